@@ -145,8 +145,6 @@ export function makePlan(compilation: Compilation): Plan {
       return compileProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
     } catch (error) {
       if (!isLate || !(error instanceof TracepinError)) throw error;
-      // The match of --within has no number of its own, and fails where its return does.
-      if (number > 0)
         warnings.push(
           `tracepoint ${number} is left out of ${(libraries ?? program.modules)[0]!.name}: ${error.message}`,
         );

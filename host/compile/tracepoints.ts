@@ -11,9 +11,6 @@ const MOST_ADDED = 8192;
 /** Under --max-overhead, each takes 64 KB of it. */
 const MOST_ADDED_THROTTLED = 64;
 
-/** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
-export const MATCH_TRACEPOINT = 0;
-
 /** The options of a run that name its tracepoints. */
 interface Given {
   readonly tracepoints: readonly string[];
@@ -67,16 +64,12 @@ export class Tracepoints {
   }
 
   isPartOfWithin(number: number): boolean {
-    return number === MATCH_TRACEPOINT || number === this.within?.entry || number === this.within?.exit;
+    return number === this.within?.entry || number === this.within?.exit;
   }
 
   /** The numbers of those that are new, or not as they were. */
   changedSince({ specs }: Tracepoints): number[] {
     return this.specs.flatMap((spec, index) => (spec === specs[index] ? [] : [index + 1]));
-  }
-
-  numberInTrace(number: number): number {
-    return number === MATCH_TRACEPOINT ? this.within!.exit : number;
   }
 
   /** What runs in a process, by the number that its hits are counted under. */
@@ -87,12 +80,10 @@ export class Tracepoints {
     const unlimited = new Map(
       specs.map((spec, index): [number, TracepointSpec] => [index + 1, { ...spec, limit: undefined }]),
     );
-    // Every call must be seen to end, and after it has been seen whether it matches.
+    // The run's own return comes after any of the user's, even one that was added later.
     const exit = specs[within.exit - 1]!;
     unlimited.delete(within.exit);
-    return unlimited
-      .set(MATCH_TRACEPOINT, { ...exit, collect: [], isDisabled: !within.hasCondition })
-      .set(within.exit, { ...exit, condition: undefined });
+    return unlimited.set(within.exit, { ...exit, recordsMatch: within.hasCondition });
   }
 
   /** Differs between any two sets of tracepoints of one run. */

@@ -48,6 +48,8 @@ export interface MetadataFields {
   readonly goroutineAddress?: number;
   /** At a return: nanoseconds since the start of the call. It fails where that was before the run. For a wait, its length. */
   readonly duration?: number;
+  /** At the return of `--within`: 1 where its condition held. */
+  readonly isMatch?: number;
   /** How much of its event a sample stands for: nanoseconds, for a clock. */
   readonly period?: number;
   /** 1 for a wait of a thread that could have run on. */

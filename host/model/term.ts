@@ -70,7 +70,7 @@ export type Term =
    * fail where the call began before the run did. `hasReturned` is 0 where a tail call's callee was not followed to its end.
    * `number` is at an entry too: the word that numbers the call, as native/common/layout.h describes it.
    */
-  | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" | "number" }
+  | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" | "number" | "isMatch" }
   /**
    * What `value` was when the call began: at a return any term, and elsewhere a register or vector term.
    * Fails where that call began before the run did.

@@ -100,7 +100,7 @@ const terms = union<StoredTerm, "op">("op", {
   time: {},
   local: { offset: natural },
   threadMemory: {},
-  call: { part: oneOf("duration", "kept", "keptLength", "hasReturned", "number") },
+  call: { part: oneOf("duration", "kept", "keptLength", "hasReturned", "number", "isMatch") },
   atEntry: { value: term },
   state: { name: string, occurrence: integer, update: optional(object({ kind: oneOf("set", "add"), operand: term })) },
   compareText: { left: text, right: text },
@@ -208,6 +208,7 @@ const collected = union<Collected, "kind">("kind", {
 const index = optional(natural);
 const metadata = object<MetadataFields>({
   ...{ pc: index, callFrame: storedAs("call", index), callNumber: index, goroutine: index, goroutineAddress: index },
+  isMatch: index,
   ...{ duration: index, period: index, preempted: index },
 });
 const collection = object<Omit<Collection, "script">>({

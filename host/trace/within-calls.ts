@@ -1,7 +1,9 @@
 // Decides which calls `--within` keeps. Snapshots are counted from the start of the run, and a call stands for those
-// of its task from its entry to its return. A call that is dropped before it reaches the host needs nothing here.
+// of its task from its entry to its return. Threads discard most calls that do not match, as x86/codegen/speculation.ts
+// describes, and those need nothing here.
 
 import { liveAddress } from "../model/address.js";
+import type { MetadataFields } from "../model/collection.js";
 import { cached } from "../model/memo.js";
 import type { CallRules } from "../model/plan.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
@@ -12,7 +14,7 @@ import { threadKey } from "./pack.js";
 import { type ChunkRows, slotOf } from "./unpack.js";
 
 /** In the order in which the probes fire. A tracepoint of the user's may be at the entry or the return too. */
-const EDGES = { "user-entry": "entry", entry: "entry", "user-exit": "last", match: "last", exit: "return" } as const;
+const EDGES = { "user-entry": "entry", entry: "entry", "user-exit": "last", exit: "return" } as const;
 type Role = keyof typeof EDGES;
 
 /** Frames this far apart may be on the stacks of two coroutines. */
@@ -53,7 +55,6 @@ export interface WithinCall {
   first: number;
   /** Without a condition, snapshots are kept as they come, for as long as the task is inside the call. */
   keptSoFar: Span | undefined;
-  isMatch: boolean;
   /** The first snapshot that a tracepoint of the user's has made of its return. */
   userExit: number | undefined;
   departure: Departure | undefined;
@@ -83,10 +84,7 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   /** By process and goroutine's address: the calls that were open in it at its latest entry. */
   readonly #inGoroutine = new Map<string, WithinCall[]>();
 
-  /**
-   * `rules` has the numbers of the tracepoints at the function's entry and return. The second has two probes at each
-   * site: one that collects nothing, which fires where the call matches, and then one that always fires.
-   */
+  /** `rules` has the numbers of the tracepoints at the function's entry and return. */
   constructor(
     private readonly rules: CallRules,
     private readonly rows: ChunkRows,
@@ -100,7 +98,7 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     const roleOf = (probe: ProbeDescription): Role | undefined => {
       const { tracepoint, kind, collection } = probe;
       if (!places.has(placeOf(probe)) || collection.metadata?.callFrame === undefined) return undefined;
-      if (tracepoint === exit) return collection.collected.length > 0 ? "exit" : "match";
+      if (tracepoint === exit) return "exit";
       return tracepoint === entry ? "entry" : kind === "return" ? "user-exit" : "user-entry";
     };
     for (const probe of probes) this.#roles.push(roleOf(probe));
@@ -115,11 +113,6 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     for (const turns = this.#calls.take(this.rows); !turns.next().done;);
   }
 
-  /** Its snapshots say that a call matches, and nothing else. */
-  isMatchProbe(probe: number): boolean {
-    return this.#roles[probe] === "match";
-  }
-
   /** Asked of each row in turn. A sample, or a hit in C, goes with the goroutine that its thread was last seen to run. */
   laneAt(row: number): number {
     const { pid, tid, goroutine, probe } = this.rows;
@@ -132,15 +125,14 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
 
   enter(row: number, lane: number): WithinCall {
     const { pid, callFrame, callNumber, firstFrame } = this.rows;
-    const [task, first, isMatch] = [taskKey(pid[row]!, lane), firstFrame + row, !this.rules.hasCondition];
+    const [task, first] = [taskKey(pid[row]!, lane), firstFrame + row];
     const call: WithinCall = {
       task,
       pid: pid[row]!,
       frame: callFrame[row]!,
       number: callNumber[row]!,
       first,
-      keptSoFar: isMatch ? { task, first, last: Infinity } : undefined,
-      isMatch,
+      keptSoFar: this.rules.hasCondition ? undefined : { task, first, last: Infinity },
       userExit: undefined,
       departure: undefined,
     };
@@ -153,15 +145,13 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   }
 
   edge(call: WithinCall, row: number): void {
-    const role = this.#roles[this.rows.probe[row]!];
-    if (role === "entry") this.verdicts.skip(row);
-    else if (role === "match") call.isMatch = true;
-    else if (role === "user-exit") call.userExit ??= this.rows.firstFrame + row;
+    if (this.#roles[this.rows.probe[row]!] === "user-exit") call.userExit ??= this.rows.firstFrame + row;
   }
 
   return(call: WithinCall, row: number, lane: number): void {
     const { firstFrame } = this.rows;
-    const { task, first, isMatch, keptSoFar, userExit } = call;
+    const { task, first, keptSoFar, userExit } = call;
+    const isMatch = !this.rules.hasCondition || this.#metadata(row, "isMatch") === 1;
     const [last, returningTask] = [firstFrame + row, taskKey(call.pid, lane)];
     if (keptSoFar) keptSoFar.last = last;
     else if (isMatch) this.verdicts.keep({ task, first, last });
@@ -212,12 +202,15 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     if (this.undecided.delete(call)) this.verdicts.decide(call, isMatch);
   }
 
-  /** A goroutine that recovers from a panic may end with no further hit. Another at its address shows that it has. */
-  #noteGoroutine(call: WithinCall, row: number): void {
+  #metadata(row: number, name: keyof MetadataFields): number {
     const { rows } = this;
     const probe = rows.probe[row]!;
-    const slot = slotOf(rows, probe, rows.catalogue.probes[probe]!.collection.metadata?.goroutineAddress);
-    const open = cached(this.#inGoroutine, `${call.pid} ${rows.number(row, slot)}`, () => []);
+    return rows.number(row, slotOf(rows, probe, rows.catalogue.probes[probe]!.collection.metadata?.[name]));
+  }
+
+  /** A goroutine that recovers from a panic may end with no further hit. Another at its address shows that it has. */
+  #noteGoroutine(call: WithinCall, row: number): void {
+    const open = cached(this.#inGoroutine, `${call.pid} ${this.#metadata(row, "goroutineAddress")}`, () => []);
     if (open[0]?.task !== call.task) for (const ended of open.splice(0)) this.abandon(ended);
     while (open.length > 0 && !open.at(-1)!.keptSoFar && !this.undecided.has(open.at(-1)!)) open.pop();
     open.push(call);

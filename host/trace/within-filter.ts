@@ -203,7 +203,7 @@ export class CallFilter {
       const [task, probe] = [taskKey(rows.pid[row]!, (chunk.lanes ?? rows.tid)[row]!), rows.probe[row]!];
       const isKept = tests.get(task)?.(chunk.first + row);
       const call = isKept ? undefined : latestBefore(undecided.get(task) ?? [], chunk.first + row);
-      if (!(isKept || call) || skipped.has(row) || this.#calls.isMatchProbe(probe)) continue;
+      if (!(isKept || call) || skipped.has(row)) continue;
       this.outside.add(probe, -1);
       if (call) this.#countOverflow(call, probe, 1);
       else kept.push(this.#keep(rows.record(row)));

@@ -210,6 +210,7 @@ export class Run {
       breakpointBytes: settings.breakpointHooks?.bytes,
       tableSizes: this.#tableSizes(),
       isCircular: settings.circular,
+      hasWithin: tracepoints.within !== undefined,
     });
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of plans) warnings.forEach(this.#warn);

@@ -49,6 +49,8 @@ struct control {
     uint32_t unfollowed;
     // How many ranges of call numbers writers have reserved.
     uint64_t call_ranges;
+    // Gives each `struct speculation` a serial.
+    uint32_t speculations_begun;
     // So many more reads through pointers first check that the guard still handles faults. The host refills it.
     int32_t guard_checks OWN_CACHE_LINE;
     // How often a vacant writer has been claimed. While this is 1, there are no threads to put in order.
@@ -369,6 +371,8 @@ struct settings {
     struct tables *tables;
     // Null unless the run is circular. Threads then take blocks by it, and not from the ring.
     struct circle *circle;
+    // Null without --within. One for each of `writers`.
+    struct speculation *speculations;
     // The number of the first of `writers`, among all in the buffer.
     uint32_t first_writer;
     uint32_t ring_mask;
@@ -504,6 +508,8 @@ struct open_call {
     uint64_t began;
     uint64_t number;
     uint32_t length;
+    // Of a call that --within tests: that of the `struct speculation` which counts it, or zero.
+    uint32_t serial;
     // The rest is for a call that is deferred.
     uint32_t has_returned;
     union {

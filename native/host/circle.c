@@ -53,7 +53,7 @@ static bool copy_block(const struct reading *reading, uint32_t index, struct cur
     cursor->pid = recorded_pid(reading->roots, number, LOAD(header->pid));
 
     // The order of these loads matters: a writer's cursor leaves a block only after the block is closed.
-    uint64_t written = state.end ? 0 : (uint64_t)writer + LOAD(writer->cursor) - (uint64_t)header;
+    uint64_t written = state.end ? 0 : length_written(reading->buffer, layout, number, header);
     union block_state now = {LOAD(*shared)};
     if (!now.end && state.read > BLOCK_FIRST_RECORD)
         end_burst(writer);

@@ -16,8 +16,7 @@ static struct writer *writer_of(const struct pool *pool, const struct taken_bloc
 
 static uint64_t length_by_cursor(const struct pool *pool, const struct taken_block *block)
 {
-    const struct writer *writer = writer_of(pool, block);
-    return (uint64_t)writer + LOAD(writer->cursor) - (uint64_t)header_of(pool, block->span);
+    return length_written(pool->buffer, &pool->layout, block->writer, header_of(pool, block->span));
 }
 
 // The order of these loads matters: a writer's cursor leaves a block only after the block is closed.

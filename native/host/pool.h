@@ -1,11 +1,11 @@
 // The host's books on the blocks of the shared buffer. tools/describe.c hands `struct buffer_layout` to TypeScript.
 #pragma once
 
-#include "../common/atomic.h"
-#include "../common/layout.h"
+#include "../common/speculation.h"
 #include "pack.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 // Offsets and sizes in bytes, as host/tracer/buffer/shared-buffer.ts explains them.
 struct buffer_layout {
@@ -17,7 +17,17 @@ struct buffer_layout {
     uint32_t blocks;
     uint32_t block_size;
     uint32_t block_count;
+    uint64_t speculations;
 };
+
+// As `settled_cursor`, in bytes from the start of the block with that header.
+static inline uint64_t length_written(uint8_t *buffer, const struct buffer_layout *layout, uint32_t writer_number,
+                                      const struct block *header)
+{
+    const struct writer *writer = (const struct writer *)(buffer + layout->writers) + writer_number;
+    struct speculation *speculation = (struct speculation *)(buffer + layout->speculations) + writer_number;
+    return (uint64_t)writer + settled_cursor(writer, layout->speculations ? speculation : NULL) - (uint64_t)header;
+}
 
 // The ids by which a process that the run was given knows itself, and by which it is recorded.
 struct root_ids {

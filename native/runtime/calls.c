@@ -70,9 +70,9 @@ static uint64_t digest_of_caller(uint64_t key, uint64_t registers)
     return registers * GOLDEN_RATIO + *(const uint64_t *)(key - WORD);
 }
 
-// `registers` is a digest of those that a function preserves, or zero where the key is no C function's frame. Gives
-// null where there is no room.
-struct open_call *open_call(uint32_t size, uint64_t key, uint32_t opener, uint64_t registers)
+// `registers` is a digest of those that a function preserves, or zero where the key is no C function's frame. `counter`
+// is the writer that counts such calls for --within, or null. Gives null where there is no room.
+struct open_call *open_call(uint32_t size, uint64_t key, uint32_t opener, uint64_t registers, struct writer *counter)
 {
     uint64_t tag = tag_of(key, opener);
     uint64_t mark = tag_of(key, CONTESTED_OPENER);
@@ -82,6 +82,8 @@ struct open_call *open_call(uint32_t size, uint64_t key, uint32_t opener, uint64
     for (uint32_t way = 0; way < WAYS && !taken; way++) {
         struct open_call *call = slot(size, key, way);
         uint64_t found = LOAD(call->tag);
+        if (found == tag && counter)
+            forget_displaced_call(counter, call);
         if (found == tag && registers && !is_contested)
             STORE(call->tag, found = mark);
         is_contested |= found == mark;
@@ -123,7 +125,7 @@ static struct chain *chain_at(uint64_t key)
 
 static struct chain *start_chain(uint64_t key)
 {
-    struct chain *chain = (struct chain *)open_call(0, key, CHAIN_OPENER, 0);
+    struct chain *chain = (struct chain *)open_call(0, key, CHAIN_OPENER, 0, NULL);
     if (chain) {
         chain->newest = NULL;
         chain->length = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "../common/speculation.h"
 #include "runtime.h"
 
 // `lease` is as in `struct writer`, but with the block's generation in its high half. `length` is in bytes.
@@ -14,7 +15,12 @@ static inline struct block *block_at(uint32_t index)
     return (struct block *)(settings.blocks + (uint64_t)(index % settings.block_count) * settings.block_size);
 }
 
+static inline struct speculation *speculation_of(const struct writer *writer)
+{
+    return settings.speculations ? settings.speculations + (writer - settings.writers) : NULL;
+}
+
 static inline uint64_t length_written(const struct writer *writer, const struct block *block)
 {
-    return (uint64_t)writer + LOAD(writer->cursor) - (uint64_t)block;
+    return (uint64_t)writer + settled_cursor(writer, speculation_of(writer)) - (uint64_t)block;
 }

@@ -26,6 +26,8 @@ static struct writer *candidate(uint32_t tid, uint32_t attempt)
 static void close_block(struct writer *writer)
 {
     STORE(writer->limit, 0);
+    if (settings.speculations)
+        disarm(speculation_of(writer));
     uint64_t lease = LOAD(writer->lease);
     if (lease == 0 || !SWAP_IF(writer->lease, lease, 0))
         return;
@@ -69,6 +71,7 @@ static struct writer *with_own_pid(struct writer *writer)
         close_block(writer);
         writer->pid = pid;
         writer->births = 0;
+        begin_speculation(writer, false);
     }
     return writer;
 }
@@ -103,10 +106,12 @@ struct writer *claim_writer(struct counters *counters, uint64_t stack)
     int32_t pid = (int32_t)SYSTEM_CALL(__NR_getpid);
     if (pid != gate.pid && !settings.follows_forks)
         return NULL;
+    bool is_second = settings.speculations && find_writer(tid);
     for (uint32_t attempt = 0; attempt < WRITERS_TRIED; attempt++) {
         struct writer *writer = candidate(tid, attempt);
         if (claim_vacant(writer, tid)) {
             writer->pid = pid;
+            begin_speculation(writer, is_second);
             INCREMENT(settings.control->writers_claimed);
             return writer;
         }
@@ -143,6 +148,15 @@ static bool is_in_burst(const struct writer *writer)
     const struct record *first = (const struct record *)(block_at((uint32_t)lease - 1) + 1);
     uint64_t bytes = (uint64_t)writer + writer->cursor - (uint64_t)first;
     return (__rdtsc() - first->ticks) * first->length < BURST_TICKS * bytes;
+}
+
+void note_burst(struct writer *writer, uint64_t ticks, uint64_t hits)
+{
+    uint64_t limit = LOAD(writer->limit);
+    uint64_t noted = ticks < BURST_TICKS * hits ? limit | LIMIT_IN_BURST : limit & ~(uint64_t)LIMIT_IN_BURST;
+    // The block may be recalled at any moment.
+    if (limit != 0 && noted != limit)
+        SWAP_IF(writer->limit, limit, noted);
 }
 
 // Gives a lease, or zero if no block is free.

@@ -92,6 +92,8 @@ export interface TracepointSpec {
   chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
   /** --max-overhead must leave the tracepoint whole. */
   readonly isUnthrottled?: boolean;
+  /** The return of `--within`. The host must see calls end that fail its condition, so each record says whether that held. */
+  readonly recordsMatch?: boolean;
   /** How many sites `chooseSites` leaves out for --max-overhead. */
   readonly withdrawn?: number;
   /** Restates an error about this tracepoint in the terms of what it was made from. */

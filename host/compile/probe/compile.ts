@@ -79,6 +79,7 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 
 /** Adds the fields that readers need besides those of the values, and says where they are. */
 function bearingsOf(
+  { recordsMatch }: TracepointSpec,
   { list, opened }: ProbeSite,
   { kind, callFrame, goroutine, hasVaryingPc }: ScopedSite,
 ): Pick<Collection, "metadata" | "entry"> {
@@ -89,6 +90,7 @@ function bearingsOf(
     ...(task && callFrame && kind === "call" && { goroutineAddress: list.metadataField(goroutine.address) }),
     callFrame: callFrame && list.metadataField(callFrame),
     duration: opened && list.metadataField(DURATION),
+    ...(recordsMatch && { isMatch: list.metadataField({ op: "call", part: "isMatch" }) }),
   };
   const kept = opened?.program.kept ?? [];
   if (kept.length === 0) return task || callFrame || opened ? { metadata } : {};
@@ -167,7 +169,7 @@ class Compiler {
     followAll(probeSite, limits);
     // Whoever compiled these knows them by their indexes.
     probeSite.list.fields.push(...(spec.program?.fields ?? []));
-    const bearings = bearingsOf(probeSite, site);
+    const bearings = bearingsOf(spec, probeSite, site);
     const program = this.#sharing.of<ProbeProgram>({
       when: site.when,
       statements: scripted?.statements,

@@ -31,6 +31,8 @@ function cannotFail(term: Term): boolean {
     case "local":
     case "threadMemory":
       return true;
+    case "call":
+      return term.part === "isMatch";
     case "vector":
       return term.word < XMM_WORDS;
     case "state":

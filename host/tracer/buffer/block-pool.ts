@@ -30,7 +30,8 @@ export type TargetIds = readonly [inner: number, outer: number];
 export function packLayout(layout: BufferLayout): Buffer {
   const { writers, writerCount, ring, ringLength, circle = 0, blocks, blockSize, blockCount } = layout;
   const places = { writers, writer_count: writerCount, ring, ring_length: ringLength, circle, blocks };
-  return packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount });
+  const speculations = BigInt(layout.speculations ?? 0);
+  return packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount, speculations });
 }
 
 /** How many units a block needs, to hold a record with such a body. Blocks have `present` units so far. */

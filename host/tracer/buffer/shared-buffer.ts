@@ -11,6 +11,7 @@ import {
   COUNTERS,
   NATIVE,
   RECORD,
+  SPECULATION,
   WRITER,
 } from "../../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../../model/address.js";
@@ -77,6 +78,8 @@ export interface BufferLayout {
   /** From here on, pages are touched only as they are needed. */
   readonly tables: number;
   readonly tableSizes: TableSizes;
+  /** Only under --within: one for each writer. */
+  readonly speculations: number | undefined;
   readonly size: number;
 }
 
@@ -92,6 +95,7 @@ export interface BufferNeeds {
   readonly breakpointBytes?: number | undefined;
   readonly tableSizes: TableSizes;
   readonly isCircular?: boolean;
+  readonly hasWithin?: boolean;
 }
 
 export function smallestBlockFor(body: number): number {
@@ -108,7 +112,7 @@ export function blockSizeFor(body: number, bytes: number, isCircular: boolean): 
 
 export function layOutBuffer(needs: BufferNeeds): BufferLayout {
   const { bytes, largestBody, tracepoints, targets, lastThrottled, breakpointBytes = 0, tableSizes } = needs;
-  const { isCircular = false } = needs;
+  const { isCircular = false, hasWithin = false } = needs;
   const blockSize = blockSizeFor(largestBody, bytes, isCircular);
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
@@ -126,9 +130,11 @@ export function layOutBuffer(needs: BufferNeeds): BufferLayout {
   const tripped = circle ? circle + CIRCLE.size + blockCount * CIRCLE.unit_size : ring + ringLength * CELL;
   const blocks = roundUp(tripped + breakpointBytes, PAGE_SIZE);
   const tables = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
-  const size = roundUp(tables + sizeOfTables(tableSizes), PAGE_SIZE);
+  const tablesEnd = roundUp(tables + sizeOfTables(tableSizes), PAGE_SIZE);
+  const speculations = hasWithin ? tablesEnd : undefined;
+  const size = tablesEnd + (hasWithin ? writerCount * SPECULATION.size : 0);
   const places = { writers, countdowns, overruns, counters, stateVariables, requests, ring, tripped, blocks, tables };
-  return { ...places, circle, writerCount, ringLength, blockSize, blockCount, tableSizes, size };
+  return { ...places, circle, speculations, writerCount, ringLength, blockSize, blockCount, tableSizes, size };
 }
 
 export function createBufferFile(size: number): number {

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import type { Planner } from "../../compile/plan-request.js";
 import type { Tracepoints } from "../../compile/tracepoints.js";
-import { NATIVE, SETTINGS, WRITER } from "../../generated/layout.js";
+import { NATIVE, SETTINGS, SPECULATION, WRITER } from "../../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
 import { holdsCodeAddresses } from "../../model/collection.js";
 import { cached } from "../../model/memo.js";
@@ -47,11 +47,11 @@ export function largestBodyOf(plans: readonly Plan[]): number {
   return [...programs].reduce((most, { fields }) => Math.max(most, layOut(fields).maxSize), 0);
 }
 
-function describeProbes(plan: LoadedPlan, space: number, tracepoints: Tracepoints): ProbeDescription[] {
+function describeProbes(plan: LoadedPlan, space: number): ProbeDescription[] {
   const images = new Map(Array.from(plan.loaded, ([key, { path, bias, buildId }]) => [key, { path, bias, buildId }]));
   return plan.probes.map((probe) => {
-    const { kind, position, method, reason, collection } = probe;
-    const [tracepoint, address] = [tracepoints.numberInTrace(probe.tracepoint), addressOfProbe(plan, probe)];
+    const { tracepoint, kind, position, method, reason, collection } = probe;
+    const address = addressOfProbe(plan, probe);
     const [module, image] = [plan.loaded.get(probe.module)!.name, images.get(probe.module)!];
     return { tracepoint, space, address, kind, module, image, position, method, reason, collection };
   });
@@ -260,10 +260,10 @@ export class Installer {
     this.#numbered.set(plan, { firstProbe: this.#probeCount, space });
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
-    const { tracepoints, collector } = this;
+    const { collector } = this;
     if (known.namesAddresses || this.settings.namesAllCode)
       for (const module of this.planner.symboliser.load(space, loaded.values())) collector.rename(space, module);
-    collector.addProbes(describeProbes(plan, space, tracepoints));
+    collector.addProbes(describeProbes(plan, space));
   }
 
   #remember(installation: Installation): Installation {
@@ -271,7 +271,10 @@ export class Installer {
     return installation;
   }
 
-  #surroundingsOf(runtime: Runtime, { buffer: { start: bufferAddress }, scratch }: Installation): Surroundings {
+  #surroundingsOf(runtime: Runtime, installation: Installation): Surroundings {
+    const { scratch, tracepoints } = installation;
+    const bufferAddress = installation.buffer.start;
+    const { layout } = this.buffer;
     const share = this.settings.maxOverhead;
     return {
       addressOf: (symbol) => runtime.addressOf(symbol),
@@ -289,6 +292,13 @@ export class Installer {
       nanosecondsATick,
       clockOrigin: CLOCK_ORIGIN,
       cpuFlags: this.#cpuFlags,
+      within: tracepoints.within && {
+        ...tracepoints.within,
+        writers: advance(bufferAddress, layout.writers),
+        speculations: advance(bufferAddress, layout.speculations!),
+        tracepointCount: tracepoints.specs.length,
+        defersSignals: scratch !== undefined,
+      },
       throttleOf: share ? (probe) => throttleOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
     };
   }
@@ -316,6 +326,9 @@ export class Installer {
       blocks: advance(buffer, layout.blocks),
       tables: advance(buffer, layout.tables),
       circle: layout.circle === undefined ? 0n : advance(buffer, layout.circle),
+      speculations: layout.speculations
+        ? advance(buffer, layout.speculations + target * NATIVE.WRITER_COUNT * SPECULATION.size)
+        : 0n,
       ring_mask: layout.ringLength - 1,
       block_size: layout.blockSize,
       block_count: layout.blockCount,

@@ -14,6 +14,7 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, rax, rcx } from "./operands.js";
+import { emitIsMatch } from "./speculation.js";
 import { emitNanoseconds } from "./time.js";
 
 export type EndingCall = EntryProgram & { readonly nanosecondsATick: number };
@@ -53,6 +54,7 @@ export function emitCallPart(
 ): void {
   const { code } = frame;
   if (part === "number") return code.mov(rax, call ? at(CALL_REGISTER, OPEN_CALL.number) : NUMBER_REGISTER);
+  if (part === "isMatch") return emitIsMatch(frame);
   if (!call) return frame.fail(failure);
   if (part === "hasReturned") return code.mov(eax, at(CALL_REGISTER, OPEN_CALL.has_returned, 32));
   failUnlessBegun(frame, failure);

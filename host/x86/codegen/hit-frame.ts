@@ -26,6 +26,7 @@ import {
   type Register,
   rsp,
 } from "./operands.js";
+import type { Within } from "./speculation.js";
 
 /** Where the things that generated code refers to are, in the process. */
 export interface Surroundings {
@@ -48,6 +49,7 @@ export interface Surroundings {
   /** One instant, by the processor's counter and by the monotonic clock. */
   readonly clockOrigin: { readonly ticks: bigint; readonly nanoseconds: bigint };
   readonly cpuFlags: ReadonlySet<string>;
+  readonly within?: Within | undefined;
   /** Under --max-overhead. */
   readonly throttleOf?: ((probe: ProbeAtSite) => Throttle | undefined) | undefined;
 }

@@ -4,7 +4,7 @@ import { COUNTERS, GATE, NATIVE, RECORD, WRITER } from "../../generated/layout.j
 import { advance, type LiveAddress } from "../../model/address.js";
 import type { ProbeProgram } from "../../model/probe.js";
 import { hasTail, layOut } from "../../model/record-layout.js";
-import type { Term } from "../../model/term.js";
+import { constant, type Term } from "../../model/term.js";
 import { emitThrottling, emitPassing } from "./adaptive-sampling.js";
 import { type Assembler, Label } from "./assembler.js";
 import { emitNumbering, recordsCallNumber } from "./call-terms.js";
@@ -21,6 +21,7 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
+import { SpeculationCode, type WithinRole } from "./speculation.js";
 import { emitStatements } from "./statement-code.js";
 import { type SiteContext, TermCode } from "./term-code.js";
 
@@ -31,6 +32,8 @@ export interface ProbeAtSite extends SiteContext {
   readonly pc: LiveAddress;
   readonly program: ProbeProgram;
   readonly isTrap?: boolean;
+  /** Only under --within. */
+  readonly withinRole?: WithinRole | undefined;
   readonly every: number | undefined;
   readonly limit: number | undefined;
   /** `emitSignalProbe` writes the code that records each step. */
@@ -46,6 +49,7 @@ class Hit {
   readonly surroundings: Surroundings;
   readonly #frame: HitFrame;
   readonly #terms: TermCode;
+  readonly #speculation: SpeculationCode | undefined;
   readonly #counters: LiveAddress;
   readonly #releaseWriter = new Label();
   readonly #done = new Label();
@@ -59,6 +63,7 @@ class Hit {
     this.code = frame.code;
     this.surroundings = frame.surroundings;
     this.#terms = new TermCode(frame, probe);
+    this.#speculation = probe.withinRole && new SpeculationCode(frame, probe);
     this.#counters = frame.surroundings.countersOf(probe.tracepoint);
   }
 
@@ -71,10 +76,12 @@ class Hit {
 
     this.#passGate();
     this.#takeWriter();
+    this.#speculation?.begin();
     if (numbersCall) emitNumbering(this.#frame);
     if (throttle) emitPassing(this.#frame, throttle, passed);
     if (program.statements) emitStatements(this.#frame, this.probe, this.isStamped, () => this.#giveUp(COUNTERS.lost));
-    if (mayRecord) this.#record(numbersCall);
+    if (this.probe.withinRole === "exit") this.#endCall(this.#speculation!);
+    else if (mayRecord) this.#record(numbersCall);
     this.code.bind(this.#releaseWriter);
     if (throttle)
       emitThrottling(this.#frame, throttle, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
@@ -84,20 +91,44 @@ class Hit {
   }
 
   #record(numbersCall: boolean): void {
-    const { program, every = 1, limit, stepping } = this.probe;
+    const { program, every = 1 } = this.probe;
+    if (program.condition) this.#checkCondition(program.condition);
+    if (every > 1) this.#keepOneIn(every);
+    this.#speculation?.skipIfUnwanted(numbersCall, this.#releaseWriter);
+    this.#write(numbersCall, this.isStamped);
+  }
+
+  /** The return of `--within`. A call whose condition cannot be decided does not match. */
+  #endCall(speculation: SpeculationCode): void {
+    const { code } = this;
+    const decided = new Label();
+    const undecided = this.#frame.failure(() => {
+      this.#count(COUNTERS.undecided);
+      code.mov(eax, 0);
+      code.jmp(decided);
+    });
+    this.#terms.emit(this.probe.program.condition ?? constant(1), undecided);
+    code.bind(decided);
+    speculation.endCall(this.#releaseWriter);
+    if (!this.isStamped) emitClockReading(this.#frame);
+    this.#write(false, true);
+    speculation.rearm();
+  }
+
+  #write(numbersCall: boolean, isStamped: boolean): void {
+    const { program, limit, stepping } = this.probe;
     const { offsets, fixedSize, maxSize } = layOut(program.fields);
     const isFixed = !hasTail(program.fields);
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
 
-    if (program.condition) this.#checkCondition(program.condition);
-    if (every > 1) this.#keepOneIn(every);
     this.#findRoom(RECORD.size + maxSize);
     if (limit !== undefined) this.#stopAfter(limit);
-    this.#stamp();
+    this.#stamp(isStamped);
     if (numbersCall) this.code.or(NUMBER_REGISTER, NATIVE.CALL_ENTRY_RECORDED);
     if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
     program.fields.forEach((field, index) => fields.emit(field, RECORD.size + offsets[index]!));
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
+    this.#speculation?.countRecord();
     if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
     if (stepping) this.#beginStepping(stepping);
   }
@@ -233,10 +264,10 @@ class Hit {
     this.#frame.call("begin_stepping", () => code.addressInRax(signalProbe), stepping.count, pc, this.#counters, limit);
   }
 
-  #stamp(): void {
+  #stamp(isStamped: boolean): void {
     const { code } = this;
     const ticks = at(RECORD_REGISTER, RECORD.ticks);
-    if (this.isStamped) code.mov(ticks, TICKS_REGISTER);
+    if (isStamped) code.mov(ticks, TICKS_REGISTER);
     else emitStamp(this.#frame, ticks);
     const { isRoutine, loadProbe } = this.#frame;
     if (isRoutine) loadProbe();

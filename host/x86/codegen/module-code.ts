@@ -31,6 +31,7 @@ import {
 import { type CallKind, callSizeOf, FRAME_AT_EDGE } from "./open-calls.js";
 import { SharedHits } from "./shared-hits.js";
 import { emitSignalProbe, type SignalProbe } from "./signal-probes.js";
+import type { WithinRole } from "./speculation.js";
 import type { SiteContext } from "./term-code.js";
 import { emptyBody, type TrampolineBody } from "./trampoline-body.js";
 import { type Hook, type LinkedTrampolines, Trampolines } from "./trampolines.js";
@@ -73,12 +74,16 @@ interface Stop extends Omit<Hook, "emit"> {
 const isLibraryJump = ({ extras }: PlannedProbe): boolean =>
   extras?.ending?.entryProbe.kind === "plt" && extras.ending.isTailCall;
 
+const placeOf = ({ kind, module, hookedAt }: PlannedSite): string => `${kind} ${module} ${hookedAt}`;
+
 class ModuleHooks {
   readonly #stops = { call: new Map<number, Stop>(), instruction: new Map<number, Stop>() };
   readonly #shared: SharedHits;
   readonly #allStops: Stop[] = [];
   readonly #calls = new Map<PlannedEntryProbe, CallKind>();
   readonly #tables = new Map<number, LiveAddress>();
+  /** By `placeOf`: the entries and returns of the function that `--within` names. */
+  readonly #withinEdges: ReadonlySet<string>;
 
   constructor(
     readonly module: ModulePlan,
@@ -89,6 +94,10 @@ class ModuleHooks {
     const byTracepoint = probes.every(({ hookedAt }) => hookedAt) ? groupBy(probes, (it) => it.tracepoint) : [];
     const large = [...byTracepoint].flatMap(([tracepoint, { length }]) => (length > MOST_UNSHARED ? tracepoint : []));
     this.#shared = new SharedHits(loading.surroundings, new Set(large));
+    const { within } = loading.surroundings;
+    const isEdge = ({ tracepoint, collection }: PlannedProbe): boolean =>
+      (tracepoint === within?.entry || tracepoint === within?.exit) && collection.metadata?.callFrame !== undefined;
+    this.#withinEdges = new Set(within && probes.filter(isEdge).map(placeOf));
   }
 
   all(): ProbeHook[] {
@@ -188,7 +197,17 @@ class ModuleHooks {
     const { frameAddress, isGo, entrySlot } = this.#contextOf(probe);
     const [pc, number, isTrap] = [addressOfProbe(plan, probe), firstProbe + index, method === "trap" && !!hookedAt];
     const stepping = this.#steppingOf(probe);
-    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping };
+    const withinRole = this.#withinRoleOf(probe);
+    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping, withinRole };
+  }
+
+  #withinRoleOf(probe: PlannedProbe): WithinRole | undefined {
+    const { within } = this.loading.surroundings;
+    if (!within) return undefined;
+    if (probe.kind === "step") return "step";
+    if (probe.tracepoint === within.exit) return "exit";
+    if (!this.#withinEdges.has(placeOf(probe))) return "inner";
+    return probe.tracepoint === within.entry ? "entry" : "edge";
   }
 
   /** `keyOf` says which events each is for. */
@@ -231,6 +250,7 @@ class ModuleHooks {
       preservesRegisters: entryProbe.kind === "call" && !entryProbe.isGo && isDeepStrictEqual(callKey, FRAME_AT_EDGE),
       table: cached(this.#tables, size, () => surroundings.callTable(size)),
       nanosecondsATick: surroundings.nanosecondsATick(),
+      isCounted: tracepoint === surroundings.within?.exit && this.#withinEdges.has(placeOf(entryProbe)),
     };
     const { entryProbes } = this.#bodyAt(entryProbe.hookedAt!, entryProbe.kind === "call");
     entryProbes.push({ ...this.#contextOf(entryProbe), pc, kind, key: callKey, when });

@@ -10,6 +10,7 @@ import { Label } from "./assembler.js";
 import { emitClockReading } from "./clock.js";
 import { FieldCode } from "./field-code.js";
 import {
+  type Argument,
   CALL_REGISTER,
   type Emitter,
   type HitFrame,
@@ -19,6 +20,7 @@ import {
   TICKS_REGISTER,
 } from "./hit-frame.js";
 import { al, at, eax, edx, rax, rcx, rdx, type Register } from "./operands.js";
+import { emitCountingWriter, emitSerial } from "./speculation.js";
 import { type SiteContext, TermCode } from "./term-code.js";
 
 /** One kind of call: those of one function, for one tracepoint. */
@@ -31,6 +33,8 @@ export interface CallKind extends EntryProgram {
   /** Its key is its frame's address, and its caller's registers are the same at its entry and its exits. */
   readonly preservesRegisters: boolean;
   readonly nanosecondsATick: number;
+  /** It is the one that `--within` tests, and a hit at its entry counts it. */
+  readonly isCounted: boolean;
 }
 
 export interface EntryProbeAtSite extends SiteContext {
@@ -84,9 +88,9 @@ function emitRegisterDigest(frame: HitFrame): void {
   code.or(rax, 1);
 }
 
-function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", kind: CallKind): void {
+function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", kind: CallKind, ...more: Argument[]): void {
   const digest = kind.preservesRegisters ? () => emitRegisterDigest(frame) : 0;
-  frame.call(routine, kind.size, () => frame.code.mov(rax, rcx), kind.opener, digest);
+  frame.call(routine, kind.size, () => frame.code.mov(rax, rcx), kind.opener, digest, ...more);
 }
 
 function emitFields(fields: FieldCode, list: readonly Field[], start: number): void {
@@ -102,7 +106,7 @@ export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, is
   const [claimed, done] = [new Label(), new Label()];
   const failure = frame.failure(() => code.jmp(done));
   const elsewhere = frame.aside(() => {
-    askRuntime(frame, "open_call", kind);
+    askRuntime(frame, "open_call", kind, kind.isCounted ? () => emitCountingWriter(frame) : 0);
     code.mov(RECORD_REGISTER, rax);
     code.test(rax, rax);
     code.jumpIf("ne", claimed);
@@ -122,6 +126,7 @@ export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, is
   code.mov(at(RECORD_REGISTER, OPEN_CALL.began), TICKS_REGISTER);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.number), isNumbered ? NUMBER_REGISTER : 0);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.has_returned, 32), 0);
+  if (kind.isCounted) emitSerial(frame, RECORD_REGISTER);
   emitFields(new FieldCode(frame, terms, pc), kind.words, OPEN_CALL.size);
   if (hasTail(kind.kept)) code.lea(TAIL_REGISTER, at(RECORD_REGISTER, fixedEnd));
   emitFields(new FieldCode(frame, terms, pc), kind.kept, keptStart);

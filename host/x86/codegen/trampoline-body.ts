@@ -85,11 +85,16 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
   );
 }
 
+const asksForDuration = (condition: Term | undefined): boolean =>
+  [...subterms(condition ? [condition] : [])].some((term) => term.op === "call" && term.part === "duration");
+
 function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
   const { code } = frame;
   const done = new Label();
+  // Most of these are discarded, and then need the time only if the condition asks for it.
+  const isStamped = probe.isDeferred || probe.withinRole !== "exit" || asksForDuration(probe.program.condition);
   const record = (): void => {
-    emitHit(frame, probe, true);
+    emitHit(frame, probe, isStamped);
     emitClosing(frame);
   };
   if (probe.isShared) {
@@ -99,7 +104,7 @@ function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
   if (probe.isDeferred) {
     emitDeferral(frame, probe.call, frame.subroutine(record));
   } else {
-    emitClockReading(frame);
+    if (isStamped) emitClockReading(frame);
     record();
   }
   code.bind(done);
