@@ -469,6 +469,8 @@ enum {
     CALL_STACK_BITS = 23,
     CALL_STACK_SPREAD = 0x2545f491,
     CALL_OPENER_BITS = 17,
+    // Chains of tail calls are counted by this many bits of a hash of their frames' addresses.
+    CHAIN_COUNT_BITS = 14,
 };
 
 // The word that numbers a call is its number times the step, plus the flag where a snapshot of its entry was written.

@@ -28,6 +28,8 @@ struct chain {
 };
 
 uint8_t *call_tables[CALL_SIZES];
+// Most calls of a function that is sometimes jumped to have no chain, which trampolines can tell from a zero here.
+uint32_t chain_counts[1 << CHAIN_COUNT_BITS] LARGE_TABLE;
 // Stands in for a call whose beginning was not seen.
 struct open_call no_call;
 // And for one whose place a later call has taken.
@@ -117,9 +119,14 @@ struct open_call *find_call(uint32_t size, uint64_t key, uint32_t opener, uint64
     return &displaced_call;
 }
 
+static uint32_t *chain_count(uint64_t key)
+{
+    return &chain_counts[(uint32_t)key * CALL_STACK_SPREAD >> (32 - CHAIN_COUNT_BITS)];
+}
+
 static struct chain *chain_at(uint64_t key)
 {
-    struct open_call *found = find_call(0, key, CHAIN_OPENER, 0);
+    struct open_call *found = LOAD(*chain_count(key)) ? find_call(0, key, CHAIN_OPENER, 0) : &no_call;
     return found == &no_call ? NULL : (struct chain *)found;
 }
 
@@ -127,6 +134,7 @@ static struct chain *start_chain(uint64_t key)
 {
     struct chain *chain = (struct chain *)open_call(0, key, CHAIN_OPENER, 0, NULL);
     if (chain) {
+        INCREMENT(*chain_count(key));
         chain->newest = NULL;
         chain->length = 0;
         chain->just_joined = 0;
@@ -195,8 +203,10 @@ struct open_call *take_deferred_call(uint64_t key, bool has_returned)
         chain->newest = call->next;
         call->has_returned = has_returned;
     }
-    if (chain && !chain->newest)
+    if (chain && !chain->newest) {
         STORE(chain->tag, 0);
+        __atomic_fetch_sub(chain_count(key), 1, __ATOMIC_RELAXED);
+    }
     return call;
 }
 

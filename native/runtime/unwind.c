@@ -5,6 +5,8 @@
 enum {
     CACHE_BITS = 12,
     STEP_CACHE_BITS = 14,
+    PATH_BITS = 9,
+    PATH_STEPS = 64,
     RULE_WORDS = sizeof(struct unwind_rule) / WORD
 };
 
@@ -216,9 +218,14 @@ static union step step_for(const struct unwind_rule *rule)
     return step;
 }
 
+static inline uint64_t check_for_lasting_step(uint64_t pc, union step step)
+{
+    return step.word * GOLDEN_RATIO ^ pc ^ LOAD(generation);
+}
+
 static inline uint64_t check_for_step(uint64_t pc, union step step)
 {
-    uint64_t check = step.word * GOLDEN_RATIO ^ pc ^ LOAD(generation);
+    uint64_t check = check_for_lasting_step(pc, step);
     return __builtin_expect(step.transient, false) ? check ^ hash_of_code(pc) : check;
 }
 
@@ -240,6 +247,21 @@ static inline union step look_up_step(uint64_t pc)
     return __builtin_expect(LOAD(cached->check) == check_for_step(pc, step), true) ? step : learn_step(pc, cached);
 }
 
+// To look a step up by its address, each frame must wait for the one before. A walk mostly repeats the last that began
+// at the same place on the stack, so its steps are kept in their order too, where they can all be fetched at once.
+static struct cached_step paths[1 << PATH_BITS][PATH_STEPS] LARGE_TABLE;
+
+static __attribute__((noinline)) union step mend_path(uint64_t pc, struct cached_step *expected)
+{
+    union step step = look_up_step(pc);
+    // A transient step must be checked against its code each time.
+    if (!step.transient) {
+        STORE(expected->word, step.word);
+        STORE(expected->check, check_for_lasting_step(pc, step));
+    }
+    return step;
+}
+
 // `page` is one of this thread's stack that has been read already.
 static inline bool read_saved(uint64_t *word, uint64_t address, uint64_t *page)
 {
@@ -254,22 +276,35 @@ static inline bool read_saved(uint64_t *word, uint64_t address, uint64_t *page)
 }
 
 // Gives a status, or fails at anything unusual.
-static inline struct outcome walk_quickly(uint64_t *callers, uint64_t limit, uint64_t rsp, uint64_t rbp, uint64_t pc)
+static inline struct outcome walk_quickly(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc)
 {
+    uint64_t rsp = registers[RSP];
+    // Few frames are found from rbp, so it is read only for those.
+    uint64_t rbp_address = 0;
     uint64_t page = page_of(rsp);
+    struct cached_step *path = paths[(rsp ^ pc) * GOLDEN_RATIO >> (64 - PATH_BITS)];
     union step step = pc == NO_CODE ? step_for(&RULE_AT_CALL) : look_up_step(pc);
     for (uint64_t count = 0;; count++) {
-        if (step.kind < STEP_FROM_RSP)
-            return (struct outcome){count * WORD, step.kind == STEP_OUTERMOST};
-        if (count == limit)
-            return (struct outcome){count * WORD | STATUS_SHORT, true};
-        rsp = (step.kind == STEP_FROM_RSP ? rsp : rbp) + step.frame_offset;
-        if ((step.rbp_offset && !read_saved(&rbp, rsp + step.rbp_offset, &page)) || !read_saved(&pc, rsp - WORD, &page))
+        if (__builtin_expect(step.kind != STEP_FROM_RSP || count == limit, false)) {
+            if (step.kind < STEP_FROM_RSP)
+                return (struct outcome){count * WORD, step.kind == STEP_OUTERMOST};
+            if (count == limit)
+                return (struct outcome){count * WORD | STATUS_SHORT, true};
+            rsp = registers[RBP];
+            if (rbp_address && !read_saved(&rsp, rbp_address, &page))
+                return (struct outcome){0, false};
+        }
+        rsp += step.frame_offset;
+        rbp_address = step.rbp_offset ? rsp + step.rbp_offset : rbp_address;
+        if (!read_saved(&pc, rsp - WORD, &page))
             return (struct outcome){0, false};
         if (pc == 0)
             return (struct outcome){count * WORD, true};
         callers[count] = pc;
-        step = look_up_step(pc - 1);
+        struct cached_step *expected = &path[count % PATH_STEPS];
+        step.word = LOAD(expected->word);
+        if (__builtin_expect(LOAD(expected->check) != check_for_lasting_step(pc - 1, step), false))
+            step = mend_path(pc - 1, expected);
     }
 }
 
@@ -277,7 +312,7 @@ static inline struct outcome walk_quickly(uint64_t *callers, uint64_t limit, uin
 // `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
 uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
 {
-    struct outcome quick = walk_quickly(callers, limit, registers[RSP], registers[RBP], pc);
+    struct outcome quick = walk_quickly(callers, limit, registers, pc);
     return quick.ok ? quick.value : walk_fully(callers, limit, registers, pc, is_at_call);
 }
 

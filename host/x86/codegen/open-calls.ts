@@ -199,9 +199,24 @@ function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void {
   code.jumpIf("ne", close);
 }
 
+function skipWithoutChain(frame: HitFrame, skipped: Label): void {
+  const { code } = frame;
+  frameAtEdge(frame)();
+  code.emit("Imul_r32_rm32_imm32", eax, eax, NATIVE.CALL_STACK_SPREAD);
+  code.emit("Shr_rm32_imm8", eax, eax.bits - NATIVE.CHAIN_COUNT_BITS);
+  code.emit("Shl_rm32_imm8", eax, Math.log2(Uint32Array.BYTES_PER_ELEMENT));
+  code.mov(rdx, frame.surroundings.addressOf("chain_counts"));
+  code.add(rax, rdx);
+  code.cmp(at(rax, 0, 32), 0);
+  code.jumpIf("e", skipped);
+}
+
 export function emitTailCallHook(frame: HitFrame, { role }: TailCallHook): void {
+  const done = new Label();
+  skipWithoutChain(frame, done);
   if (role === "arrive") frame.call("check_chain", frameAtEdge(frame));
   else if (role === "pass") frame.call("pass_chain_on", frameAtEdge(frame));
   else if (role === "number") frame.call("number_deferred_calls", frameAtEdge(frame), NUMBER_REGISTER);
   else emitDeferredReturns(frame, role === "return");
+  frame.code.bind(done);
 }
