@@ -506,7 +506,7 @@ enum opener {
 struct open_call {
     // The frame's address, and under that the opener. Zero in a free slot.
     uint64_t tag;
-    // In ticks. Zero where the entry was not seen.
+    // In ticks, or 1 where no return asks for that. Zero where the entry was not seen.
     uint64_t began;
     uint64_t number;
     uint32_t length;

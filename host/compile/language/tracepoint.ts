@@ -94,6 +94,8 @@ export interface TracepointSpec {
   readonly isUnthrottled?: boolean;
   /** The return of `--within`. The host must see calls end that fail its condition, so each record says whether that held. */
   readonly recordsMatch?: boolean;
+  /** The module in which its returns record no duration, so that their entries need not read the clock. */
+  readonly untimedIn?: string | undefined;
   /** How many sites `chooseSites` leaves out for --max-overhead. */
   readonly withdrawn?: number;
   /** Restates an error about this tracepoint in the terms of what it was made from. */

@@ -79,17 +79,18 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 
 /** Adds the fields that readers need besides those of the values, and says where they are. */
 function bearingsOf(
-  { recordsMatch }: TracepointSpec,
+  { recordsMatch, script, untimedIn }: TracepointSpec,
   { list, opened }: ProbeSite,
-  { kind, callFrame, goroutine, hasVaryingPc }: ScopedSite,
+  { kind, callFrame, goroutine, hasVaryingPc, module }: ScopedSite,
 ): Pick<Collection, "metadata" | "entry"> {
   const task = goroutine && { goroutine: list.metadataField(goroutine.word) };
   if (hasVaryingPc) return { metadata: { ...task, pc: list.metadataField(EVENT_PC) } };
+  const isTimed = opened && !script && module !== untimedIn;
   const metadata = {
     ...task,
     ...(task && callFrame && kind === "call" && { goroutineAddress: list.metadataField(goroutine.address) }),
     callFrame: callFrame && list.metadataField(callFrame),
-    duration: opened && list.metadataField(DURATION),
+    duration: isTimed ? list.metadataField(DURATION) : undefined,
     ...(recordsMatch && { isMatch: list.metadataField({ op: "call", part: "isMatch" }) }),
   };
   const kept = opened?.program.kept ?? [];

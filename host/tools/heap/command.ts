@@ -16,6 +16,9 @@ const MODULES: Partial<Record<HeapEventName, (name: string) => boolean>> = {
   empty_new: isCppLibrary,
 };
 
+/** A call's duration tells which records are of calls inside it. glibc's `malloc` calls no other allocating function. */
+const UNTIMED_IN: Partial<Record<HeapEventName, string>> = { "malloc%return": "libc.so.6" };
+
 const noAllocator = (): TracepinError =>
   refused(
     "the program and its libraries have no `malloc` that can be found",
@@ -32,6 +35,7 @@ function specOf(name: HeapEventName): TracepointSpec {
     text: HEAP_PREFIX + spec.text,
     location: { kind: "symbols", names: symbols, returns: location.returns, whenAbsent },
     chooseSites: (sites) => sites.filter(({ module }) => MODULES[name]?.(module.name) ?? true),
+    untimedIn: UNTIMED_IN[name],
     isOptional: true,
     isInternal: true,
   };

@@ -40,7 +40,7 @@ export class ProcessHeap {
     return thread;
   }
 
-  /** `start` is the time at which the allocating call began. */
+  /** `start` is the time at which the allocating call began, or NaN if it can have made no inner calls. */
   allocate(thread: HeapThread, block: Block, start: number): void {
     const { totals } = this;
     const { newest } = thread;

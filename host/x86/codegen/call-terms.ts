@@ -19,6 +19,8 @@ import { emitNanoseconds } from "./time.js";
 
 export type EndingCall = EntryProgram & { readonly nanosecondsATick: number };
 
+export const isDuration = (term: Term): boolean => term.op === "call" && term.part === "duration";
+
 export function recordsCallNumber({ fields }: ProbeProgram): boolean {
   return fields.some((field) => field.kind === "word" && field.term.op === "call" && field.term.part === "number");
 }

@@ -15,9 +15,10 @@ import type {
 import { addressOfProbe, liveAddressIn, type LoadedPlan } from "../../model/relocation.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { type Term, TermNumbering } from "../../model/term.js";
+import { termsIn } from "../frame-access.js";
 import { SYSCALL_BYTES } from "../function-ranges.js";
 import { addressOf, type Assembler } from "./assembler.js";
-import { recordsCallNumber } from "./call-terms.js";
+import { isDuration, recordsCallNumber } from "./call-terms.js";
 import type { Surroundings } from "./hit-frame.js";
 import type { ProbeAtSite } from "./hit.js";
 import {
@@ -74,6 +75,18 @@ interface Stop extends Omit<Hook, "emit"> {
 const isLibraryJump = ({ extras }: PlannedProbe): boolean =>
   extras?.ending?.entryProbe.kind === "plt" && extras.ending.isTailCall;
 
+/** What the returns that share an entry probe need of it. */
+function needsOf({ kind }: PlannedEntryProbe, returns: readonly PlannedProbe[]): Pick<CallKind, "isTimed" | "isOpened"> {
+  if (returns.some(({ collection }) => collection.metadata?.duration !== undefined))
+    return { isTimed: true, isOpened: true };
+  const terms = returns.flatMap(({ program }) => [...termsIn(program)]);
+  const isOpened =
+    kind !== "call" ||
+    returns.some(({ extras }) => extras!.ending!.isShared || extras!.ending!.isTailCall) ||
+    terms.some(({ op }) => op === "call" || op === "atEntry");
+  return { isTimed: terms.some(isDuration), isOpened };
+}
+
 const placeOf = ({ kind, module, hookedAt }: PlannedSite): string => `${kind} ${module} ${hookedAt}`;
 
 class ModuleHooks {
@@ -82,6 +95,7 @@ class ModuleHooks {
   readonly #allStops: Stop[] = [];
   readonly #calls = new Map<PlannedEntryProbe, CallKind>();
   readonly #tables = new Map<number, LiveAddress>();
+  readonly #returns: ReadonlyMap<PlannedEntryProbe, readonly PlannedProbe[]>;
   /** By `placeOf`: the entries and returns of the function that `--within` names. */
   readonly #withinEdges: ReadonlySet<string>;
 
@@ -94,6 +108,8 @@ class ModuleHooks {
     const byTracepoint = probes.every(({ hookedAt }) => hookedAt) ? groupBy(probes, (it) => it.tracepoint) : [];
     const large = [...byTracepoint].flatMap(([tracepoint, { length }]) => (length > MOST_UNSHARED ? tracepoint : []));
     this.#shared = new SharedHits(loading.surroundings, new Set(large));
+    const returns = probes.filter(({ extras, module: key }) => extras?.ending && key === module.module);
+    this.#returns = groupBy(returns, ({ extras }) => extras!.ending!.entryProbe);
     const { within } = loading.surroundings;
     const isEdge = ({ tracepoint, collection }: PlannedProbe): boolean =>
       (tracepoint === within?.entry || tracepoint === within?.exit) && collection.metadata?.callFrame !== undefined;
@@ -245,6 +261,7 @@ class ModuleHooks {
     const [pc, size] = [this.#live(entryProbe.address), callSizeOf(program)!];
     const kind = {
       ...program,
+      ...needsOf(entryProbe, this.#returns.get(entryProbe)!),
       opener: NATIVE.FIRST_OPENER + (surroundings.slotOf(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
       size,
       preservesRegisters: entryProbe.kind === "call" && !entryProbe.isGo && isDeepStrictEqual(callKey, FRAME_AT_EDGE),
@@ -252,6 +269,7 @@ class ModuleHooks {
       nanosecondsATick: surroundings.nanosecondsATick(),
       isCounted: tracepoint === surroundings.within?.exit && this.#withinEdges.has(placeOf(entryProbe)),
     };
+    if (!kind.isOpened) return kind;
     const { entryProbes } = this.#bodyAt(entryProbe.hookedAt!, entryProbe.kind === "call");
     entryProbes.push({ ...this.#contextOf(entryProbe), pc, kind, key: callKey, when });
     return kind;

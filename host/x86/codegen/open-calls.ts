@@ -33,6 +33,10 @@ export interface CallKind extends EntryProgram {
   /** Its key is its frame's address, and its caller's registers are the same at its entry and its exits. */
   readonly preservesRegisters: boolean;
   readonly nanosecondsATick: number;
+  /** Some return asks how long the call took, so the entry reads the clock. */
+  readonly isTimed: boolean;
+  /** Where no return asks anything of the entry, no call is opened. */
+  readonly isOpened: boolean;
   /** It is the one that `--within` tests, and a hit at its entry counts it. */
   readonly isCounted: boolean;
 }
@@ -50,6 +54,8 @@ export const NO_SITE: SiteContext = { frameAddress: missing("not needed"), entry
 
 const PRESERVED_REGISTERS = ["rbx", "rbp", "r12", "r13", "r14", "r15"] as const;
 const DIGEST_ROTATION = 11;
+/** As the time at which a call began. Zero stands for one whose entry was not seen. */
+const UNTIMED = 1;
 
 const slotBits = (size: number): number => NATIVE.SMALLEST_CALL_BITS + NATIVE.CALL_SIZE_STEP_BITS * size;
 
@@ -98,7 +104,7 @@ function emitFields(fields: FieldCode, list: readonly Field[], start: number): v
   list.forEach((field, index) => fields.emit(field, start + offsets[index]!));
 }
 
-/** The trampoline body has read the clock. `isNumbered` says that its hits have set the number register. */
+/** The trampoline body has read the clock if the call is timed. `isNumbered` says that its hits have set the number register. */
 export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, isNumbered: boolean): void {
   const { code } = frame;
   const { kind, key, when, pc } = entryProbe;
@@ -123,7 +129,7 @@ export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, is
   const keptStart = OPEN_CALL.size + layOut(kind.words).fixedSize;
   const fixedEnd = keptStart + layOut(kind.kept).fixedSize;
   const length = at(RECORD_REGISTER, OPEN_CALL.length, 32);
-  code.mov(at(RECORD_REGISTER, OPEN_CALL.began), TICKS_REGISTER);
+  code.mov(at(RECORD_REGISTER, OPEN_CALL.began), kind.isTimed ? TICKS_REGISTER : UNTIMED);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.number), isNumbered ? NUMBER_REGISTER : 0);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.has_returned, 32), 0);
   if (kind.isCounted) emitSerial(frame, RECORD_REGISTER);

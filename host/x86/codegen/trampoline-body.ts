@@ -9,7 +9,7 @@ import { callsRuntime } from "../../model/statement.js";
 import { subterms, type Term } from "../../model/term.js";
 import { termsIn } from "../frame-access.js";
 import { type Assembler, Label } from "./assembler.js";
-import { recordsCallNumber } from "./call-terms.js";
+import { isDuration, recordsCallNumber } from "./call-terms.js";
 import { emitClockReading } from "./clock.js";
 import { emitChoices } from "./dispatch.js";
 import { CALL_CLOBBERS, CALL_REGISTER, HitFrame, NUMBER_REGISTER, type Surroundings } from "./hit-frame.js";
@@ -70,14 +70,14 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
     ...subterms(kinds.flatMap(({ words, kept }) => [...words, ...kept].flatMap(termsOf))),
   ];
   const registers = [...FOR_HITS];
-  const hasReturns = resumptions.length + exits.length > 0;
+  const hasReturns = [...resumptions, ...exits].some(({ call }) => call.isOpened);
   if (
     programs.some(({ fields, statements }) => statements ?? hasTail(fields)) ||
     kinds.some(({ kept }) => hasTail(kept))
   )
     registers.push("r13");
   if (hasReturns || programs.some(recordsCallNumber)) registers.push("r14");
-  if (hasReturns || entryProbes.length > 0) registers.push("r15");
+  if (hasReturns || kinds.some(({ isTimed }) => isTimed)) registers.push("r15");
   if (programs.some(({ statements }) => callsRuntime(statements))) registers.push(...CALL_CLOBBERS);
   frame.enter(
     registers,
@@ -85,17 +85,17 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
   );
 }
 
-const asksForDuration = (condition: Term | undefined): boolean =>
-  [...subterms(condition ? [condition] : [])].some((term) => term.op === "call" && term.part === "duration");
+const asksForDuration = (condition: Term | undefined): boolean => !!condition && [...subterms([condition])].some(isDuration);
 
 function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
   const { code } = frame;
   const done = new Label();
-  // Most of these are discarded, and then need the time only if the condition asks for it.
-  const isStamped = probe.isDeferred || probe.withinRole !== "exit" || asksForDuration(probe.program.condition);
+  // Most returns of --within are discarded, and then need the time only if the condition asks for it.
+  const isTimed = probe.withinRole === "exit" ? asksForDuration(probe.program.condition) : probe.call.isTimed;
+  const isStamped = probe.isDeferred || isTimed;
   const record = (): void => {
     emitHit(frame, probe, isStamped);
-    emitClosing(frame);
+    if (probe.call.isOpened) emitClosing(frame);
   };
   if (probe.isShared) {
     code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
@@ -121,7 +121,7 @@ function emitReturns(frame: HitFrame, probes: readonly ReturnAtSite[]): void {
   const choices = probes.map((probe) => ({
     when: probe.program.when,
     emit: (): void => {
-      if (!asksOfEntry) find();
+      if (!asksOfEntry && first.call.isOpened) find();
       emitReturn(frame, probe);
     },
   }));
@@ -146,7 +146,7 @@ function emitWhole(frame: HitFrame, body: TrampolineBody): void {
       some.map((tailCallHook) => ({ when: tailCallHook.when, emit: () => emitTailCallHook(frame, tailCallHook) })),
     );
   // An entry and the start of its call share one reading of the clock.
-  const isStamped = entryProbes.length > 0;
+  const isStamped = entryProbes.some(({ kind }) => kind.isTimed);
   const isNumbered = hits.some(({ program }) => recordsCallNumber(program));
 
   enter(frame, body);
