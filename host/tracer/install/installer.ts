@@ -152,7 +152,7 @@ export class Installer {
     const { guard } = plan;
     const installed = this.installedIn(runtime)!;
     if (GUARD[guard] < GUARD[installed.guard]) throw errors.guardLost(runtime.tracee.pid);
-    const sets = this.#load(runtime, installed, plan);
+    const sets = this.#load(runtime, { ...installed, tracepoints }, plan);
     const moduleKeys = placementsIn(plan);
     const areas = [...installed.areas, ...areasOf(sets)];
     const before = { ...installed, sets: installed.sets.filter((set) => moduleKeys.has(set.moduleKey)) };

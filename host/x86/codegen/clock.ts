@@ -66,11 +66,16 @@ export function emitStamp(frame: HitFrame, to: Memory): void {
   frame.stamp(to);
 }
 
-/** Into the ticks register. rax and rdx are lost. */
-export function emitClockReading({ code, surroundings }: HitFrame): void {
-  code.data(fenceWithoutWriter(surroundings));
+/** Into rax, with no fence. rdx is lost. */
+export function emitTicks(code: Assembler): void {
   code.emit("Rdtsc");
   code.emit("Shl_rm64_imm8", rdx, HALF_WORD_BITS);
   code.or(rax, rdx);
+}
+
+/** Into the ticks register. rax and rdx are lost. */
+export function emitClockReading({ code, surroundings }: HitFrame): void {
+  code.data(fenceWithoutWriter(surroundings));
+  emitTicks(code);
   code.mov(TICKS_REGISTER, rax);
 }

@@ -2,6 +2,7 @@
 
 import { THREAD_MEMORY } from "../../generated/layout.js";
 import { type Assembler, Label } from "./assembler.js";
+import { emitTicks } from "./clock.js";
 import type { HitFrame } from "./hit-frame.js";
 import { at, type Memory, rax, rcx, rdx, type Register } from "./operands.js";
 
@@ -22,7 +23,8 @@ export function emitTime(frame: HitFrame, memory: Register): void {
   const isRead = new Label();
   code.cmp(ticksOfHit(memory), 0);
   code.jumpIf("ne", isRead);
-  frame.stamp(ticksOfHit(memory));
+  emitTicks(code);
+  code.mov(ticksOfHit(memory), rax);
   code.bind(isRead);
   code.mov(rcx, ticksOfHit(memory));
   code.mov(rax, surroundings.clockOrigin.ticks);
