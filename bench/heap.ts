@@ -12,6 +12,10 @@ const WORKS = [
   { name: "new and delete, two threads", language: "c++", threads: 2 },
 ];
 const TOOLS = ["untraced", "tracepin", "heaptrack"] as const;
+const MEASURES = [
+  { unit: "ns an allocation", measure: ({ stderr }: Finished) => nanosecondsIn(stderr), share: 1 / 4 },
+  { unit: "seconds for the whole command", measure: ({ seconds }: Finished) => seconds, share: 1 },
+];
 
 function countedIn(report: string): number {
   const stacks = report
@@ -39,13 +43,10 @@ export function benchmarkHeap(): void {
     if (countedIn(report.stdout) !== ALLOCATIONS) throw new Error(`${name}: ${countedIn(report.stdout)} allocations`);
 
     console.log(`${name}: ${ALLOCATIONS} allocations, medians of ${ROUNDS}`);
-    const measures = {
-      "ns an allocation": ({ stderr }: Finished) => nanosecondsIn(stderr),
-      "seconds for the whole command": ({ seconds }: Finished) => seconds,
-    };
-    for (const [unit, measure] of Object.entries(measures)) {
+    for (const { unit, measure, share } of MEASURES) {
       const [untraced, ours, theirs] = TOOLS.map((tool) => median(rounds.map((round) => measure(round[tool]))));
-      judge(`${unit}, under heaptrack's`, `${ours} against ${theirs}; ${untraced} untraced`, ours! < theirs!);
+      const figures = `${ours} against ${theirs}; ${untraced} untraced`;
+      judge(`${unit}, at most ${share} of heaptrack's`, figures, ours! <= share * theirs!);
     }
     const bytes = (statSync(file).size / ALLOCATIONS).toFixed(0);
     console.log(`        ${bytes} bytes an allocation; report: ${report.seconds} s, ${report.megabytes.toFixed(0)} MB`);

@@ -66,8 +66,17 @@ const STRUCT: Work = {
 };
 /** The program waits for the host, so the host's lag is in the figure. */
 const SUSTAINED: Work = { ...STRUCT, name: "the same, --on-full wait", flags: WAIT };
+const within = (condition: string): string[] => [...WAIT, "--within", `load if ${condition}`];
+const NONE_WITHIN: Work = { ...STRUCT, name: "the same, --within, no match", flags: within("$duration > 10s"), frames: 0 };
+/** Each match has an entry and a return. */
+const FEW_WITHIN: Work = {
+  ...STRUCT,
+  name: "the same, one match in 1,000",
+  flags: within("$retval % 1000 == 0"),
+  frames: (2 * STRUCT.hits) / 1000,
+};
 const TRAP: Work = { ...DEFAULTS, name: "a trap", hits: 100e3, flags: ["--method", "trap"] };
-const WORKS = [DEFAULTS, LONG, BURST, TWO_THREADS, FALSE, STRING, STACK, STRUCT, SUSTAINED, TRAP];
+const WORKS = [DEFAULTS, LONG, BURST, TWO_THREADS, FALSE, STRING, STACK, STRUCT, SUSTAINED, NONE_WITHIN, FEW_WITHIN, TRAP];
 const TEN_TIMES: Work = { ...LONG, hits: 10 * LONG.hits };
 /** Peaks differ by this much from one run to the next. */
 const SAME_MEMORY = 1.1;
@@ -167,6 +176,8 @@ export async function benchmarkHits(): Promise<void> {
   judgeRatio(`${STACK.name}, times the floor`, cost(STACK) / floor, 30);
   judgeRatio(`${STRUCT.name}, sustained, times the floor`, cost(SUSTAINED) / floor, 3);
   judgeRatio("the same, bytes a hit", median(figures(SUSTAINED, "bytesAHit")), 16);
+  judgeRatio("the same under --within, no match, times the floor", cost(NONE_WITHIN) / floor, 4);
+  judgeRatio("the same with one match in 1,000", cost(FEW_WITHIN) / floor, 4);
   judgeRatio("a trap, times an empty handler", cost(TRAP) / emptyTrap, 1.3);
 
   const megabytes = Math.max(...figures(LONG, "megabytes"));

@@ -70,6 +70,8 @@ enum {
     LEASE_BLOCK_BITS = 32,
     // Added to a writer's limit where its thread does little else than hits, which then read the clock with no fence.
     LIMIT_IN_BURST = 1,
+    // Hits that average fewer ticks apart are a burst. A cache line takes longer to go to another core and back.
+    BURST_TICKS = 96,
 };
 
 // One thread's place in one block. A thread looks first at the writer that the low bits of its id select.

@@ -36,9 +36,10 @@ struct speculation {
     uint32_t serial;
     // Of the return that is being recorded.
     uint32_t is_match;
-    // When the mark was last armed, and how many hits had been discarded by then.
-    uint64_t armed_ticks;
-    uint64_t armed_hits;
+    // When the thread's pace was last judged, how many hits had been discarded by then, and the verdict.
+    uint64_t judged_ticks;
+    uint64_t judged_hits;
+    uint32_t is_in_burst;
     // By tracepoint. The entry of --within has the first, whatever its number.
     struct discards discards[SPECULATED_TRACEPOINTS] OWN_CACHE_LINE;
 };

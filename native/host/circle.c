@@ -49,14 +49,15 @@ static bool copy_block(const struct reading *reading, uint32_t index, struct cur
     const struct block *header = (const struct block *)(reading->buffer + layout->blocks + offset);
     uint32_t number = LOAD(header->writer) % layout->writer_count;
     struct writer *writer = (struct writer *)(reading->buffer + layout->writers) + number;
+    struct speculation *speculation = speculation_in(reading->buffer, layout, number);
     cursor->tid = LOAD(header->tid);
     cursor->pid = recorded_pid(reading->roots, number, LOAD(header->pid));
 
     // The order of these loads matters: a writer's cursor leaves a block only after the block is closed.
-    uint64_t written = state.end ? 0 : length_written(reading->buffer, layout, number, header);
+    uint64_t written = state.end ? 0 : (uint64_t)writer + settled_cursor(writer, speculation) - (uint64_t)header;
     union block_state now = {LOAD(*shared)};
     if (!now.end && state.read > BLOCK_FIRST_RECORD)
-        end_burst(writer);
+        end_burst(writer, speculation);
     uint64_t start = state.read * WORD;
     uint64_t end = now.end ? (uint64_t)now.end * WORD : written;
     if (end <= start || end > room - offset || end - start > room - cursor->position)

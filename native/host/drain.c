@@ -16,7 +16,9 @@ static struct writer *writer_of(const struct pool *pool, const struct taken_bloc
 
 static uint64_t length_by_cursor(const struct pool *pool, const struct taken_block *block)
 {
-    return length_written(pool->buffer, &pool->layout, block->writer, header_of(pool, block->span));
+    const struct writer *writer = writer_of(pool, block);
+    uint64_t cursor = settled_cursor(writer, speculation_in(pool->buffer, &pool->layout, block->writer));
+    return (uint64_t)writer + cursor - (uint64_t)header_of(pool, block->span);
 }
 
 // The order of these loads matters: a writer's cursor leaves a block only after the block is closed.
@@ -43,7 +45,7 @@ static bool refresh(const struct pool *pool, struct taken_block *block, struct c
         cursor->end = end;
     block->is_closed = used != 0;
     if (was_seen && !block->is_closed)
-        end_burst(writer_of(pool, block));
+        end_burst(writer_of(pool, block), speculation_in(pool->buffer, &pool->layout, block->writer));
     return is_in_block || !block->is_closed;
 }
 

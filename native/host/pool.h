@@ -20,13 +20,9 @@ struct buffer_layout {
     uint64_t speculations;
 };
 
-// As `settled_cursor`, in bytes from the start of the block with that header.
-static inline uint64_t length_written(uint8_t *buffer, const struct buffer_layout *layout, uint32_t writer_number,
-                                      const struct block *header)
+static inline struct speculation *speculation_in(uint8_t *buffer, const struct buffer_layout *layout, uint32_t writer)
 {
-    const struct writer *writer = (const struct writer *)(buffer + layout->writers) + writer_number;
-    struct speculation *speculation = (struct speculation *)(buffer + layout->speculations) + writer_number;
-    return (uint64_t)writer + settled_cursor(writer, layout->speculations ? speculation : NULL) - (uint64_t)header;
+    return layout->speculations ? (struct speculation *)(buffer + layout->speculations) + writer : NULL;
 }
 
 // The ids by which a process that the run was given knows itself, and by which it is recorded.
@@ -42,10 +38,14 @@ static inline uint32_t recorded_pid(const struct root_ids *roots, uint32_t write
 }
 
 // For a writer whose block is open at a second look. A burst would have filled the block since the first.
-static inline void end_burst(struct writer *writer)
+// A thread that discards its records fills none, and says whether its burst goes on when it next arms its mark.
+static inline void end_burst(struct writer *writer, struct speculation *speculation)
 {
-    if (LOAD(writer->limit) & LIMIT_IN_BURST)
-        __atomic_fetch_and(&writer->limit, ~(uint64_t)LIMIT_IN_BURST, __ATOMIC_RELAXED);
+    if (!(LOAD(writer->limit) & LIMIT_IN_BURST))
+        return;
+    __atomic_fetch_and(&writer->limit, ~(uint64_t)LIMIT_IN_BURST, __ATOMIC_RELAXED);
+    if (speculation)
+        disarm(speculation);
 }
 
 // A block is one unit of the buffer at first. When larger records are to come, neighbouring units are joined.

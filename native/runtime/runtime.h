@@ -86,8 +86,6 @@ int32_t owning_process(void);
 void doubt_writer(void);
 // The one that the thread with this id has, or that an earlier thread with the id had.
 struct writer *find_writer(uint32_t tid);
-// Says that the writer's thread has made so many hits in so many ticks.
-void note_burst(struct writer *writer, uint64_t ticks, uint64_t hits);
 // For a writer that has a new thread.
 void begin_speculation(struct writer *writer, bool is_second);
 void forget_displaced_call(struct writer *writer, const struct open_call *call);

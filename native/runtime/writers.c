@@ -12,8 +12,6 @@ enum {
     WRITERS_TRIED = 32,
     SAME_DEPTH = 256,
     WAIT_STEP = 50 * MICROSECOND,
-    // Hits that average fewer ticks apart are a burst. A cache line takes longer to go to another core and back.
-    BURST_TICKS = 96,
     // In a circular run, threads that are in the middle of hits may hold every block, and need a processor to finish.
     CIRCULAR_STEPS = 4000,
 };
@@ -148,15 +146,6 @@ static bool is_in_burst(const struct writer *writer)
     const struct record *first = (const struct record *)(block_at((uint32_t)lease - 1) + 1);
     uint64_t bytes = (uint64_t)writer + writer->cursor - (uint64_t)first;
     return (__rdtsc() - first->ticks) * first->length < BURST_TICKS * bytes;
-}
-
-void note_burst(struct writer *writer, uint64_t ticks, uint64_t hits)
-{
-    uint64_t limit = LOAD(writer->limit);
-    uint64_t noted = ticks < BURST_TICKS * hits ? limit | LIMIT_IN_BURST : limit & ~(uint64_t)LIMIT_IN_BURST;
-    // The block may be recalled at any moment.
-    if (limit != 0 && noted != limit)
-        SWAP_IF(writer->limit, limit, noted);
 }
 
 // Gives a lease, or zero if no block is free.

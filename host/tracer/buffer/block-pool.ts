@@ -23,6 +23,9 @@ const endPass = hostLibrary.func("uint32_t end_pass(void *pool)");
 const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
 const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *pool)");
 
+/** The filter is slow enough for the buffer to fill during a pass of a few megabytes. More threads may want blocks later. */
+const FLOOD = { blocksTaken: 256, mostThreads: 32, blocksLeft: 1024 };
+
 /** The ids by which a process that the run was given knows itself, and by which it is recorded. */
 export type TargetIds = readonly [inner: number, outer: number];
 
@@ -107,7 +110,18 @@ export class BlockPool {
 
   /** From now on, every block that a thread takes holds a record with such a body. */
   makeRoomFor(body: number): void {
-    const units = unitsFor(body, this.#units, this.#buffer.layout);
+    this.#enlargeTo(unitsFor(body, this.#units, this.#buffer.layout));
+  }
+
+  /** Under --within, a thread can discard only a call that fits its block. Where a few threads fill many, blocks grow. */
+  enlargeIfFlooded(): void {
+    const units = 2 ** Math.floor(Math.log2(this.#buffer.layout.blockCount / FLOOD.blocksLeft));
+    if (units <= this.#units || this.count - this.freeCount < FLOOD.blocksTaken) return;
+    this.refresh();
+    if (this.busyThreads <= FLOOD.mostThreads) this.#enlargeTo(units);
+  }
+
+  #enlargeTo(units: number): void {
     if (units === this.#units) return;
     this.#units = units;
     if (!enlargeBlocks(this.#pool, units)) throw errors.bufferOverwritten();
