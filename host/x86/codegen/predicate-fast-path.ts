@@ -1,10 +1,12 @@
 // A condition on registers alone is tested before a trampoline body saves all that a hit needs.
 
+import { onceEach } from "../../model/memo.js";
 import { type BinaryOperator, subterms, type Term } from "../../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
 import { HitFrame, type Surroundings } from "./hit-frame.js";
+import type { HitStack } from "./hit-stack.js";
 import { NO_SITE } from "./open-calls.js";
-import { rax } from "./operands.js";
+import { rax, rcx } from "./operands.js";
 import { TermCode } from "./term-code.js";
 
 const DIVISIONS: readonly BinaryOperator[] = ["divideSigned", "divideUnsigned", "remainderSigned", "remainderUnsigned"];
@@ -20,13 +22,31 @@ export function hasFastPath(condition: Term): boolean {
   return [...subterms([condition])].every(isPlain);
 }
 
-/** The trampoline body goes out of the way, and runs only where the condition holds. */
-export function emitWithFastPath(code: Assembler, surroundings: Surroundings, condition: Term, body: () => void): void {
+/** For code that begins on the hit's stack, with nothing pushed. */
+const asEntered = onceEach((surroundings: Surroundings): Surroundings => {
+  const { hitStack } = surroundings;
+  const entered: HitStack = {
+    enter: () => undefined,
+    leave: hitStack.leave.bind(hitStack),
+    savedRax: hitStack.savedRax.bind(hitStack),
+    savedFlags: hitStack.savedFlags.bind(hitStack),
+    loadProgramStack: hitStack.loadProgramStack.bind(hitStack),
+  };
+  return { ...surroundings, hitStack: entered };
+});
+
+/** The trampoline body goes out of the way, and runs only where the condition holds. It must make just one frame. */
+export function emitWithFastPath(
+  code: Assembler,
+  surroundings: Surroundings,
+  condition: Term,
+  body: (surroundings: Surroundings) => void,
+): void {
   const frame = new HitFrame(code, surroundings);
   const after = new Label();
   const holds = code.defer(() => {
-    frame.leave(false);
-    body();
+    code.pop(rcx);
+    body(asEntered(surroundings));
     code.jmp(after);
   });
   frame.enter(["rcx"], false);

@@ -32,14 +32,14 @@ export class SharedHits {
   emit(code: Assembler, body: TrampolineBody): void {
     const isServed =
       hasOnlyHits(body) && body.hits.every((hit) => this.tracepoints.has(hit.tracepoint) && isShareable(hit));
-    emitBody(code, this.surroundings, body, isServed ? (): void => this.#emitCalls(code, body) : undefined);
+    emitBody(code, this.surroundings, body, isServed ? (around): void => this.#emitCalls(code, around, body) : undefined);
   }
 
-  #emitCalls(code: Assembler, { hits }: TrampolineBody): void {
+  #emitCalls(code: Assembler, around: Surroundings, { hits }: TrampolineBody): void {
     for (const hit of hits) {
       const likeness = this.#likenessOf(hit);
       likeness.value ??= code.defer(() => emitRoutine(code, this.surroundings, hit));
-      emitRoutineCall(code, this.surroundings, likeness.value, hit.number);
+      emitRoutineCall(code, around, likeness.value, hit.number);
     }
   }
 

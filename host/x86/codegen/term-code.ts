@@ -244,6 +244,11 @@ export class TermCode {
 
   /** Leaves `left` in rax and `right` in rcx. */
   #operands(left: Term, right: Term, failure: Failure): void {
+    if (left.op === "constant") {
+      this.emit(right, failure);
+      this.#code.mov(rcx, rax);
+      return this.#code.mov(rax, left.value);
+    }
     this.emit(left, failure);
     if (right.op === "constant") return this.#code.mov(rcx, right.value);
     if (right.op === "local") return this.#code.mov(rcx, at(this.#threadMemory(), right.offset));

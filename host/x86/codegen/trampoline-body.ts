@@ -172,12 +172,12 @@ export function emitBody(
   code: Assembler,
   surroundings: Surroundings,
   body: TrampolineBody,
-  whole = (): void => emitWhole(new HitFrame(code, surroundings), body),
+  whole = (around: Surroundings): void => emitWhole(new HitFrame(code, around), body),
 ): void {
   const isLoneHit = body.hits.length === 1 && hasOnlyHits(body);
   // Under --max-overhead every hit must be counted, since even a predicate fast path has its cost.
   const program = isLoneHit && !surroundings.throttleOf ? body.hits[0]!.program : undefined;
   const condition = program?.statements ? program.statements.precondition : program?.condition;
   if (condition && hasFastPath(condition)) emitWithFastPath(code, surroundings, condition, whole);
-  else whole();
+  else whole(surroundings);
 }
