@@ -43,6 +43,9 @@ export interface ProbeAtSite extends SiteContext {
 const STACK = at(WRITER_REGISTER, WRITER.stack);
 /** The host was the last to read these bytes ahead, and the next reading of the clock would wait for them. */
 const PREFETCHED = 512;
+const CACHE_LINE = 64;
+/** Most records that could be longer are not. */
+const MOST_PREFETCHED = 3 * CACHE_LINE;
 
 class Hit {
   readonly code: Assembler;
@@ -238,7 +241,9 @@ class Hit {
     code.jumpIf("a", changeBlock);
     code.add(RECORD_REGISTER, WRITER_REGISTER);
     code.bind(found);
-    if (this.surroundings.cpuFlags.has("3dnowprefetch")) code.emit("Prefetchw_m8", at(RECORD_REGISTER, PREFETCHED));
+    if (!this.surroundings.cpuFlags.has("3dnowprefetch")) return;
+    for (let ahead = 0; ahead < Math.min(size, MOST_PREFETCHED); ahead += CACHE_LINE)
+      code.emit("Prefetchw_m8", at(RECORD_REGISTER, PREFETCHED + ahead));
   }
 
   #stopAfter(limit: number): void {
