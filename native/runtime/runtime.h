@@ -113,6 +113,15 @@ uint64_t read_bytes(void *to, uint64_t from, uint64_t size);
 struct outcome read_word(uint64_t from, uint64_t size);
 uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit);
 
+struct word_read {
+    uint64_t address;
+    uint64_t value;
+};
+
+// Whether memory still has these words, of which there are some. It copies them to `to`, `stride` bytes apart. Only
+// where `guard_may_fault`.
+bool faulting_match(const struct word_read *words, uint64_t count, uint64_t *to, uint64_t stride);
+
 // A fault between the first two resumes at the second.
 extern const char faulting_copy_start[], faulting_copy_failed[];
 

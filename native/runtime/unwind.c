@@ -1,12 +1,11 @@
 // Walks a thread's stack by the modules' unwind data, so that it needs no frame pointers.
 #include "../common/signals.h"
+#include "stack_memo.h"
 #include "unwind_rule.h"
 
 enum {
     CACHE_BITS = 12,
     STEP_CACHE_BITS = 14,
-    PATH_BITS = 9,
-    PATH_STEPS = 64,
     RULE_WORDS = sizeof(struct unwind_rule) / WORD
 };
 
@@ -218,14 +217,9 @@ static union step step_for(const struct unwind_rule *rule)
     return step;
 }
 
-static inline uint64_t check_for_lasting_step(uint64_t pc, union step step)
-{
-    return step.word * GOLDEN_RATIO ^ pc ^ LOAD(generation);
-}
-
 static inline uint64_t check_for_step(uint64_t pc, union step step)
 {
-    uint64_t check = check_for_lasting_step(pc, step);
+    uint64_t check = step.word * GOLDEN_RATIO ^ pc ^ LOAD(generation);
     return __builtin_expect(step.transient, false) ? check ^ hash_of_code(pc) : check;
 }
 
@@ -247,21 +241,6 @@ static inline union step look_up_step(uint64_t pc)
     return __builtin_expect(LOAD(cached->check) == check_for_step(pc, step), true) ? step : learn_step(pc, cached);
 }
 
-// To look a step up by its address, each frame must wait for the one before. A walk mostly repeats the last that began
-// at the same place on the stack, so its steps are kept in their order too, where they can all be fetched at once.
-static struct cached_step paths[1 << PATH_BITS][PATH_STEPS] LARGE_TABLE;
-
-static __attribute__((noinline)) union step mend_path(uint64_t pc, struct cached_step *expected)
-{
-    union step step = look_up_step(pc);
-    // A transient step must be checked against its code each time.
-    if (!step.transient) {
-        STORE(expected->word, step.word);
-        STORE(expected->check, check_for_lasting_step(pc, step));
-    }
-    return step;
-}
-
 // `page` is one of this thread's stack that has been read already.
 static inline bool read_saved(uint64_t *word, uint64_t address, uint64_t *page)
 {
@@ -275,45 +254,59 @@ static inline bool read_saved(uint64_t *word, uint64_t address, uint64_t *page)
     return read.ok;
 }
 
-// Gives a status, or fails at anything unusual.
-static inline struct outcome walk_quickly(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc)
+// Gives a status, or fails at anything unusual. `memo` may be null.
+static inline struct outcome walk_quickly(uint64_t *callers, const struct walk_start *start, struct stack_memo *memo)
 {
-    uint64_t rsp = registers[RSP];
+    uint64_t rsp = start->rsp;
     // Few frames are found from rbp, so it is read only for those.
     uint64_t rbp_address = 0;
     uint64_t page = page_of(rsp);
-    struct cached_step *path = paths[(rsp ^ pc) * GOLDEN_RATIO >> (64 - PATH_BITS)];
-    union step step = pc == NO_CODE ? step_for(&RULE_AT_CALL) : look_up_step(pc);
-    for (uint64_t count = 0;; count++) {
-        if (__builtin_expect(step.kind != STEP_FROM_RSP || count == limit, false)) {
-            if (step.kind < STEP_FROM_RSP)
-                return (struct outcome){count * WORD, step.kind == STEP_OUTERMOST};
-            if (count == limit)
-                return (struct outcome){count * WORD | STATUS_SHORT, true};
-            rsp = registers[RBP];
-            if (rbp_address && !read_saved(&rsp, rbp_address, &page))
+    union step step = start->pc == NO_CODE ? step_for(&RULE_AT_CALL) : look_up_step(start->pc);
+    for (uint64_t count = 0, pc;; count++) {
+        if (step.transient && memo)
+            memo->is_whole = false;
+        if (step.kind < STEP_FROM_RSP)
+            return (struct outcome){count * WORD, step.kind == STEP_OUTERMOST};
+        if (count == start->limit)
+            return (struct outcome){count * WORD | STATUS_SHORT, true};
+        if (step.kind == STEP_FROM_RBP && rbp_address) {
+            if (!read_saved(&rsp, rbp_address, &page))
                 return (struct outcome){0, false};
+            note_word(memo, false, rbp_address, rsp);
+        } else if (step.kind == STEP_FROM_RBP) {
+            rsp = start->rbp;
+            if (memo)
+                memo->needs_rbp = true;
         }
         rsp += step.frame_offset;
         rbp_address = step.rbp_offset ? rsp + step.rbp_offset : rbp_address;
         if (!read_saved(&pc, rsp - WORD, &page))
             return (struct outcome){0, false};
+        note_word(memo, pc != 0, rsp - WORD, pc);
         if (pc == 0)
             return (struct outcome){count * WORD, true};
         callers[count] = pc;
-        struct cached_step *expected = &path[count % PATH_STEPS];
-        step.word = LOAD(expected->word);
-        if (__builtin_expect(LOAD(expected->check) != check_for_lasting_step(pc - 1, step), false))
-            step = mend_path(pc - 1, expected);
+        step = look_up_step(pc - 1);
     }
+}
+
+static OUT_OF_LINE uint64_t walk(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc,
+                                 bool is_at_call)
+{
+    struct walk_start start = {pc, registers[RSP], registers[RBP], limit, LOAD(generation)};
+    struct stack_memo *memo = begin_memo(&start);
+    struct outcome quick = walk_quickly(callers, &start, memo);
+    end_memo(memo, quick);
+    return quick.ok ? quick.value : walk_fully(callers, limit, registers, pc, is_at_call);
 }
 
 // `registers` are the general ones at `pc`, in DWARF's order. Gives a status.
 // `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
 uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
 {
-    struct outcome quick = walk_quickly(callers, limit, registers, pc);
-    return quick.ok ? quick.value : walk_fully(callers, limit, registers, pc, is_at_call);
+    struct walk_start start = {pc, registers[RSP], registers[RBP], limit, LOAD(generation)};
+    struct outcome known = recall_walk(&start, callers);
+    return known.ok ? known.value : walk(callers, limit, registers, pc, is_at_call);
 }
 
 // Go keeps a chain of frame pointers and no .eh_frame, and a goroutine's stack has no room for the walk above.

@@ -1,0 +1,99 @@
+// A walk of the stack depends only on where it begins and on the words that it reads. So one that begins where an
+// earlier one did need only find those words unchanged, which takes a quarter of the instructions.
+#pragma once
+
+#include "runtime.h"
+
+enum {
+    MEMO_BITS = 9,
+    MEMO_WORDS = 64,
+};
+
+struct words_read {
+    uint64_t count;
+    struct word_read words[MEMO_WORDS];
+};
+
+struct walk_start {
+    uint64_t pc;
+    uint64_t rsp;
+    uint64_t rbp;
+    uint64_t limit;
+    // Of the unwind rules.
+    uint64_t generation;
+};
+
+// Shared by all threads, under a sequence lock.
+struct stack_memo {
+    // Odd while a thread is writing.
+    uint64_t version;
+    struct walk_start start;
+    uint64_t status;
+    bool is_whole;
+    bool needs_rbp;
+    struct words_read callers;
+    // Saved frame pointers, and a return address of zero.
+    struct words_read others;
+};
+
+static inline struct stack_memo *memo_for(const struct walk_start *start)
+{
+    static struct stack_memo memos[1 << MEMO_BITS] LARGE_TABLE;
+    return &memos[(start->rsp ^ start->pc) * GOLDEN_RATIO >> (64 - MEMO_BITS)];
+}
+
+static inline bool are_unchanged(const struct words_read *read, uint64_t most, uint64_t *copy, uint64_t stride)
+{
+    uint64_t count = min(LOAD(read->count), most);
+    return count == 0 || faulting_match(read->words, count, copy, stride);
+}
+
+// Gives the walk's status, having filled in `callers`.
+static inline struct outcome recall_walk(const struct walk_start *start, uint64_t *callers)
+{
+    const struct stack_memo *memo = memo_for(start);
+    uint64_t version = LOAD(memo->version);
+    const struct walk_start *known = &memo->start;
+    uint64_t unwanted;
+    bool is_same = version % 2 == 0 && memo->is_whole && known->pc == start->pc && known->rsp == start->rsp &&
+                   known->limit == start->limit && known->generation == start->generation &&
+                   (!memo->needs_rbp || known->rbp == start->rbp) && guard_may_fault() &&
+                   are_unchanged(&memo->callers, start->limit, callers, WORD) &&
+                   are_unchanged(&memo->others, MEMO_WORDS, &unwanted, 0);
+    uint64_t status = LOAD(memo->status);
+    return (struct outcome){status, is_same && LOAD(memo->version) == version};
+}
+
+// Null where another thread is writing it.
+static inline struct stack_memo *begin_memo(const struct walk_start *start)
+{
+    struct stack_memo *memo = memo_for(start);
+    uint64_t version = LOAD(memo->version);
+    if (version % 2 != 0 || !SWAP_IF(memo->version, version, version + 1))
+        return NULL;
+    memo->start = *start;
+    memo->is_whole = true;
+    memo->needs_rbp = false;
+    memo->callers.count = memo->others.count = 0;
+    return memo;
+}
+
+static inline void note_word(struct stack_memo *memo, bool is_caller, uint64_t address, uint64_t value)
+{
+    if (!memo)
+        return;
+    struct words_read *read = is_caller ? &memo->callers : &memo->others;
+    if (read->count < MEMO_WORDS)
+        read->words[read->count++] = (struct word_read){address, value};
+    else
+        memo->is_whole = false;
+}
+
+static inline void end_memo(struct stack_memo *memo, struct outcome walk)
+{
+    if (!memo)
+        return;
+    memo->status = walk.value;
+    memo->is_whole &= walk.ok;
+    STORE(memo->version, memo->version + 1);
+}
