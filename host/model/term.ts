@@ -68,7 +68,8 @@ export type Term =
   /**
    * At a return. `duration` is in nanoseconds; `kept` and `keptLength` are the bytes of the entry probe's `kept` fields. These
    * fail where the call began before the run did. `hasReturned` is 0 where a tail call's callee was not followed to its end.
-   * `number` is at an entry too: the word that numbers the call, as native/common/layout.h describes it.
+   * `number` is at an entry too: the word that numbers the call, as native/common/layout.h describes it. `isMatch`
+   * is 1 at a return of `--within` whose condition held.
    */
   | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" | "number" | "isMatch" }
   /**

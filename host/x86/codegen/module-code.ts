@@ -213,8 +213,8 @@ class ModuleHooks {
     const { frameAddress, isGo, entrySlot } = this.#contextOf(probe);
     const [pc, number, isTrap] = [addressOfProbe(plan, probe), firstProbe + index, method === "trap" && !!hookedAt];
     const stepping = this.#steppingOf(probe);
-    const withinRole = this.#withinRoleOf(probe);
-    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping, withinRole };
+    const [withinRole, hasGoroutine] = [this.#withinRoleOf(probe), probe.collection.metadata?.goroutine !== undefined];
+    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping, withinRole, hasGoroutine };
   }
 
   #withinRoleOf(probe: PlannedProbe): WithinRole | undefined {
