@@ -3,7 +3,7 @@ import { attach, openTrace } from "../../../host/index.js";
 import type { StackEntry } from "../../../host/trace/values/stack.js";
 import { compile } from "../../support/compile.js";
 import { startProgram } from "../../support/process.js";
-import { newTracePath } from "../../support/tracepin.js";
+import { newTracePath, record } from "../../support/tracepin.js";
 import { C_BUILDS, lineMarked, traced } from "./tracing.js";
 
 const line = (comment: string) => lineMarked("stacks.c", comment);
@@ -119,4 +119,11 @@ test("a library that takes another's address is not unwound by the other's rules
 test("at the return of a function that is named by an alias, the stack has that function once", () => {
   const [{ values }] = traced(["other_name%return collect $stack"], [compile("values/alias.c")]).snapshots;
   expect((values.$stack as StackEntry[]).slice(0, 2).map((entry) => entry.function)).toEqual(["other_name", "main"]);
+});
+
+test("stacks that begin at one place are told apart", () => {
+  const { snapshots } = record("leaf collect $rsp, $stack", compile("values/same_place.c"));
+  const callers = snapshots.map(({ values }) => values.$stack[2].function);
+  expect(new Set(snapshots.map(({ values }) => values.$rsp)).size).toBe(1);
+  expect(callers).toEqual(Array(3).fill(["left", "left", "right", "right"]).flat());
 });
