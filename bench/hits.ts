@@ -67,7 +67,12 @@ const STRUCT: Work = {
 /** The program waits for the host, so the host's lag is in the figure. */
 const SUSTAINED: Work = { ...STRUCT, name: "the same, --on-full wait", flags: WAIT };
 const within = (condition: string): string[] => [...WAIT, "--within", `load if ${condition}`];
-const NONE_WITHIN: Work = { ...STRUCT, name: "the same, --within, no match", flags: within("$duration > 10s"), frames: 0 };
+const NONE_WITHIN: Work = {
+  ...STRUCT,
+  name: "the same, --within, no match",
+  flags: within("$duration > 10s"),
+  frames: 0,
+};
 /** Each match has an entry and a return. */
 const FEW_WITHIN: Work = {
   ...STRUCT,
@@ -76,7 +81,20 @@ const FEW_WITHIN: Work = {
   frames: (2 * STRUCT.hits) / 1000,
 };
 const TRAP: Work = { ...DEFAULTS, name: "a trap", hits: 100e3, flags: ["--method", "trap"] };
-const WORKS = [DEFAULTS, LONG, BURST, TWO_THREADS, FALSE, STRING, STACK, STRUCT, SUSTAINED, NONE_WITHIN, FEW_WITHIN, TRAP];
+const WORKS = [
+  DEFAULTS,
+  LONG,
+  BURST,
+  TWO_THREADS,
+  FALSE,
+  STRING,
+  STACK,
+  STRUCT,
+  SUSTAINED,
+  NONE_WITHIN,
+  FEW_WITHIN,
+  TRAP,
+];
 const TEN_TIMES: Work = { ...LONG, hits: 10 * LONG.hits };
 /** Peaks differ by this much from one run to the next. */
 const SAME_MEMORY = 1.1;

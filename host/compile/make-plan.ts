@@ -145,9 +145,7 @@ export function makePlan(compilation: Compilation): Plan {
       return compileProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
     } catch (error) {
       if (!isLate || !(error instanceof TracepinError)) throw error;
-        warnings.push(
-          `tracepoint ${number} is left out of ${(libraries ?? program.modules)[0]!.name}: ${error.message}`,
-        );
+      warnings.push(`tracepoint ${number} is left out of ${(libraries ?? program.modules)[0]!.name}: ${error.message}`);
       return [];
     }
   });

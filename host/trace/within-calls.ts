@@ -186,7 +186,9 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   seemsAbandoned({ pid, frame, departure }: WithinCall, now: number, looksFar: boolean): boolean {
     if (!departure || now - departure.time <= GRACE_NS) return false;
     if (!(Math.abs(departure.frame - frame) >= STACK_GAP)) return true;
-    return looksFar && (departure.isOnSameStack ??= areOnOneStack(pid, liveAddress(frame), liveAddress(departure.frame)));
+    return (
+      looksFar && (departure.isOnSameStack ??= areOnOneStack(pid, liveAddress(frame), liveAddress(departure.frame)))
+    );
   }
 
   /** It will not be seen to return. */

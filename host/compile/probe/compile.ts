@@ -136,7 +136,8 @@ class Compiler {
   begin(site: ScopedSite): CompiledClauses | Bound {
     const { spec } = this;
     if (site.entryProbe) return this.#bind(site);
-    const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callFrame ?? site.goroutine ?? site.hasVaryingPc;
+    const isParticular =
+      spec.collect ?? spec.condition ?? site.when ?? site.callFrame ?? site.goroutine ?? site.hasVaryingPc;
     if (isParticular || !defaultsToArguments(site)) return this.finish(this.#bind(site));
     const scope = this.#shared(keptOf(site.scope));
     let alike = this.#byParameters.get(scope.parameters);

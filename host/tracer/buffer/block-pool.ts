@@ -23,7 +23,7 @@ const endPass = hostLibrary.func("uint32_t end_pass(void *pool)");
 const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
 const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *pool)");
 
-/** The filter is slow enough for the buffer to fill during a pass of a few megabytes. More threads may want blocks later. */
+/** When blocks grow under --within, and how many remain for threads that may start later. */
 const FLOOD = { blocksTaken: 256, mostThreads: 32, blocksLeft: 1024 };
 
 /** The ids by which a process that the run was given knows itself, and by which it is recorded. */

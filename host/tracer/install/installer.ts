@@ -106,7 +106,12 @@ export class Installer {
   enter(tracee: Tracee, plan: Plan, deniedCalls: Buffer): Runtime {
     ensureCleanUp(this.run, tracee.pid);
     const { hasGoThreads, scratch } = plan.program!;
-    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !hasGoThreads, tidOffset: scratch?.tid });
+    return Runtime.load(tracee, {
+      run: this.run,
+      deniedCalls,
+      hasThreadBlocks: !hasGoThreads,
+      tidOffset: scratch?.tid,
+    });
   }
 
   /** Into a process that has just been given the runtime. After a failure, `disarm` takes out whatever went in. */

@@ -76,7 +76,10 @@ const isLibraryJump = ({ extras }: PlannedProbe): boolean =>
   extras?.ending?.entryProbe.kind === "plt" && extras.ending.isTailCall;
 
 /** What the returns that share an entry probe need of it. */
-function needsOf({ kind }: PlannedEntryProbe, returns: readonly PlannedProbe[]): Pick<CallKind, "isTimed" | "isOpened"> {
+function needsOf(
+  { kind }: PlannedEntryProbe,
+  returns: readonly PlannedProbe[],
+): Pick<CallKind, "isTimed" | "isOpened"> {
   if (returns.some(({ collection }) => collection.metadata?.duration !== undefined))
     return { isTimed: true, isOpened: true };
   const terms = returns.flatMap(({ program }) => [...termsIn(program)]);
@@ -214,7 +217,21 @@ class ModuleHooks {
     const [pc, number, isTrap] = [addressOfProbe(plan, probe), firstProbe + index, method === "trap" && !!hookedAt];
     const stepping = this.#steppingOf(probe);
     const [withinRole, hasGoroutine] = [this.#withinRoleOf(probe), probe.collection.metadata?.goroutine !== undefined];
-    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping, withinRole, hasGoroutine };
+    return {
+      pc,
+      frameAddress,
+      isGo,
+      entrySlot,
+      number,
+      tracepoint,
+      program,
+      every,
+      limit,
+      isTrap,
+      stepping,
+      withinRole,
+      hasGoroutine,
+    };
   }
 
   #withinRoleOf(probe: PlannedProbe): WithinRole | undefined {

@@ -32,7 +32,12 @@ export class SharedHits {
   emit(code: Assembler, body: TrampolineBody): void {
     const isServed =
       hasOnlyHits(body) && body.hits.every((hit) => this.tracepoints.has(hit.tracepoint) && isShareable(hit));
-    emitBody(code, this.surroundings, body, isServed ? (around): void => this.#emitCalls(code, around, body) : undefined);
+    emitBody(
+      code,
+      this.surroundings,
+      body,
+      isServed ? (around): void => this.#emitCalls(code, around, body) : undefined,
+    );
   }
 
   #emitCalls(code: Assembler, around: Surroundings, { hits }: TrampolineBody): void {

@@ -85,7 +85,8 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
   );
 }
 
-const asksForDuration = (condition: Term | undefined): boolean => !!condition && [...subterms([condition])].some(isDuration);
+const asksForDuration = (condition: Term | undefined): boolean =>
+  !!condition && [...subterms([condition])].some(isDuration);
 
 function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
   const { code } = frame;
