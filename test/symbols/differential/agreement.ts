@@ -45,7 +45,8 @@ export function judge(hit: Hit, shown: Shown): Verdict {
   const excuse = excuseFor(hit, path);
   if (excuse) return { kind: "excused", detail: excuse };
   const where = `${snapshot.function} at ${snapshot.file}:${snapshot.line} (${site.kind}): ${path.join(".")} is ${text} for GDB`;
-  if (value !== null) return { kind: "different", detail: `${where}, and ${String(value)} here` };
+  const account = `at ${snapshot.pc}, by GDB's account: ${hit.locations[path[0]]}`;
+  if (value !== null) return { kind: "different", detail: `${where}, and ${String(value)} here, ${account}` };
   const why = Object.entries(snapshot.missing ?? {}).find(([name]) => name.split(/\W/)[0] === path[0])?.[1];
   if (!why && isInVariant(hit, path)) return { kind: "different", detail: `${where}, and another variant here` };
   return { kind: "unread", detail: `${where}, and ${why ?? "absent"} here` };

@@ -35,6 +35,7 @@ export interface Hit extends Seen {
 }
 
 const JUMP = { opcode: 0xe9, size: 5 };
+const SHORT_JUMP = { opcode: 0xeb, size: 2, reach: 128 };
 const INT3 = 0xcc;
 /** GDB stops at each hit of a trap that stays, and libjvm makes millions. */
 const MOST_TRAP_STOPS = 4000;
@@ -53,6 +54,13 @@ function beginsJump(trampolines: [bigint, bigint][], memory: ProcessMemory, addr
   const bytes = memory.read(address, JUMP.size);
   const target = address + BigInt(JUMP.size + bytes.readInt32LE(1));
   return bytes[0] === JUMP.opcode && trampolines.some(([start, end]) => start <= target && target < end);
+}
+
+/** Where a site has been moved to make room, the jump at its address is that of a neighbour, who comes by a short jump. */
+function isTargetOfShortJump(memory: ProcessMemory, address: LiveAddress): boolean {
+  const { opcode, size, reach } = SHORT_JUMP;
+  const bytes = memory.read(address - BigInt(reach + size), 2 * (reach + size));
+  return bytes.subarray(0, -1).some((byte, at) => byte === opcode && at + bytes.readInt8(at + 1) === reach);
 }
 
 /** Addresses, in hex. */
@@ -113,7 +121,11 @@ export async function sameHits(subject: Subject, count: number, method: "auto" |
   const tracepoints = sites.map((it) => `${it.location} collect $args, $locals ${ONLY_THE_FIRST}`);
   const run = await attachTo(target.pid, tracepoints, ["--method", method]);
   const trampolines = generatedCode(target.pid);
-  const jumps = sites.filter((it) => beginsJump(trampolines, memory, it.address)).map((it) => hex(it.address));
+  const isLent = (address: LiveAddress) =>
+    beginsJump(trampolines, memory, address - BigInt(JUMP.size)) && isTargetOfShortJump(memory, address);
+  const jumps = sites
+    .filter(({ address }) => beginsJump(trampolines, memory, address) && !isLent(address))
+    .map((it) => hex(it.address));
   const traps = new Map(
     sites.filter((it) => firstByte(it) === INT3).map((it) => [hex(it.address), originals.get(it)!]),
   );

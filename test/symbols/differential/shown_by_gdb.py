@@ -1,6 +1,8 @@
 """Runs inside GDB, and lists each scalar that it shows for the variables of one function."""
 
+import contextlib
 import re
+import tempfile
 
 import gdb
 
@@ -67,7 +69,12 @@ def location(name):
     try:
         return gdb.execute(f"info address {name}", to_string=True)
     except gdb.error:
-        return ""
+        pass
+    # GDB gives up at a range that is in no block, and only a pipe keeps what it had printed until then.
+    with tempfile.NamedTemporaryFile("r") as printed:
+        with contextlib.suppress(gdb.error):
+            gdb.execute(f"pipe info address {name} | cat > {printed.name}")
+        return printed.read()
 
 
 def seen(is_entry):
