@@ -133,7 +133,7 @@ export class ScriptRun {
   #advance(time: number): void {
     while (this.#nextTick <= time && !this.#hasExited) {
       const timer = this.#timers.find((it) => dueTime(it) === this.#nextTick)!;
-      if (this.#isHostIdle && this.plan.tracepoints.length > 0) this.session.tables.takeRows();
+      if (this.script.residence.isHostIdle && this.plan.tracepoints.length > 0) this.session.tables.takeRows();
       this.#fire(this.#clausesOf(timer), new DHit(timer.site, this.#processes, this.#nextTick, new Locals()));
       timer.fired++;
       this.#schedule();
@@ -207,8 +207,11 @@ export class ScriptRun {
     this.#nextTick = this.#timers.reduce((soonest, timer) => Math.min(soonest, dueTime(timer)), Infinity);
   }
 
-  get #isHostIdle(): boolean {
-    return this.script.residence.isHostIdle;
+  /** Otherwise a tick waits its turn among the hits. A site may need the host where its draft did not. */
+  get #ticksByClock(): boolean {
+    const { plan, script, sampling } = this;
+    if (plan.tracepoints.length === 0 && !sampling) return true;
+    return script.residence.isHostIdle && !plan.placements.some(({ needsHost }) => needsHost);
   }
 
   /** A library that is loaded later may show the type of a variable that they use. */
@@ -297,7 +300,7 @@ export class ScriptRun {
     try {
       this.#begin();
       const frames = plan.tracepoints.length > 0 || this.sampling ? this.#followFrames() : undefined;
-      await Promise.race([frames ?? [], this.#isHostIdle || !frames ? this.#followClock() : []].flat());
+      await Promise.race([frames ?? [], this.#ticksByClock ? this.#followClock() : []].flat());
       const endTime = this.#now;
       // What was gathered is printed even if the run has failed. Its owner reports that.
       await session.stop().catch(() => undefined);
@@ -341,9 +344,9 @@ export class ScriptRun {
     const end = (): void => ending.abort();
     this.session.finished.then(end, end);
     while ((await this.#flush()) && !signal.aborted) {
-      const wait = Math.min(LONGEST_SLEEP_MS, (this.#nextTick - this.#now) / NS_A_MS);
+      const wait = Math.min(LONGEST_SLEEP_MS, this.#ticksByClock ? (this.#nextTick - this.#now) / NS_A_MS : Infinity);
       await sleep(Math.max(0, wait), undefined, { signal }).catch(() => undefined);
-      if (!signal.aborted) this.#advance(this.#now);
+      if (!signal.aborted && this.#ticksByClock) this.#advance(this.#now);
     }
   }
 }

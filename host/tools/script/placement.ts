@@ -55,6 +55,7 @@ export class Placement {
   constructor(
     readonly clauses: readonly BoundClause[],
     private readonly best: number,
+    private readonly makesRows = true,
   ) {
     for (const { instructions, processor } of clauses) {
       this.#place(instructions, true);
@@ -107,7 +108,7 @@ export class Placement {
         return true;
       }
       case "aggregate":
-        return isCertain && instruction.aggregation.isInProgram && this.#shapeRow(instruction);
+        return this.makesRows && isCertain && instruction.aggregation.isInProgram && this.#shapeRow(instruction);
       default:
         return isKnown && (isCertain || !mayFault(instruction));
     }

@@ -42,7 +42,7 @@ export interface Residence {
   readonly keySize: number;
   /** Whether the host keeps any variable by thread. */
   readonly needsThread: boolean;
-  /** No hit needs the host unless it faults, so ticks need not wait for hits. */
+  /** No hit of a draft needs the host unless it faults, so ticks need not wait for hits. */
   readonly isHostIdle: boolean;
   readonly tableSizes: TableSizes;
 }
@@ -167,12 +167,15 @@ export function settleResidence(shared: Shared, drafts: readonly Draft[]): Resid
     end += isText(variable.type) ? textSize : WORD;
   }
   const thread = roundUp(end, ROW.alignment);
+  // A site may know more than its draft, and then aggregates in the program where the draft does not.
+  const mayMakeRows =
+    bestLevel === KNOWN && placed.flatMap(allOf).some((it) => it.kind === "aggregate" && it.aggregation.isInProgram);
   const tableSizes = {
     thread,
     scalars: thread - keyRoom - keySize,
     threads: Math.min(MOST_THREAD_MEMORY, (1 + NATIVE.WRITER_COUNT) * thread),
     variables: kept.some(({ offset }) => offset === undefined) ? options.dynvarsize : 0,
-    aggregations: placements.some(({ rows }) => rows.size > 0) ? AGGREGATION_ARENA : 0,
+    aggregations: mayMakeRows ? AGGREGATION_ARENA : 0,
   };
   const needsThread = variables.all.some((it) => it.residence !== "program" && it.isByThread);
   return { bestLevel, spare, keyRoom, keySize, needsThread, isHostIdle, tableSizes };

@@ -74,9 +74,14 @@ export class SiteCompiler {
       for (const instruction of instructionsIn(instructions))
         if ("variable" in instruction) instruction.variable.isSettled = true;
 
-    const placement = new Placement(bound, residence.bestLevel);
     const nameOf: ScriptScope["name"] = (field) => scope.name(field).slice(0, LONGEST_SITE_NAME);
-    const lowering = new Lowering(placement, { ...residence, limits, textLimit, nameOf });
+    const place = (makesRows: boolean): [Placement, Lowering] => {
+      const placement = new Placement(bound, residence.bestLevel, makesRows);
+      return [placement, new Lowering(placement, { ...residence, limits, textLimit, nameOf })];
+    };
+    let [placement, lowering] = place(true);
+    // The host can take over an aggregation at any site, unlike a variable.
+    if (lowering.keySize > residence.keySize) [placement, lowering] = place(false);
     if (placement.misplaced.size > 0 || memoryUsed > residence.spare || lowering.keySize > residence.keySize)
       throw errors.noRoomAtSite(enabling.description.at);
     const { statements: list, precondition, condition, fields } = lowering;
