@@ -93,7 +93,7 @@ function sharedFor(request: ScriptRequest, options: ScriptOptions, macros: Macro
     textLimit: options.strsize,
     namesCode: false,
     fromProgram: new Set(),
-    enumsAsText: new Set(),
+    madeByHost: new Set(),
     hasLearnt: false,
     operations: 0,
   };
@@ -128,8 +128,10 @@ export class Script {
   readonly #untyped: readonly DVariable[];
   /** Those that assign values of the program to variables. */
   readonly #awaitingTypes = new Set<Enabling>();
-  /** Those that use values of the program as strings. */
-  readonly #namingEnums = new Set<Enabling>();
+  /** Those that use values of the program as strings or as arrays' keys. */
+  readonly #mayNeedHost = new Set<Enabling>();
+  /** Those of them that may get their first sites after the program's variables are settled. */
+  readonly #awaitingSites = new Set<Enabling>();
 
   constructor(private readonly request: ScriptRequest) {
     const { sources, macroArguments, targets } = request;
@@ -158,27 +160,30 @@ export class Script {
   }
 
   bind(enabling: Enabling, setting: Omit<Setting, "probe">): Draft {
-    const context = new Context(this.shared, { ...setting, probe: enabling.probe }, meaningOf);
+    const awaitsSites = this.#awaitingSites.has(enabling);
+    const context = new Context(this.shared, { ...setting, probe: enabling.probe, awaitsSites }, meaningOf);
     const bound = enabling.clauses.map((clause) => bindClause(clause, context));
     if (context.awaitsTypes) this.#awaitingTypes.add(enabling);
-    if (context.mayNameEnums) this.#namingEnums.add(enabling);
+    if (context.mayNeedHost) this.#mayNeedHost.add(enabling);
     return { ...enabling, bound, memoryUsed: context.memoryUsed, unknownCount: context.unknownCount };
   }
 
   /** Before each plan: learns the types of the variables that are assigned values of the program. */
-  inspect(pid: number, sitesOf: (enabling: Enabling) => Iterable<ScriptSite>): void {
+  inspect(pid: number, sitesOf: (enabling: Enabling) => Iterable<ScriptSite>, mayMatchNothing: boolean): void {
     const { shared } = this;
     const isFirst = !this.#residence;
     shared.target ??= pid;
     if (isFirst && shared.pids.length <= 1 && !this.request.followsForks)
       shared.execname = bytesOf(readStatus(pid)?.get("Name") ?? "");
     const isOpen = shared.variables.all.some(({ awaitsType, isSettled }) => awaitsType && !isSettled);
-    // A variable that depends on an enum's name cannot be kept by the program.
+    // A variable that depends on an enum's name, or has a struct as a key, cannot be kept by the program.
     const mayBeKept = isFirst && shared.variables.all.some(({ scope }) => scope !== "global");
     const sites = Array.from(
-      new Set([...(isOpen ? this.#awaitingTypes : []), ...(mayBeKept ? this.#namingEnums : [])]),
+      new Set([...(isOpen ? this.#awaitingTypes : []), ...(mayBeKept ? this.#mayNeedHost : [])]),
       (enabling) => [enabling, [...sitesOf(enabling)]] as const,
     );
+    if (mayBeKept && mayMatchNothing)
+      for (const [enabling, found] of sites) if (found.length === 0) this.#awaitingSites.add(enabling);
     const learn = (assumesTypes: boolean): void => {
       for (const [enabling, found] of sites) {
         for (const site of found) {

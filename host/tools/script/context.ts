@@ -69,8 +69,8 @@ export interface Shared {
   namesCode: boolean;
   /** The assignments whose values are of unknown type without a site. */
   readonly fromProgram: Set<Position>;
-  /** The values that are used as strings, and that a site has shown to be enums. */
-  readonly enumsAsText: Set<Position>;
+  /** The strings and keys that only the host can make, as a site has shown: an enum's name, or a struct's bytes. */
+  readonly madeByHost: Set<Position>;
   /** Whether something that was known of a variable has changed. */
   hasLearnt: boolean;
   operations: number;
@@ -86,6 +86,8 @@ export interface Setting {
   readonly isFinal?: boolean | undefined;
   /** A variable that still waits for a type is taken to have the one that it has so far. `isFinal` implies this. */
   readonly assumesTypes?: boolean | undefined;
+  /** The probe has no site so far, so a value of the program may turn out to have any type. */
+  readonly awaitsSites?: boolean | undefined;
   /** Given each mistake and its statement, where compiling is to go on past it. That statement then faults. */
   readonly survive?: ((mistake: ScriptError, statement: Position) => void) | undefined;
 }
@@ -103,8 +105,8 @@ export class Context {
   unknownCount = 0;
   /** Whether a variable is assigned a value of the program. */
   awaitsTypes = false;
-  /** Whether a value of the program is used as a string. */
-  mayNameEnums = false;
+  /** Whether a value of the program is used as a string or as an array's key. */
+  mayNeedHost = false;
   /** Of the inline or the translator whose expression is being compiled. */
   parameters: ReadonlyMap<string, Typed> = new Map();
   #block: Instruction[] = [];
@@ -132,6 +134,12 @@ export class Context {
   /** Whether its value passes for anything here. */
   waitsFor({ isTypeOpen }: DVariable): boolean {
     return isTypeOpen && !this.isFinal && !this.setting.assumesTypes;
+  }
+
+  /** For a value of unknown type that is used as a string or as an array's key. */
+  isMadeByHost(at: Position): boolean {
+    this.mayNeedHost = true;
+    return this.setting.awaitsSites === true || this.shared.madeByHost.has(at);
   }
 
   check(node: DNode, meaningOf = this.meaningOf): Typed {

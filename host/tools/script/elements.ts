@@ -3,7 +3,7 @@
 import { reasons } from "../../compile/expression/errors.js";
 import { wordsAt } from "../../compile/expression/places.js";
 import { provided } from "../../compile/expression/terms.js";
-import { LONG } from "../../compile/expression/types.js";
+import { BYTE_BITS, LONG, WORD_BITS } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import { binary } from "../../model/arithmetic.js";
 import { constant } from "../../model/term.js";
@@ -79,10 +79,32 @@ export function variableOf(node: DNode, context: Context): DVariable | undefined
   return member && variables.partOf(whole, `.${node.name}`, types.held(member.type));
 }
 
-/** A struct is a key by its bytes. */
+const lowBits = (count: number): bigint => (1n << BigInt(count)) - 1n;
+
+/** A mask of all its bits but the padding, which may hold anything. */
+function bitsInUse(type: Type): bigint {
+  const shifted = (mask: bigint, bytes: number, bits = 0): bigint => mask << BigInt(bytes * BYTE_BITS + bits);
+  const union = (masks: readonly bigint[]): bigint => masks.reduce((all, mask) => all | mask, 0n);
+  if (type.kind === "array" && type.element.size > 0) {
+    const { element, size } = type;
+    const mask = bitsInUse(element);
+    return union(Array.from({ length: size / element.size }, (_, index) => shifted(mask, index * element.size)));
+  }
+  if (type.kind !== "struct" && type.kind !== "union") return lowBits(type.size * BYTE_BITS);
+  if (type.members.some(({ virtualBaseSlot }) => virtualBaseSlot !== undefined)) return lowBits(type.size * BYTE_BITS);
+  return union(
+    type.members.map(({ type, offset, bits }) => shifted(bits ? lowBits(bits.size) : bitsInUse(type), offset, bits?.shift)),
+  );
+}
+
+/** A struct is a key by the bytes of its members. */
 function asKey(context: Context, { type, place, at }: Typed): Typed {
   if (type.size > LARGEST_KEY) throw errors.wrongType(at, `a key of ${LARGEST_KEY} bytes or fewer`, type.name);
-  const words = wordsAt(place, type.size).map((term) => context.word(term));
+  context.shared.madeByHost.add(at);
+  const mask = bitsInUse(type) || lowBits(type.size * BYTE_BITS);
+  const words = wordsAt(place, type.size).map((term, index) =>
+    context.word(binary("and", term, constant(BigInt.asUintN(WORD_BITS, mask >> BigInt(index * WORD_BITS))))),
+  );
   return stringOf(
     at,
     context.compute(words, (...values: bigint[]) => values.join(), { givesText: true }) as TextOperand,
@@ -103,6 +125,11 @@ function keyAt(context: Context, { textKeys, keyTypes }: DVariable, index: numbe
     return chosen(context, truth(context, key), branches, at);
   }
   if ((type.kind === "enum" || isUnknown(key)) && textKeys.has(index)) return stringOf(at, textOf(context, key));
+  if (isUnknown(key) && context.isMadeByHost(at)) {
+    // At a site, each word of a struct takes a local.
+    context.memoryUsed += LARGEST_KEY;
+    return wordOf(at, UNKNOWN, context.compute([context.bits(key)], (word: bigint) => word) as WordOperand);
+  }
   return isCompound(type) && type.kind !== "array" ? asKey(context, key) : key;
 }
 

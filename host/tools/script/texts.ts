@@ -58,7 +58,7 @@ function keptText(context: Context, typed: Typed, text: TextOperand): TextOperan
 
 /** Only the host has the names, so the place is noted for where the clause is read without a site. */
 function nameOfEnum(context: Context, typed: Typed): TextOperand {
-  context.shared.enumsAsText.add(typed.at);
+  context.shared.madeByHost.add(typed.at);
   const name = (bits: bigint): string => String(plainOfScalar(typed.type, bits));
   return context.compute([context.bits(typed)], name, { givesText: true }) as TextOperand;
 }
@@ -67,10 +67,11 @@ function nameOfEnum(context: Context, typed: Typed): TextOperand {
 export function textOf(context: Context, typed: Typed): TextOperand {
   const { at, type, text } = typed;
   if (text !== undefined) return isText(type) ? text : keptText(context, typed, text);
-  if (type.kind === "enum" || (isUnknown(typed) && context.shared.enumsAsText.has(at)))
-    return nameOfEnum(context, typed);
+  if (type.kind === "enum") return nameOfEnum(context, typed);
   if (constantOf(typed) === 0n) return "";
-  context.mayNameEnums ||= isUnknown(typed);
+  // It stands for an enum's name at a site, and perhaps for text in memory at another.
+  if (isUnknown(typed) && context.isMadeByHost(at))
+    return context.compute([readText(context, context.long(typed))], String, { givesText: true }) as TextOperand;
   if (isUnknown(typed) || isCharPointer(type)) return readText(context, context.long(typed));
   const held = type.kind === "struct" ? heldPointer(typed) : undefined;
   const shape = textShapeOf(held ? { ...held, at } : typed);
