@@ -14,6 +14,7 @@ import type { Context } from "./context.js";
 import { type Element, elementOf, keepInMemory, textOfPointer, valueOfElement, variableOf } from "./elements.js";
 import { errors } from "./errors.js";
 import { termOf, type TextOperand } from "./instructions.js";
+import { keepText, keepTextsIn } from "./kept-texts.js";
 import { storeWhole, storeWords } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
 import { untilZero } from "./strings.js";
@@ -58,9 +59,14 @@ function storeInMemory(context: Context, target: Typed, given: Typed): Typed {
   if (isUnknown(target)) return (storeWords(context, context.long(target), [context.long(given)], type.size), target);
   if (place.kind !== "memory" || isWide(type)) throw errors.notAssignable(at);
   const address = context.word(place.address);
-  if (isCompound(type)) return (storeWhole(context, address, target, given), target);
+  if (isCompound(type)) {
+    storeWhole(context, address, target, given);
+    keepTextsIn(context, address, given);
+    return target;
+  }
   const value = context.settled(coerced(context, given, type));
   storeWords(context, address, [context.bits(value)], type.size);
+  if (isTextPointer(type)) keepText(context, address, lenientText(context, value));
   return value;
 }
 

@@ -109,6 +109,8 @@ export class Context {
   mayNeedHost = false;
   /** Of the inline or the translator whose expression is being compiled. */
   parameters: ReadonlyMap<string, Typed> = new Map();
+  /** The offsets of the locals that hold the addresses of variables in memory. */
+  readonly variableAddresses = new Set<number>();
   #block: Instruction[] = [];
   #statement: Position | undefined;
   #depth = 0;

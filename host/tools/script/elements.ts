@@ -93,7 +93,9 @@ function bitsInUse(type: Type): bigint {
   if (type.kind !== "struct" && type.kind !== "union") return lowBits(type.size * BYTE_BITS);
   if (type.members.some(({ virtualBaseSlot }) => virtualBaseSlot !== undefined)) return lowBits(type.size * BYTE_BITS);
   return union(
-    type.members.map(({ type, offset, bits }) => shifted(bits ? lowBits(bits.size) : bitsInUse(type), offset, bits?.shift)),
+    type.members.map(({ type, offset, bits }) =>
+      shifted(bits ? lowBits(bits.size) : bitsInUse(type), offset, bits?.shift),
+    ),
   );
 }
 
@@ -194,6 +196,7 @@ function inOwnMemory(context: Context, { variable, keys }: Element, at: Position
     nature: "varying",
     mayFault: variable.scope !== "global" || keys.length > 0,
   });
+  context.variableAddresses.add(address.offset);
   return { at, type, place: inMemory(termOf(address)) };
 }
 

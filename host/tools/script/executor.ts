@@ -12,7 +12,7 @@ import { readerOf } from "../../trace/values/reading.js";
 import { readingText } from "../../trace/values/text.js";
 import type { Shared } from "./context.js";
 import { Fault, faults } from "./errors.js";
-import { faultOf, machineOf } from "./hit-memory.js";
+import { faultOf, HitMachine, machineOf } from "./hit-memory.js";
 import { type DHit, LONGEST_SITE_NAME } from "./hit.js";
 import {
   type BoundClause,
@@ -176,7 +176,7 @@ export class Executor {
     const limits = this.collection?.limits ?? { ...DEFAULT_LIMITS, stringSize: this.shared.options.strsize };
     const read = readerOf(this.#relocated.get(instruction) ?? instruction.value, limits, { wasCollected: true });
     return (hit) => {
-      const reading = read(machineOf(hit, this.shared.store));
+      const reading = read(new HitMachine(hit, this.shared.store, true));
       if (reading.kind === "scalar") return plainOfScalar(reading.type, reading.bits);
       return reading.kind === "text" ? untilZero(reading.bytes) : bytesOf(readingText(reading));
     };

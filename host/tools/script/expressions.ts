@@ -19,6 +19,7 @@ import type { Context } from "./context.js";
 import { elementOf, valueOfElement } from "./elements.js";
 import { errors } from "./errors.js";
 import type { TextOperand } from "./instructions.js";
+import { withKeptText } from "./kept-texts.js";
 import {
   arithmetic,
   chosen,
@@ -216,7 +217,7 @@ export function meaningOf(node: DNode, context: Context): Typed {
   const { at } = node;
   const { types } = context.shared;
   const element = elementOf(node, context);
-  if (element) return valueOfElement(context, element, at);
+  if (element) return withKeptText(context, valueOfElement(context, element, at));
   switch (node.kind) {
     case "integer":
       return integer(node, at);
@@ -241,11 +242,13 @@ export function meaningOf(node: DNode, context: Context): Typed {
       return chosen(context, condition, [() => context.check(node.then), () => context.check(node.otherwise)], at);
     }
     case "member":
-      return node.operand.kind === "xlate" ? translatedMember(context, node.operand, node) : member(context, node);
+      return node.operand.kind === "xlate"
+        ? translatedMember(context, node.operand, node)
+        : withKeptText(context, member(context, node));
     case "xlate":
       return translated(context, node);
     case "index":
-      return index(node, context);
+      return withKeptText(context, index(node, context));
     case "call":
       return call(node, context);
     case "cast":

@@ -13,6 +13,7 @@ import {
 } from "../../trace/values/machine.js";
 import { type Fault, faults } from "./errors.js";
 import { type DHit, isScratch } from "./hit.js";
+import { UNREADABLE } from "./values.js";
 import { isOfVariable, type VariableStore } from "./variable-store.js";
 
 export const isOwn = (address: bigint): boolean => isScratch(address) || isOfVariable(address);
@@ -34,18 +35,18 @@ export const faultOf = (absence: Absence): Fault | undefined =>
 export class HitMemory implements Memory {
   constructor(
     private readonly hit: DHit,
-    private readonly store: VariableStore,
+    protected readonly store: VariableStore,
     private readonly captured: Memory,
   ) {}
 
   word(address: bigint, size: number): bigint | Absence {
-    if (isOwn(address)) return littleEndian(this.#own(address, size), 0, size);
+    if (this.owns(address)) return littleEndian(this.#own(address, size), 0, size);
     const word = this.captured.word(address, size);
     return word instanceof Absence ? this.#unread(word, address) : word;
   }
 
   text(address: bigint, size: number, terminated: boolean): KnownBytes {
-    if (!isOwn(address)) return this.captured.text(address, size, terminated);
+    if (!this.owns(address)) return this.captured.text(address, size, terminated);
     const bytes = this.#own(address, terminated ? 0 : size).subarray(0, size);
     return { bytes: terminated && bytes.includes(0) ? bytes.subarray(0, bytes.indexOf(0)) : bytes };
   }
@@ -62,6 +63,27 @@ export class HitMemory implements Memory {
     else this.hit.locals.scratch.write(address, bytes);
   }
 
+  /** In the script's own memory, as for the next two. */
+  pointerAt(address: bigint): bigint {
+    return this.#own(address, WORD).readBigUInt64LE();
+  }
+
+  keepText(address: bigint, text: string): void {
+    const kept = { pointer: this.pointerAt(address), text };
+    if (isOfVariable(address)) this.store.keepText(address, kept);
+    else (this.hit.locals.texts ??= new Map()).set(address, kept);
+  }
+
+  /** Undefined where the pointer has been overwritten since. */
+  keptText(address: bigint): string | undefined {
+    const kept = isOfVariable(address) ? this.store.textAt(address) : this.hit.locals.texts?.get(address);
+    return kept && kept.pointer === this.pointerAt(address) ? kept.text : undefined;
+  }
+
+  protected owns(address: bigint): boolean {
+    return isOwn(address);
+  }
+
   #own(address: bigint, size: number): Buffer {
     return isOfVariable(address) ? this.store.from(address, size) : this.hit.locals.scratch.from(address, size);
   }
@@ -76,6 +98,29 @@ export class HitMemory implements Memory {
   }
 }
 
+/** For showing one value. A `char *` that is read from a variable leads to the text that was kept with it. */
+class MemoryAsKept extends HitMemory {
+  readonly #texts = new Map<bigint, string>();
+
+  /** A struct may hold any pointer, such as -1, and that is no fault. */
+  protected override owns(address: bigint): boolean {
+    return isScratch(address) || this.store.holds(address);
+  }
+
+  override word(address: bigint, size: number): bigint | Absence {
+    const text = this.owns(address) ? this.keptText(address) : undefined;
+    if (text !== undefined && text !== UNREADABLE) this.#texts.set(this.pointerAt(address), text);
+    return super.word(address, size);
+  }
+
+  override text(address: bigint, size: number, terminated: boolean): KnownBytes {
+    const text = terminated ? this.#texts.get(address) : undefined;
+    return text === undefined
+      ? super.text(address, size, terminated)
+      : { bytes: Buffer.from(text.slice(0, size), "latin1") };
+  }
+}
+
 /** Evaluates terms over a hit's locals too. */
 export class HitMachine extends Machine {
   override readonly memory: HitMemory;
@@ -83,9 +128,10 @@ export class HitMachine extends Machine {
   constructor(
     private readonly hit: DHit,
     store: VariableStore,
+    isShowing = false,
   ) {
     super(hit.frame);
-    this.memory = new HitMemory(hit, store, this.captured);
+    this.memory = new (isShowing ? MemoryAsKept : HitMemory)(hit, store, this.captured);
   }
 
   override evaluate(term: Term): bigint | Absence {

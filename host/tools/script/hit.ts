@@ -5,6 +5,7 @@ import { faults } from "./errors.js";
 import type { HitMachine } from "./hit-memory.js";
 import type { Processes } from "./processes.js";
 import type { DValue } from "./values.js";
+import type { KeptText } from "./variable-store.js";
 
 // The memory that `copyin` and `alloca` give out, for the length of one firing.
 
@@ -103,6 +104,8 @@ export interface HitSite {
 /** What the clauses of one firing share: `this->` variables, and the copies that they may point to. */
 export class Locals {
   readonly values = new Map<DValue, DValue>();
+  /** Of the `char *`s in scratch space, by their addresses. */
+  texts: Map<bigint, KeptText> | undefined;
   /** What `strtok` has left. */
   untokenized = "";
   #scratch: Scratch | undefined;

@@ -105,7 +105,7 @@ export function printedType(typed: Typed): Type {
   return type.kind === "pointer" && !isTextPointer(type) ? LONG : UNKNOWN;
 }
 
-function shown(context: Context, typed: Typed): Local {
+export function shown(context: Context, typed: Typed): Local {
   const { type, place, length } = typed;
   // A null pointer to a struct is a fault, as one to a number is.
   if (place.kind === "memory" && type.size > 0) context.word(load(place.address, 1));

@@ -22,6 +22,23 @@ interface Thread {
   readonly entries: Entries;
 }
 
+/** What a `char *` pointed to when it was stored. */
+export interface KeptText {
+  readonly pointer: bigint;
+  readonly text: string;
+}
+
+/** A variable in memory, with the entry that holds its address. */
+interface Block {
+  readonly bytes: Buffer;
+  readonly entries: Entries;
+  readonly key: DValue;
+  /** By the addresses of their pointers. */
+  texts?: Map<bigint, KeptText>;
+}
+
+const startOfBlock = (address: bigint): bigint => address - BigInt.asUintN(Number(BLOCK_BITS), address);
+
 const threadKeyOf = ({ pid, tid }: Pick<DHit, "pid" | "tid">): number => pid * THREAD_IDS + tid;
 
 export const isOfVariable = (address: bigint): boolean => address >= FIRST_ADDRESS;
@@ -30,8 +47,8 @@ export class VariableStore {
   readonly #scalars: Entries = new Map();
   readonly #arrays: Entries = new Map();
   readonly #threads = new Map<number, Thread>();
-  /** By their addresses, with the entry that holds each. */
-  readonly #blocks = new Map<DValue, { readonly bytes: Buffer; readonly entries: Entries; readonly key: DValue }>();
+  /** By their addresses. */
+  readonly #blocks = new Map<DValue, Block>();
   /** The blocks of `self->` variables and arrays that this firing has used. */
   readonly #touched = new Set<DValue>();
   #blockCount = 0;
@@ -64,10 +81,26 @@ export class VariableStore {
 
   /** From `address` to the end of its variable, which has `size` bytes at least. */
   from(address: bigint, size: number): Buffer {
-    const offset = BigInt.asUintN(Number(BLOCK_BITS), address);
-    const bytes = this.#blocks.get(address - offset)?.bytes.subarray(Number(offset));
+    const start = startOfBlock(address);
+    const bytes = this.#blocks.get(start)?.bytes.subarray(Number(address - start));
     if (!bytes || bytes.length < size) throw faults.badAddress(address + BigInt(bytes?.length ?? 0));
     return bytes;
+  }
+
+  holds(address: bigint): boolean {
+    return this.#blocks.has(startOfBlock(address));
+  }
+
+  textAt(address: bigint): KeptText | undefined {
+    return this.#blocks.get(startOfBlock(address))?.texts?.get(address);
+  }
+
+  keepText(address: bigint, kept: KeptText): void {
+    const texts = (this.#blocks.get(startOfBlock(address))!.texts ??= new Map<bigint, KeptText>());
+    const old = texts.get(address);
+    if (old) this.allowance.release(entryBytes(address, old.text));
+    if (this.allowance.take(entryBytes(address, kept.text))) texts.set(address, kept);
+    else texts.delete(address);
   }
 
   /** A struct or an array that is all zeros is freed, as a scalar is. */
@@ -120,6 +153,7 @@ export class VariableStore {
     if (block?.entries !== entries || block.key !== key) return;
     this.#blocks.delete(old);
     this.allowance.release(block.bytes.length);
+    for (const [address, { text }] of block.texts ?? []) this.allowance.release(entryBytes(address, text));
   }
 
   #entriesOf(hit: DHit, variable: DVariable): Entries {

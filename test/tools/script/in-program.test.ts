@@ -147,6 +147,44 @@ describe.each([
     expect(rows()).toEqual({ "": 50 });
   });
 
+  test("an aggregation may follow a sum that only a site shows to be safe", () => {
+    const { rows } = run(
+      `${ENTRY} { total += other; @ = count(); @texts[copyinstr(arg0, 0), probefunc, copyinstr(arg0, 0)] = count(); }`,
+      flags,
+    );
+    expect([rows(), rows("texts")]).toEqual([{ "": 100 }, { " report ": 100 }]);
+  });
+
+  describe.each([
+    ["the program", [], () => [compile("script/parcels.c", "gcc -O2 -g -DALONE")]],
+    [
+      "a late library",
+      ["-Z"],
+      () => [compile("script/loader.c"), compile("script/parcels.c", "gcc -O2 -g -shared -fPIC")],
+    ],
+  ])("at a site of %s", (_, more, command) => {
+    const SEND = "pid$target::send_parcel:entry";
+    const runThere = (text: string) => run(text, [...flags, ...more], command());
+
+    test("a struct is a key without its padding, and an enum is a string", () => {
+      const { rows } = runThere(
+        `${SEND} { @sizes[parcel->size.grams] = max(++self->sizes[parcel->size]); }
+        ${SEND} /parcel->speed == "FAST"/ { @fast = max(++self->fast); }`,
+      );
+      expect([rows("sizes"), rows("fast")]).toEqual([{ 0: 3, 1: 3 }, { "": 2 }]);
+    });
+
+    test("a copy of a struct keeps the texts that it points to", () => {
+      const { rows, stderr } = runThere(
+        `${SEND} /number == 1/ { self->first = *parcel; this->copy = self->first; kept = this->copy; }
+        ${SEND} /number == 2/ { kept.labels[0] = parcel->to; }
+        ${SEND} /number == 4/ { @[self->first.to, kept.labels[0], strlen(kept.labels[number - 3]), parcel->to] = count(); trace(kept); }`,
+      );
+      expect(rows()).toEqual({ "town 1 town 2 7 town 4": 1 });
+      expect(stderr).toMatch(/town 1.*town 2.*fragile/);
+    });
+  });
+
   test("uregs has the registers", () => {
     expect(run(`${ENTRY} { @[uregs[R_RDI] == arg0, ufunc(uregs[R_PC])] = count(); }`, flags).rows()).toEqual({
       [`1 ${basename(events)}\`report`]: 100,
