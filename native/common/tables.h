@@ -30,6 +30,8 @@ struct tables {
     uint32_t thread_size;
     uint32_t scalars_size;
     uint64_t thread_count OWN_CACHE_LINE;
+    // Goes round the threads' memory, in search of one whose thread has ended.
+    uint64_t searched;
     // Its first `thread_size` bytes are for hits that have lost the buffer, and so find every offset to be zero.
     struct arena threads;
     struct arena variables;
@@ -56,9 +58,9 @@ struct table {
     uint32_t count;
 };
 
-// It stays with a writer. A probe's locals and a script's variables follow it.
+// It stays with a writer, until a new thread takes it over from one that has ended. A probe's locals and a script's variables follow it.
 struct thread_memory {
-    // No two threads of a run have the same.
+    // No two threads of a run have the same. A thread takes the memory over by swapping this for zero.
     uint64_t serial;
     // Zero until this hit has read the clock.
     uint64_t ticks;

@@ -3,6 +3,12 @@
 #include "tables.h"
 #include "threads.h"
 
+enum {
+    // So that at most about one memory in this many is left unused.
+    MEMORIES_TRIED = 4,
+    MEMORIES_TRIED_WHEN_FULL = 64,
+};
+
 // Before a system call that starts a thread or a process, whose fs base will be `thread_block`.
 void expect_child(uint64_t thread_block)
 {
@@ -18,7 +24,8 @@ void forget_earlier_thread(void)
     struct writer *writer = find_writer(kernel_tid());
     if (!writer || !writer->memory)
         return;
-    ((struct thread_memory *)in_tables(writer->memory))->tid = 0;
+    struct thread_memory *earlier = in_tables(writer->memory);
+    SWAP_IF(earlier->tid, writer->owner & TID_MASK, 0);
     writer->births = 0;
 }
 
@@ -31,6 +38,11 @@ void notice_if_child(void)
     forget_earlier_thread();
 }
 
+static uint32_t number_of(const struct writer *writer)
+{
+    return settings.first_writer + (uint32_t)(writer - settings.writers);
+}
+
 static void begin_thread(struct thread_memory *own, const struct writer *writer)
 {
     struct tables *tables = settings.tables;
@@ -38,13 +50,54 @@ static void begin_thread(struct thread_memory *own, const struct writer *writer)
     uint64_t *end = (uint64_t *)own + tables->thread_size / WORD;
     for (uint64_t *word = end - tables->scalars_size / WORD; word < end; word++)
         *word = 0;
-    own->serial = INCREMENT(tables->thread_count) + 1;
     own->tid = writer->owner & TID_MASK;
     own->pid = writer->pid;
-    own->writer = settings.first_writer + (uint32_t)(writer - settings.writers);
+    own->writer = number_of(writer);
     // A row has the hits of one thread.
     own->epoch = 0;
     own->is_aggregating = false;
+    STORE(own->serial, INCREMENT(tables->thread_count) + 1);
+}
+
+// Only within one process, since another may number its threads in a namespace of its own.
+static bool take_if_ended(struct thread_memory *memory, int32_t pid)
+{
+    uint64_t serial = LOAD(memory->serial);
+    uint32_t tid = LOAD(memory->tid);
+    uint32_t index = LOAD(memory->writer) - settings.first_writer;
+    if (!serial || !tid || memory->pid != pid || index >= WRITER_COUNT || SYSTEM_CALL(__NR_tkill, tid, 0) != -ESRCH ||
+        !SWAP_IF(memory->serial, serial, 0))
+        return false;
+    SWAP_IF(settings.writers[index].memory, offset_in_tables(memory), 0);
+    STORE(settings.writers[index].births, 0);
+    return true;
+}
+
+// It comes with the rows that its arrays have had, so threads that come and go do not use those up either.
+static struct thread_memory *find_ended(int32_t pid, uint64_t tries)
+{
+    struct tables *tables = settings.tables;
+    uint64_t size = LOAD(tables->thread_size);
+    uint64_t count = size ? min(LOAD(tables->threads.used), tables->threads.size) / size : 0;
+    for (uint64_t tried = 0; tried < min(tries, count); tried++) {
+        struct thread_memory *memory = in_tables(tables->threads.start + INCREMENT(tables->searched) % count * size);
+        if (take_if_ended(memory, pid))
+            return memory;
+    }
+    return NULL;
+}
+
+static struct thread_memory *take_memory(struct writer *writer)
+{
+    uint32_t offset = LOAD(writer->memory);
+    struct thread_memory *memory = in_tables(offset);
+    uint64_t serial = LOAD(memory->serial);
+    if (offset && serial && LOAD(memory->writer) == number_of(writer) && SWAP_IF(memory->serial, serial, 0))
+        return memory;
+    memory = find_ended(writer->pid, MEMORIES_TRIED);
+    if (!memory)
+        memory = (void *)allocate_row(&settings.tables->threads, settings.tables->thread_size);
+    return memory ? memory : find_ended(writer->pid, MEMORIES_TRIED_WHEN_FULL);
 }
 
 struct thread_memory *own_memory(struct writer *writer)
@@ -54,14 +107,15 @@ struct thread_memory *own_memory(struct writer *writer)
     if (writer->births == births)
         return in_tables(writer->memory);
     notice_if_child();
-    struct row *room = writer->memory ? NULL : allocate_row(&tables->threads, tables->thread_size);
-    if (room)
-        writer->memory = offset_in_tables(room);
-    if (!writer->memory)
-        return NULL;
-    struct thread_memory *own = in_tables(writer->memory);
-    if (own->tid != (writer->owner & TID_MASK) || own->pid != writer->pid)
+    uint32_t offset = LOAD(writer->memory);
+    struct thread_memory *own = in_tables(offset);
+    if (!offset || own->tid != (writer->owner & TID_MASK) || own->pid != writer->pid) {
+        own = take_memory(writer);
+        STORE(writer->memory, own ? offset_in_tables(own) : 0);
+        if (!own)
+            return NULL;
         begin_thread(own, writer);
+    }
     writer->births = births;
     return own;
 }

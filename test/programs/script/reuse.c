@@ -1,5 +1,6 @@
-// usage: reuse threads|fork|spawn|crowd. Children call visit() twice. Each is given the id of the one before, so this
-// must run as root in a pid namespace of its own. With `crowd`, many threads are alive at once instead.
+// usage: reuse threads|fork|spawn|crowd|queue. Children call visit() twice. Each is given the id of the one before, so this
+// must run as root in a pid namespace of its own. With `crowd`, many threads are alive at once instead,
+// and with `queue` they follow each other.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
@@ -10,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHILDREN = 5, CROWD = 3000, REUSED_ID = 5000 };
+enum { CHILDREN = 5, CROWD = 3000, QUEUE = 1000, REUSED_ID = 5000 };
 
 static pthread_barrier_t all_have_visited;
 
@@ -54,6 +55,13 @@ int main(int argc, char **argv)
             pthread_create(&threads[index], &small, visit_twice, "waits");
         for (int index = 0; index < CROWD; index++)
             pthread_join(threads[index], NULL);
+        return 0;
+    }
+    if (strcmp(argv[1], "queue") == 0) {
+        for (int index = 0; index < QUEUE; index++) {
+            pthread_create(threads, NULL, visit_twice, NULL);
+            pthread_join(threads[0], NULL);
+        }
         return 0;
     }
     for (int index = 0; index < CHILDREN; index++) {

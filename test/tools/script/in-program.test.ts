@@ -235,6 +235,12 @@ test("thousands of threads each have their own variables and rows", () => {
   expect(run(text, [], [compile("script/reuse.c"), "crowd"]).rows()).toEqual({ "1 0": 3000, "0 1": 3000 });
 });
 
+test("threads that have ended leave their room to new ones", () => {
+  const text = "pid$target::visit:entry { @[self->by[1], self->visits++] = count(); self->by[1] = self->by[2] = 1; }";
+  const { rows } = run(text, ["-x", "dynvarsize=64k"], [compile("script/reuse.c"), "queue"]);
+  expect(rows()).toEqual({ "0 0": 1000, "1 1": 1000 });
+});
+
 test("rows that ticks take while threads add to them are each counted once", () => {
   const { stdout } = run(
     `${ENTRY} { @[arg2] = count(); } tick-2ms { printa(@); trunc(@); } END { printa(@); }`,
