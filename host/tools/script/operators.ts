@@ -31,7 +31,7 @@ import {
 } from "./instructions.js";
 import { withTarget } from "./source-values.js";
 import type { Arithmetic, Position } from "./syntax.js";
-import { isString, lengthOf, textOf } from "./texts.js";
+import { isString, lengthOf, lenientText, textOf } from "./texts.js";
 import { constantOf, isUnknown, numberOf, requireNumber, stringOf, type Typed, wordOf } from "./typed.js";
 import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
 
@@ -156,5 +156,11 @@ export function chosen(
   } else {
     context.emitIf(test, then[0], otherwise[0]);
   }
-  return isText(type) ? stringOf(at, result as TextOperand, type) : wordOf(at, type, result as WordOperand);
+  if (isText(type)) return stringOf(at, result as TextOperand, type);
+  const word = wordOf(at, type, result as WordOperand);
+  if (!isTextPointer(type) || bound.every(([, { text }]) => text === undefined)) return word;
+  // The text that a variable has kept goes with its pointer.
+  const textIn = (branch: number) => (): Typed =>
+    stringOf(at, lenientText(context, { ...word, text: bound[branch]![1].text }));
+  return { ...word, text: chosen(context, termOf(test), [textIn(0), textIn(1)], at).text };
 }

@@ -174,6 +174,13 @@ describe.each([
       expect([rows("sizes"), rows("fast")]).toEqual([{ 0: 3, 1: 3 }, { "": 2 }]);
     });
 
+    test("a choice between pointers has the text that was kept", () => {
+      const { rows } = runThere(
+        `${SEND} /number == 0/ { self->first = parcel->to; } ${SEND} { @[number < 5 ? self->first : parcel->to] = count(); }`,
+      );
+      expect(rows()).toEqual({ "town 0": 5, "town 5": 1 });
+    });
+
     test("a copy of a struct keeps the texts that it points to", () => {
       const { rows, stderr } = runThere(
         `${SEND} /number == 1/ { self->first = *parcel; this->copy = self->first; kept = this->copy; }
