@@ -58,7 +58,8 @@ struct table {
     uint32_t count;
 };
 
-// It stays with a writer, until a new thread takes it over from one that has ended. A probe's locals and a script's variables follow it.
+// It stays with a writer, until a new thread takes it over from one that has ended. A probe's locals and a script's
+// variables follow it.
 struct thread_memory {
     // No two threads of a run have the same. A thread takes the memory over by swapping this for zero.
     uint64_t serial;

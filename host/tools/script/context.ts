@@ -138,6 +138,13 @@ export class Context {
     return isTypeOpen && !this.isFinal && !this.setting.assumesTypes;
   }
 
+  /** Whether that is the address of a variable in memory, or of a part of one. */
+  isInVariable(address: Term): boolean {
+    if (address.op === "local") return this.variableAddresses.has(address.offset);
+    const isSum = address.op === "binary" && address.operator === "add";
+    return isSum && (this.isInVariable(address.left) || this.isInVariable(address.right));
+  }
+
   /** For a value of unknown type that is used as a string or as an array's key. */
   isMadeByHost(at: Position): boolean {
     this.mayNeedHost = true;

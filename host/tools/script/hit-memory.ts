@@ -1,8 +1,11 @@
 // The memory that the host can read at one hit: the script's own, and what the program copied when the probe fired.
 
+import { DEFAULT_LIMITS } from "../../model/collection.js";
 import { isSampled } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
-import type { Term } from "../../model/term.js";
+import { constant, type Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import { inMemory } from "../../model/value.js";
 import {
   Absence,
   type KnownBytes,
@@ -11,6 +14,7 @@ import {
   type Memory,
   NOT_COLLECTED,
 } from "../../trace/values/machine.js";
+import { type Reading, readerOf } from "../../trace/values/reading.js";
 import { type Fault, faults } from "./errors.js";
 import { type DHit, isScratch } from "./hit.js";
 import { UNREADABLE } from "./values.js";
@@ -68,8 +72,8 @@ export class HitMemory implements Memory {
     return this.#own(address, WORD).readBigUInt64LE();
   }
 
-  keepText(address: bigint, text: string): void {
-    const kept = { pointer: this.pointerAt(address), text };
+  keepText(address: bigint, text: string | undefined): void {
+    const kept = text === undefined ? undefined : { pointer: this.pointerAt(address), text };
     if (isOfVariable(address)) this.store.keepText(address, kept);
     else (this.hit.locals.texts ??= new Map()).set(address, kept);
   }
@@ -98,8 +102,10 @@ export class HitMemory implements Memory {
   }
 }
 
-/** For showing one value. A `char *` that is read from a variable leads to the text that was kept with it. */
+/** For showing one value. A pointer that is read from a variable leads to the text that was kept with it. */
 class MemoryAsKept extends HitMemory {
+  /** By their addresses: those that were not kept. */
+  readonly textsRead = new Map<bigint, string>();
   readonly #texts = new Map<bigint, string>();
 
   /** A struct may hold any pointer, such as -1, and that is no fault. */
@@ -114,10 +120,12 @@ class MemoryAsKept extends HitMemory {
   }
 
   override text(address: bigint, size: number, terminated: boolean): KnownBytes {
-    const text = terminated ? this.#texts.get(address) : undefined;
-    return text === undefined
-      ? super.text(address, size, terminated)
-      : { bytes: Buffer.from(text.slice(0, size), "latin1") };
+    const kept = this.#texts.get(address);
+    if (kept !== undefined) return { bytes: Buffer.from(kept.slice(0, size), "latin1") };
+    const known = super.text(address, size, terminated);
+    if (!known.rest && known.bytes.length >= (this.textsRead.get(address)?.length ?? 0))
+      this.textsRead.set(address, Buffer.from(known.bytes).toString("latin1"));
+    return known;
   }
 }
 
@@ -141,4 +149,18 @@ export class HitMachine extends Machine {
 
 export function machineOf(hit: DHit, store: VariableStore): HitMachine {
   return (hit.machine ??= new HitMachine(hit, store));
+}
+
+/** Reads a value at an address in the script's own memory. Gives too the texts that it took from the hit. */
+export function readerInOwnMemory(
+  type: Type,
+  store: VariableStore,
+  stringSize: number,
+): (hit: DHit, address: bigint) => { reading: Reading; texts: ReadonlyMap<bigint, string> } {
+  const limits = { ...DEFAULT_LIMITS, stringSize };
+  return (hit, address) => {
+    const machine = new HitMachine(hit, store, true);
+    const reading = readerOf({ type, place: inMemory(constant(address)) }, limits, { wasCollected: true })(machine);
+    return { reading, texts: (machine.memory as MemoryAsKept).textsRead };
+  };
 }

@@ -104,8 +104,8 @@ export interface HitSite {
 /** What the clauses of one firing share: `this->` variables, and the copies that they may point to. */
 export class Locals {
   readonly values = new Map<DValue, DValue>();
-  /** Of the `char *`s in scratch space, by their addresses. */
-  texts: Map<bigint, KeptText> | undefined;
+  /** Of the pointers in scratch space, by their addresses. */
+  texts: Map<bigint, KeptText | undefined> | undefined;
   /** What `strtok` has left. */
   untokenized = "";
   #scratch: Scratch | undefined;

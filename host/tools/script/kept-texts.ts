@@ -1,13 +1,11 @@
-// A variable in memory keeps the text of each `char *` of the program that is stored in it, as a scalar variable does.
+// A variable in memory keeps the text of each `char *` or string class that is stored in it, as a scalar variable does.
 
 import { cached } from "../../model/memo.js";
-import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Context } from "./context.js";
-import { HitMachine, machineOf } from "./hit-memory.js";
+import { machineOf, readerInOwnMemory } from "./hit-memory.js";
 import type { DHit } from "./hit.js";
 import type { Operand, TextOperand, WordOperand } from "./instructions.js";
-import { stringOf } from "./strings.js";
 import { shown } from "./texts.js";
 import type { Typed } from "./typed.js";
 import { isTextPointer } from "./types.js";
@@ -15,14 +13,14 @@ import { UNREADABLE } from "./values.js";
 
 const pointerOffsets = new WeakMap<Type, readonly number[]>();
 
-function textPointersIn(type: Type): readonly number[] {
-  const within = (part: Type, start: number): number[] => textPointersIn(part).map((offset) => start + offset);
+function pointersIn(type: Type): readonly number[] {
+  const within = (part: Type, start: number): number[] => pointersIn(part).map((offset) => start + offset);
   return cached(pointerOffsets, type, () => {
     if (type.kind === "struct" || type.kind === "union")
       return type.members.flatMap((it) => within(it.type, it.offset));
-    if (type.kind !== "array") return isTextPointer(type) ? [0] : [];
+    if (type.kind !== "array") return type.kind === "pointer" ? [0] : [];
     const { element, size } = type;
-    const length = textPointersIn(element).length > 0 ? size / element.size : 0;
+    const length = pointersIn(element).length > 0 ? size / element.size : 0;
     return Array.from({ length }, (_, index) => within(element, index * element.size)).flat();
   });
 }
@@ -35,42 +33,33 @@ export function keepText(context: Context, address: WordOperand, text: TextOpera
 
 /** After a struct or an array has been stored at that address. */
 export function keepTextsIn(context: Context, address: WordOperand, value: Typed): void {
-  const offsets = textPointersIn(value.type).map(BigInt);
+  const offsets = pointersIn(value.type).map(BigInt);
   if (offsets.length === 0) return;
   const { store, options } = context.shared;
   const { place } = value;
   const source =
-    place.kind === "memory" && isInVariable(context, place.address) ? context.word(place.address) : undefined;
+    place.kind === "memory" && context.isInVariable(place.address) ? context.word(place.address) : undefined;
   // What is shown has its texts copied at the hit.
   const operands: Operand[] = [address, source ?? shown(context, value)];
+  const read = readerInOwnMemory(value.type, store, options.strsize);
   context.act(operands, (hit: DHit, where: bigint, from: bigint) => {
-    const { memory } = new HitMachine(hit, store, true);
-    for (const offset of offsets) {
-      if (source !== undefined) {
-        memory.keepText(where + offset, memory.keptText(from + offset) ?? UNREADABLE);
-        continue;
-      }
-      const { bytes, rest } = memory.text(memory.pointerAt(where + offset), options.strsize, true);
-      memory.keepText(where + offset, rest ? UNREADABLE : stringOf(bytes));
-    }
+    const { memory } = machineOf(hit, store);
+    // The texts of what was there before are not this value's.
+    for (const offset of offsets)
+      memory.keepText(where + offset, source === undefined ? undefined : memory.keptText(from + offset));
+    if (source !== undefined) return;
+    const { texts } = read(hit, where);
+    for (const offset of offsets) memory.keepText(where + offset, texts.get(memory.pointerAt(where + offset)));
   });
-}
-
-function isInVariable(context: Context, address: Term): boolean {
-  if (address.op === "local") return context.variableAddresses.has(address.offset);
-  return (
-    address.op === "binary" &&
-    address.operator === "add" &&
-    [address.left, address.right].some((it) => isInVariable(context, it))
-  );
 }
 
 export function withKeptText(context: Context, typed: Typed): Typed {
   const { type, place, text } = typed;
-  if (text !== undefined || !isTextPointer(type) || place.kind !== "memory" || !isInVariable(context, place.address))
+  if (text !== undefined || !isTextPointer(type) || place.kind !== "memory" || !context.isInVariable(place.address))
     return typed;
-  const { store } = context.shared;
-  const run = (hit: DHit, where: bigint): string => machineOf(hit, store).memory.keptText(where) ?? UNREADABLE;
+  const { store, options } = context.shared;
+  const run = (hit: DHit, where: bigint): string =>
+    machineOf(hit, store).memory.keptText(where)?.slice(0, options.strsize) ?? UNREADABLE;
   return {
     ...typed,
     text: context.call({ operands: [context.word(place.address)], run, nature: "varying", mayFault: true }, true),

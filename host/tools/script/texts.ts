@@ -12,7 +12,9 @@ import { DEFAULT_LIMITS } from "../../model/collection.js";
 import { load, missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Context } from "./context.js";
-import { errors } from "./errors.js";
+import { errors, faults } from "./errors.js";
+import { readerInOwnMemory } from "./hit-memory.js";
+import type { DHit } from "./hit.js";
 import { isLocal, type Local, type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
 import { untilZero } from "./strings.js";
 import { constantOf, isUnknown, type Typed } from "./typed.js";
@@ -56,6 +58,18 @@ function keptText(context: Context, typed: Typed, text: TextOperand): TextOperan
   return text;
 }
 
+/** Of a string class within a variable. */
+function keptString(context: Context, type: Type, address: WordOperand): Local {
+  const { store, options } = context.shared;
+  const read = readerInOwnMemory(type, store, options.strsize);
+  const run = (hit: DHit, where: bigint): string => {
+    const { reading } = read(hit, where);
+    if (reading.kind !== "text") throw faults.missing(undefined, reasons.notInMemory);
+    return untilZero(reading.bytes);
+  };
+  return context.call({ operands: [address], run, nature: "varying", mayFault: true }, true);
+}
+
 /** Only the host has the names, so the place is noted for where the clause is read without a site. */
 function nameOfEnum(context: Context, typed: Typed): TextOperand {
   context.shared.madeByHost.add(typed.at);
@@ -77,6 +91,8 @@ export function textOf(context: Context, typed: Typed): TextOperand {
   const shape = textShapeOf(held ? { ...held, at } : typed);
   if (!shape && typed.place.kind !== "missing")
     throw errors.wrongType(at, "a string", type.name, "copyinstr(ADDRESS) reads a string of the program");
+  if (type.kind === "struct" && typed.place.kind === "memory" && context.isInVariable(typed.place.address))
+    return keptString(context, type, context.word(typed.place.address));
   const place = shape?.place ?? typed.place;
   if (place.kind === "bytes") return untilZero(place.bytes).slice(0, context.shared.options.strsize);
   const address: Term =

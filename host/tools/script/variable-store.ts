@@ -22,7 +22,7 @@ interface Thread {
   readonly entries: Entries;
 }
 
-/** What a `char *` pointed to when it was stored. */
+/** The text that a pointer led to when it was stored. */
 export interface KeptText {
   readonly pointer: bigint;
   readonly text: string;
@@ -95,11 +95,11 @@ export class VariableStore {
     return this.#blocks.get(startOfBlock(address))?.texts?.get(address);
   }
 
-  keepText(address: bigint, kept: KeptText): void {
+  keepText(address: bigint, kept: KeptText | undefined): void {
     const texts = (this.#blocks.get(startOfBlock(address))!.texts ??= new Map<bigint, KeptText>());
     const old = texts.get(address);
     if (old) this.allowance.release(entryBytes(address, old.text));
-    if (this.allowance.take(entryBytes(address, kept.text))) texts.set(address, kept);
+    if (kept && this.allowance.take(entryBytes(address, kept.text))) texts.set(address, kept);
     else texts.delete(address);
   }
 

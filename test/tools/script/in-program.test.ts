@@ -242,6 +242,13 @@ test("thousands of threads each have their own variables and rows", () => {
   expect(run(text, [], [compile("script/reuse.c"), "crowd"]).rows()).toEqual({ "1 0": 3000, "0 1": 3000 });
 });
 
+test("a copy of a struct keeps the text of a string class", () => {
+  const text = `pid$target::ship:entry /order->number == 1/ { kept = *order; } END { @[kept.name] = count(); trace(kept); }`;
+  const { rows, stderr } = run(text, [], [compile("script/orders.cpp", "g++ -O1 -g")]);
+  expect(rows()).toEqual({ "the name of order 1": 1 });
+  expect(stderr).toContain("the name of order 1");
+});
+
 test("threads that have ended leave their room to new ones", () => {
   const text = "pid$target::visit:entry { @[self->by[1], self->visits++] = count(); self->by[1] = self->by[2] = 1; }";
   const { rows } = run(text, ["-x", "dynvarsize=64k"], [compile("script/reuse.c"), "queue"]);
