@@ -10,7 +10,7 @@ import { WORD } from "../../model/record-layout.js";
 import { sizeOfText } from "../../model/statement.js";
 import { load, missing, register, type Term } from "../../model/term.js";
 import type { Aggregation } from "./aggregations.js";
-import { inProgram, type Macros, type Probe } from "./descriptions.js";
+import { inProgram, type Probe } from "./descriptions.js";
 import { errors, Fault, ScriptError } from "./errors.js";
 import type { DHit } from "./hit.js";
 import {
@@ -24,6 +24,7 @@ import {
   termsOfValue,
   type WordOperand,
 } from "./instructions.js";
+import type { Macros } from "./macros.js";
 import type { ScriptOptions } from "./options.js";
 import type { Output } from "./output.js";
 import type { StackTexts } from "./processes.js";

@@ -1,4 +1,4 @@
-// What `provider:module:function:name` stands for, and the macros that it may hold: `$1`, `$$1`, `$target` and others.
+// What `provider:module:function:name` stands for.
 
 import type { SourcePosition, TracepointLocation } from "../../model/location.js";
 import { NS_A_SECOND, NS_A_US, NS_IN } from "../../model/time.js";
@@ -6,46 +6,9 @@ import type { Scope } from "../../model/value.js";
 import { globToRegExp, isGlob } from "../../symbols/names/patterns.js";
 import { errors } from "./errors.js";
 import type { ProbeName } from "./hit.js";
-import type { ScriptOptions } from "./options.js";
-import { type Description, type Item, nodesIn, type Position } from "./syntax.js";
+import type { Macros } from "./macros.js";
+import type { Description } from "./syntax.js";
 import { bytesOf, untilZero } from "./strings.js";
-
-const OWN_IDS = new Map<string, () => number>([
-  ["pid", () => process.pid],
-  ["ppid", () => process.ppid],
-  ["uid", () => process.getuid!()],
-  ["euid", () => process.geteuid!()],
-  ["gid", () => process.getgid!()],
-  ["egid", () => process.getegid!()],
-]);
-
-export class Macros {
-  #highestUsed = 0;
-
-  constructor(
-    private readonly given: readonly string[],
-    private readonly options: ScriptOptions,
-  ) {}
-
-  /** Undefined for `$target`, which a launch settles later, and for a name that is no macro. */
-  text(name: string, isQuoted: boolean, at: Position): string | undefined {
-    if (!/^\d+$/.test(name)) return OWN_IDS.get(name)?.().toString();
-    const number = Number(name);
-    this.#highestUsed = Math.max(this.#highestUsed, number);
-    const text = number === 0 ? at.source.name : this.given[number - 1];
-    if (text === undefined && !this.options.defaultargs) throw errors.noArgument(at, name);
-    return text ?? (isQuoted ? "" : "0");
-  }
-
-  /** An inline has a use for its argument, even if nothing uses the inline. */
-  refuseUnused(items: readonly Item[]): void {
-    for (const node of nodesIn(items.flatMap((item) => (item.kind === "inline" ? [item.value] : [])))) {
-      if (node.kind === "macro") this.text(node.name, node.isQuoted, node.at);
-    }
-    const unused = this.given[this.#highestUsed];
-    if (unused !== undefined && !this.options.argref) throw errors.extraArgument(unused, this.#highestUsed + 1);
-  }
-}
 
 /** A probe that has no site in the program. `period` is in nanoseconds: of a thread's time on a processor, for `profile`. */
 export type HostProbe = { readonly name: string } & (

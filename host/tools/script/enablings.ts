@@ -1,7 +1,8 @@
 // Which clauses run at which probes. Clauses with one description share a tracepoint, where that keeps their order.
 
 import { isGlob } from "../../symbols/names/patterns.js";
-import { type GivenTargets, inProgram, isAtLine, type Macros, type Probe, probesOf } from "./descriptions.js";
+import { type GivenTargets, inProgram, isAtLine, type Probe, probesOf } from "./descriptions.js";
+import type { Macros } from "./macros.js";
 import type { Clause, Description } from "./syntax.js";
 
 export interface Enabling {

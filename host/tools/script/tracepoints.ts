@@ -55,7 +55,11 @@ export function planTracepoints(script: Script, mayMatchNothing: boolean): Scrip
   const placements: Placement[] = [];
   const warnings = new Set<string>();
   const inspect: ProbeScript["inspect"] = (pid, sitesOf) =>
-    script.inspect(pid, (enabling) => sitesOf(tracepoints[placed.findIndex((it) => it === enabling)]!.spec), mayMatchNothing);
+    script.inspect(
+      pid,
+      (enabling) => sitesOf(tracepoints[placed.findIndex((it) => it === enabling)]!.spec),
+      mayMatchNothing,
+    );
 
   const tracepoints = placed.map((enabling): Tracepoint => {
     const { probe } = enabling;
