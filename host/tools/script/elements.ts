@@ -114,7 +114,7 @@ function asKey(context: Context, { type, place, at }: Typed): Typed {
 }
 
 /** A null `char *` has the key that it has in an aggregation. An enum goes by its name where another use gives a string. */
-function keyAt(context: Context, { textKeys, keyTypes }: DVariable, index: number, key: Typed): Typed {
+function keyAt(context: Context, { scope, textKeys, keyTypes }: DVariable, index: number, key: Typed): Typed {
   const { at, type } = key;
   if (isString(key)) {
     context.shared.hasLearnt ||= !textKeys.has(index);
@@ -127,9 +127,12 @@ function keyAt(context: Context, { textKeys, keyTypes }: DVariable, index: numbe
     return chosen(context, truth(context, key), branches, at);
   }
   if ((type.kind === "enum" || isUnknown(key)) && textKeys.has(index)) return stringOf(at, textOf(context, key));
-  if (isUnknown(key) && context.isMadeByHost(at)) {
+  // No site is asked about a global array, which the host keeps in any case.
+  if (isUnknown(key) && (scope === "global" || context.isMadeByHost(at))) {
     // At a site, each word of a struct takes a local.
     context.memoryUsed += LARGEST_KEY;
+    // A global's key must stay known to the program, which may mirror the array.
+    if (scope === "global") return key;
     return wordOf(at, UNKNOWN, context.compute([context.bits(key)], (word: bigint) => word) as WordOperand);
   }
   return isCompound(type) && type.kind !== "array" ? asKey(context, key) : key;

@@ -15,6 +15,9 @@ struct parcel {
     const char *to;
     const char *labels[2];
     const char *sender;
+    struct {
+        long marks[120];
+    } route;
 };
 
 __attribute__((noipa)) void send_parcel(struct parcel *parcel, int number)

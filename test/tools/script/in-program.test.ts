@@ -174,6 +174,10 @@ describe.each([
       expect([rows("sizes"), rows("fast")]).toEqual([{ 0: 3, 1: 3 }, { "": 2 }]);
     });
 
+    test("a large struct is a key of a global array", () => {
+      expect(runThere(`${SEND} { @ = max(++routes[parcel->route]); }`).rows()).toEqual({ "": 6 });
+    });
+
     test("a choice between pointers has the text that was kept", () => {
       const { rows } = runThere(
         `${SEND} /number == 0/ { self->first = parcel->to; } ${SEND} { @[number < 5 ? self->first : parcel->to] = count(); }`,
