@@ -17,10 +17,11 @@ static void give(struct pool *pool, struct span span)
 
 void release_span(struct pool *pool, struct span span)
 {
-    uint32_t first = span.index & -pool->units;
+    uint32_t units = span.index & pool->large_units ? pool->large_units : pool->units;
+    uint32_t first = span.index & -units;
     uint32_t free = pool->joining[first] + span.units;
-    pool->joining[first] = free < pool->units ? free : 0;
-    if (free >= pool->units)
+    pool->joining[first] = free < units ? free : 0;
+    if (free >= units)
         give(pool, (struct span){first, free});
 }
 
@@ -52,7 +53,7 @@ uint64_t size_of_pool(const struct buffer_layout *layout)
 // `pool` is zeroed memory of that size, and `cursors` has room for one a block. Neither may move.
 void begin_pool(struct pool *pool, uint8_t *buffer, const struct buffer_layout *layout, struct cursor *cursors)
 {
-    *pool = (struct pool){.layout = *layout, .units = 1, .cursors = cursors};
+    *pool = (struct pool){.layout = *layout, .units = 1, .large_units = 1, .cursors = cursors};
     pool->buffer = buffer;
     pool->ring = (struct span *)(pool + 1);
     pool->joining = (uint32_t *)(pool->ring + layout->ring_length);
@@ -61,11 +62,12 @@ void begin_pool(struct pool *pool, uint8_t *buffer, const struct buffer_layout *
         give(pool, (struct span){index, 1});
 }
 
-// From now on, every block that a thread takes has that many units. Gives false where the ring makes no sense.
-bool enlarge_blocks(struct pool *pool, uint32_t units)
+// From now on, blocks are as `struct pool` says of these two. Gives false where the ring makes no sense.
+bool enlarge_blocks(struct pool *pool, uint32_t units, uint32_t large_units)
 {
     uint32_t first_large = pool->given;
     pool->units = units;
+    pool->large_units = large_units;
     for (uint32_t index = 0; index < pool->layout.block_count; index++) {
         struct span part = {index, pool->joining[index]};
         pool->joining[index] = 0;

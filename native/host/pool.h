@@ -69,6 +69,8 @@ struct pool {
     struct buffer_layout layout;
     // Of each block from now on. A power of two, so that a smaller block lies within one larger.
     uint32_t units;
+    // Likewise, and no fewer. Every other stretch of that many units is one block.
+    uint32_t large_units;
     uint32_t given;
     uint32_t seen;
     // Our own copy of the ring, which the program cannot write to.

@@ -14,7 +14,7 @@ import {
 
 const sizeOfPool = hostLibrary.func("size_t size_of_pool(void *layout)");
 const beginPool = hostLibrary.func("void begin_pool(void *pool, void *buffer, void *layout, void *cursors)");
-const enlargeBlocks = hostLibrary.func("bool enlarge_blocks(void *pool, uint32_t units)");
+const enlargeBlocks = hostLibrary.func("bool enlarge_blocks(void *pool, uint32_t units, uint32_t large_units)");
 const refreshCursors = hostLibrary.func("int refresh_cursors(void *pool, void *roots)");
 const bytesToPack = hostLibrary.func("uint32_t bytes_to_pack(void *pool)");
 const countBusyThreads = hostLibrary.func("uint32_t count_busy_threads(void *pool)");
@@ -23,8 +23,8 @@ const endPass = hostLibrary.func("uint32_t end_pass(void *pool)");
 const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
 const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *pool)");
 
-/** When blocks grow under --within, and how many remain for threads that may start later. */
-const FLOOD = { blocksTaken: 256, mostThreads: 32, blocksLeft: 1024 };
+/** When blocks grow under --within, and how many of the large ones would fill the buffer. */
+const FLOOD = { blocksTaken: 256, mostThreads: 32, largeInBuffer: 1024 };
 
 /** The ids by which a process that the run was given knows itself, and by which it is recorded. */
 export type TargetIds = readonly [inner: number, outer: number];
@@ -54,8 +54,9 @@ export class BlockPool {
   readonly #pool: Buffer;
   readonly #cursors: Buffer;
   readonly #targets: Uint32Array;
-  /** Of each block from now on. */
+  /** Of the blocks from now on: half the buffer is in each size, and the two may be equal. */
   #units = 1;
+  #largeUnits = 1;
 
   constructor(buffer: SharedBuffer, targets: readonly TargetIds[]) {
     const layout = packLayout(buffer.layout);
@@ -67,7 +68,8 @@ export class BlockPool {
   }
 
   get count(): number {
-    return Math.floor(this.#buffer.layout.blockCount / this.#units);
+    const half = this.#buffer.layout.blockCount / 2;
+    return Math.floor(half / this.#units + half / this.#largeUnits);
   }
 
   get bytesToPack(): number {
@@ -110,20 +112,23 @@ export class BlockPool {
 
   /** From now on, every block that a thread takes holds a record with such a body. */
   makeRoomFor(body: number): void {
-    this.#enlargeTo(unitsFor(body, this.#units, this.#buffer.layout));
+    const units = unitsFor(body, this.#units, this.#buffer.layout);
+    if (units > this.#units) this.#enlargeTo(units, Math.max(units, this.#largeUnits));
   }
 
-  /** Under --within, a thread can discard only a call that fits its block. Where a few threads fill many, blocks grow. */
+  /**
+   * Under --within, a thread can discard only a call that fits its block. Where a few threads fill many, half the buffer
+   * goes to large blocks, and such a thread stays in the first that it gets. The rest is for threads that start later.
+   */
   enlargeIfFlooded(): void {
-    const units = 2 ** Math.floor(Math.log2(this.#buffer.layout.blockCount / FLOOD.blocksLeft));
-    if (units <= this.#units || this.count - this.freeCount < FLOOD.blocksTaken) return;
+    const units = 2 ** Math.floor(Math.log2(this.#buffer.layout.blockCount / FLOOD.largeInBuffer));
+    if (units <= this.#largeUnits || this.count - this.freeCount < FLOOD.blocksTaken) return;
     this.refresh();
-    if (this.busyThreads <= FLOOD.mostThreads) this.#enlargeTo(units);
+    if (this.busyThreads <= FLOOD.mostThreads) this.#enlargeTo(this.#units, units);
   }
 
-  #enlargeTo(units: number): void {
-    if (units === this.#units) return;
-    this.#units = units;
-    if (!enlargeBlocks(this.#pool, units)) throw errors.bufferOverwritten();
+  #enlargeTo(units: number, largeUnits: number): void {
+    [this.#units, this.#largeUnits] = [units, largeUnits];
+    if (!enlargeBlocks(this.#pool, units, largeUnits)) throw errors.bufferOverwritten();
   }
 }

@@ -267,7 +267,7 @@ export class Recorder {
   #pass(sampler: Sampler | undefined): number {
     const { buffer } = this.#recording;
     this.#misses = readMisses(buffer, this.#rules);
-    if (this.#filter) this.pool?.enlargeIfFlooded();
+    if (this.#rules.within?.hasCondition) this.pool?.enlargeIfFlooded();
     const taken = this.#merger.during(sampler, this.#drain);
     if (this.#circular && !this.#filter) this.#circular.store.tail.gapUntil = this.#circular.drain.gapUntil;
     return taken;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
-import { attachTo, infoOf, record, Started, tracepin } from "../../support/tracepin.js";
+import { attachTo, infoOf, record, Started, startTracepin, tracepin } from "../../support/tracepin.js";
 
 const program = () => compile("steering/seeded_calls.c");
 const THREADS = 3;
@@ -46,4 +46,21 @@ test("calls that do not match need no host, though some are abandoned and a trac
   const { lost, tracepoints } = infoOf(tracer.file);
   const hits = tracepoints.map(({ hits }) => hits);
   expect({ lost, hits }).toEqual({ lost: 0, hits: [calls, calls, 0, 3 * calls - calls / 1000] });
+});
+
+test("once blocks have grown for long calls, there are still some for thousands of threads", async () => {
+  const threads = 3000;
+  const traced = new Started([compile("steering/late_threads.c"), String(threads)]);
+  const tracer = startTracepin(["trace", "-p", traced.pid, "-e", "work", ...WITHIN]);
+  await tracer.printed("tracing process");
+  const withoutHost = async (end: string) => {
+    tracer.child.kill("SIGSTOP");
+    traced.send();
+    await traced.printed(end);
+    tracer.child.kill("SIGCONT");
+  };
+  await withoutHost("flooded");
+  await tracer.printed("$retval = 1");
+  await withoutHost("done");
+  expect((await tracer.ended).stderr).toContain(`recorded ${3 * (threads + 1)} snapshots, 0 lost`);
 });
