@@ -7,6 +7,8 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 delete process.env.NODE_EXTRA_CA_CERTS;
 // Where the system's Go is too old, `scripts/setup test` puts another here.
 process.env.PATH = `${join(import.meta.dirname, "build/go/usr/bin")}:${process.env.PATH}`;
+// The tests share a cache, which is not the user's.
+process.env.XDG_CACHE_HOME = join(import.meta.dirname, "build/cache");
 
 /** These start first, in this order, so that no core is left to finish a long file alone. */
 // prettier-ignore

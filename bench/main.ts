@@ -10,17 +10,17 @@ import { benchmarkJumps } from "./jumps.js";
 import { benchmarkOverhead } from "./overhead.js";
 import { benchmarkPause } from "./pause.js";
 import { benchmarkProfile } from "./profile.js";
-import { benchmarkPython } from "./python.js";
 import { benchmarkReplay } from "./replay.js";
 import { benchmarkReturns } from "./returns.js";
 import { benchmarkScript } from "./script.js";
+import { benchmarkStart } from "./start.js";
 import { benchmarkSystemCalls } from "./system-calls.js";
 import { benchmarkView } from "./view.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
   hits: benchmarkHits,
   overhead: benchmarkOverhead,
-  python: benchmarkPython,
+  start: benchmarkStart,
   pause: benchmarkPause,
   exec: benchmarkExec,
   jumps: benchmarkJumps,

@@ -8,6 +8,8 @@ export const PEERS = join(ROOT, "bench/peers");
 export const CLI = join(ROOT, "dist/cli/main.js");
 export const SCRATCH = mkdtempSync(join(tmpdir(), "tracepin-bench-"));
 process.on("exit", () => rmSync(SCRATCH, { recursive: true, force: true }));
+// The benchmark has a cache of its own, and leaves the user's alone.
+export const CACHE = (process.env.XDG_CACHE_HOME = join(SCRATCH, "cache"));
 
 export const ROUNDS = 5;
 export const MEMORY_TARGET_MB = 300;

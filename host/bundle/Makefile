@@ -10,7 +10,7 @@ BUNDLING := --bundle --format=iife --global-name=entry --platform=node --target=
 dist/bundle/command.bytecode: dist/cli/main.js build/sample host/bundle/Makefile
 	esbuild $(BUNDLING) host/bundle/entry.ts --outfile=dist/bundle/command.js
 	cp node_modules/iced-x86/iced_x86_bg.wasm dist/bundle/
-	node dist/bundle/precompile.js build/sample
+	XDG_CACHE_HOME=$(CURDIR)/build/cache node dist/bundle/precompile.js build/sample
 
 build/sample: native/tools/describe.c | build/native
 	gcc -std=gnu11 -O2 -g $< -o $@

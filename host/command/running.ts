@@ -15,6 +15,7 @@ import { serveCtl } from "./control.js";
 import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
+import { withProgressLine } from "./progress-line.js";
 import { describeSites, processesText, summarize } from "./run-words.js";
 import { openStdout, say, STDOUT, warn } from "./streams.js";
 import { namedProcesses } from "./targets.js";
@@ -63,9 +64,11 @@ async function start(request: RunRequest, background: Background | undefined): P
   if (targets.length === 0) {
     const inherited = handedOn(background?.streams, background?.descriptors);
     const words = rawArguments(command, background?.caller);
-    return launch(words, { ...(await optionsOf(request)), ...inherited, stdout: ownsStdout ? "stderr" : "stdout" });
+    const options = { ...(await optionsOf(request)), ...inherited };
+    return withProgressLine(() => launch(words, { ...options, stdout: ownsStdout ? "stderr" : "stdout" }));
   }
-  return attach(targets, await optionsOf(request));
+  const options = await optionsOf(request);
+  return withProgressLine(() => attach(targets, options));
 }
 
 function announce({ pids, sites, warnings }: Session, subject: RunRequest["subject"]): void {

@@ -10,6 +10,7 @@ import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { goroutineIdOffset } from "../symbols/go/goroutine-id.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
+import { progress } from "../system/progress.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn, FRAME_AT_EDGE } from "../x86/index.js";
 import { doubtsAbout } from "./sites/doubts.js";
@@ -115,7 +116,10 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
       module: module.name,
     };
   };
-  for (const site of sites) yield withScope(site);
+  for (const [index, site] of sites.entries()) {
+    progress("compiling probes", index, sites.length);
+    yield withScope(site);
+  }
 }
 
 function compileAt(

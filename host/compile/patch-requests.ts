@@ -7,6 +7,7 @@ import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { TailCallSite, Site } from "../symbols/site.js";
+import { progress } from "../system/progress.js";
 import {
   findSystemCalls,
   findWatchedCalls,
@@ -58,7 +59,6 @@ interface Wanted {
   readonly tailCallHooks: Map<string, TailCallSite>;
   /** By the function's address, then by the term's number. */
   readonly entries: Map<number, Map<number, Term>>;
-  calls?: readonly WatchedCall[];
 }
 
 type Manner = Omit<PatchRequest, "address">;
@@ -119,9 +119,7 @@ export class SitePlanner {
 
   #callsIn(module: ObjectFile, { systemCallsIn, includesSignals }: Watching): readonly WatchedCall[] {
     if (!systemCallsIn.includes(module)) return [];
-    const wanted = this.#wantedIn(module);
-    wanted.calls ??= findWatchedCalls(wanted.code);
-    return wanted.calls.filter((call) => call.changesProcess || includesSignals);
+    return findWatchedCalls(this.#wantedIn(module).code).filter((call) => call.changesProcess || includesSignals);
   }
 
   #planModule(
@@ -131,6 +129,7 @@ export class SitePlanner {
     outcomes: Map<Site, Outcome>,
     gaps: Gaps,
   ): ModulePlan {
+    progress(`choosing patches in ${module.name}`);
     const { unwatched, unhookedTailCalls } = gaps;
     const { code, sites, entries } = this.#wantedIn(module);
     const goState = this.isStarting ? "starting" : "running";

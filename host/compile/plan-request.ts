@@ -45,6 +45,10 @@ export interface Planner {
   plan(requests: readonly PlanRequest[], numbers: readonly number[]): LoadedPlan[];
   /** For a run that is under way: a tracepoint that does not fit is a warning, and one that matches nothing is not even that. */
   planLate(request: PlanRequest): LoadedPlan;
+  /** Frees what was read to make a run's first plans. It is read again if a later plan needs it. */
+  release(plans: readonly LoadedPlan[], settings: PlanSettings): Promise<void>;
+  /** For a moment when the host has nothing else to do: gives the memory that `release` freed back to the system. */
+  tidy(): void;
   /** Closes files that have not been used for long. No list from `modulesOf` may still be in use. */
   trim(): void;
   close(): void;

@@ -1,22 +1,32 @@
 // Makes the plans of a run, and reuses one for each process that has the same files.
 
+import { holdsCodeAddresses } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
+import { once, RecentCache } from "../model/memo.js";
 import type { LoadedModule, Plan } from "../model/plan.js";
 import { type LoadedPlan, loadPlan } from "../model/relocation.js";
+import { imagesUnmapped } from "../symbols/elf/inflate.js";
+import { ifReadable } from "../symbols/errors.js";
 import { Image } from "../symbols/process/image.js";
 import { LiveMemory } from "../symbols/process/live-memory.js";
 import { ObjectFiles } from "../symbols/process/object-files.js";
 import { Program } from "../symbols/program.js";
+import { MANY_SITES } from "../symbols/site.js";
 import { Symboliser } from "../symbols/symboliser.js";
 import { liveThreadOf } from "../system/proc.js";
+import { collectGarbage, tuneV8ForLongWork } from "../system/v8-flags.js";
 import { errors } from "./errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type BreakpointChooser, type Compilation, makePlan } from "./make-plan.js";
-import type { Planner, PlanRequest } from "./plan-request.js";
+import type { Planner, PlanRequest, PlanSettings } from "./plan-request.js";
+import { isCLibrary } from "./program-facts.js";
+import { recallPlan, storageKeyOf, storingOf } from "./stored-plans.js";
 import { prepareCode } from "../symbols/module-code.js";
 
 /** A plan for a wide glob takes hundreds of megabytes, but a run that has one seldom meets many programs. */
 const MOST_PLANS = 256;
+/** To mark the objects of more would take longer than a burst of hits takes to fill the buffer. */
+const MOST_PROBES_FOR_A_COLLECTION = 1000;
 
 export interface PlannerOptions {
   readonly debugDirectories?: readonly string[] | undefined;
@@ -47,7 +57,10 @@ export class CachingPlanner implements Planner {
   readonly #files: ObjectFiles;
   /** Those that were used last are at the end. */
   readonly #plans: Map<string, Plan>;
+  /** To store a large plan would hold up the start, and to store a late one would hold up the program. */
+  readonly #storedAtEnd = new Map<string, () => void>();
   #lastModuleCount = 0;
+  #mayCollectGarbage = false;
 
   constructor(private readonly options: PlannerOptions) {
     this.symboliser = options.symboliser ?? newSymboliser(options.debugDirectories);
@@ -91,29 +104,59 @@ export class CachingPlanner implements Planner {
     return this.#plan(request, true);
   }
 
+  async release(plans: readonly LoadedPlan[], { agent, followForks, maxOverhead }: PlanSettings): Promise<void> {
+    const probes = plans.flatMap((it) => it.probes);
+    // To open debug information as the first stack arrives would keep the host from draining the buffer.
+    const named = new Set(probes.flatMap(({ module, collection }) => (holdsCodeAddresses(collection) ? module : [])));
+    for (const key of named) ifReadable(this.#files.withKey(key).debugInfo);
+    const isWide = probes.length >= MANY_SITES;
+    if (isWide) tuneV8ForLongWork();
+    const { symboliser, chooseBreakpoints } = this.options;
+    // These hold modules of their own, or will soon plan again.
+    if (named.size > 0 || symboliser || chooseBreakpoints || agent || (maxOverhead && isWide)) return;
+    this.#files.release((module) => !module.hasForeignRoot && !(followForks && isCLibrary(module)));
+    RecentCache.forgetAll();
+    this.#mayCollectGarbage = probes.length <= MOST_PROBES_FOR_A_COLLECTION;
+    await imagesUnmapped();
+  }
+
+  tidy(): void {
+    if (this.#mayCollectGarbage) void collectGarbage();
+  }
+
   trim(): void {
     this.#files.trim(this.#lastModuleCount);
   }
 
   close(): void {
     if (!this.options.symboliser) this.#files.close();
+    for (const store of this.#storedAtEnd.values()) store();
+    this.#storedAtEnd.clear();
   }
 
   #plan(request: PlanRequest, isLate: boolean): LoadedPlan {
     const key = `${isLate} ${keyOf(request)}`;
     return this.#compiling(request, isLate, (compilation) => {
       const { image } = compilation.program;
-      const known = this.#plans.get(key);
+      // A change of the tracepoints is planned once, and would only hold memory here.
+      const isChange = request.leastGuard && !request.libraries;
+      const storageKey = once(() => (isChange ? undefined : storageKeyOf(key, compilation)));
+      const known = this.#plans.get(key) ?? (storageKey() && recallPlan(storageKey()!, compilation));
       const plan = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
       // libc's thread-locals lie alike in all processes that start with the same files.
       const hasOwnThreadLocals = image.threadLocals.hasAskedLoader && (!request.isStarting || request.libraries);
       this.#plans.delete(key);
-      // A change of the tracepoints is planned once, and would only hold memory here.
-      const isChange = request.leastGuard && !request.libraries;
-      if (!image.isProcessSpecific && !hasOwnThreadLocals && !isChange) this.#plans.set(key, plan);
-      if (this.#plans.size > MOST_PLANS) this.#plans.delete(this.#plans.keys().next().value!);
+      if (!image.isProcessSpecific && !hasOwnThreadLocals && !isChange) this.#remember(key, plan);
+      const store = plan !== known && storageKey() && storingOf(storageKey()!, plan, compilation);
+      if (store && !isLate && plan.probes.length < MANY_SITES) store();
+      else if (store && this.#storedAtEnd.size < MOST_PLANS) this.#storedAtEnd.set(key, store);
       return loadPlan(plan, request.modules);
     });
+  }
+
+  #remember(key: string, plan: Plan): void {
+    this.#plans.set(key, plan);
+    if (this.#plans.size > MOST_PLANS) this.#plans.delete(this.#plans.keys().next().value!);
   }
 
   #compiling<T>(request: PlanRequest, isLate: boolean, use: (compilation: Compilation) => T): T {

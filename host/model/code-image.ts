@@ -34,4 +34,6 @@ export interface CodeImage {
   readonly sequences: RestartableSequences;
   /** Where exceptions land within one of `functions`. */
   landingPads(within: Range<FileAddress>): readonly FileAddress[];
+  /** Plain data that depends on nothing but this image. It may come from an earlier run. */
+  indexed<T extends object>(subject: string, compute: () => T): T;
 }

@@ -41,9 +41,17 @@ export function groupBy<Key, T>(items: Iterable<T>, keyOf: (item: T) => Key): Ma
 
 /** Forgets everything when it is full. For what neighbouring sites share, and a glob over a program would pile up. */
 export class RecentCache<Key, T> implements Cache<Key, T> {
+  static readonly #all: WeakRef<RecentCache<unknown, unknown>>[] = [];
   #entries = new Map<Key, T>();
 
-  constructor(private readonly capacity: number) {}
+  /** One entry is enough to keep all that was read of its file. */
+  static forgetAll(): void {
+    for (const cache of RecentCache.#all.flatMap((it) => it.deref() ?? [])) cache.#entries = new Map();
+  }
+
+  constructor(private readonly capacity: number) {
+    RecentCache.#all.push(new WeakRef(this));
+  }
 
   has(key: Key): boolean {
     return this.#entries.has(key);

@@ -1,6 +1,7 @@
 import { cached } from "../model/memo.js";
+import { ifReadable } from "./errors.js";
 import type { ObjectFile } from "./object-file.js";
-import { destinationOf, indexOfInstruction, ModuleCode } from "../x86/index.js";
+import { destinationOf, findWatchedCalls, indexOfInstruction, ModuleCode } from "../x86/index.js";
 
 const codes = new WeakMap<ObjectFile, ModuleCode>();
 
@@ -16,8 +17,10 @@ export function codeOf(module: ObjectFile): ModuleCode {
 
 export const forgetCode = (module: ObjectFile): boolean => codes.delete(module);
 
-export function prepareCode(module: ObjectFile): void {
+/** Does now what a plan with sites in `module` will need, of it and of the `others` in its process. */
+export function prepareCode(module: ObjectFile, others: readonly ObjectFile[]): void {
   codeOf(module).prepare();
+  for (const other of others) ifReadable(() => findWatchedCalls(codeOf(other)));
 }
 
 /** Whatever follows a call of one of these is reached in another way, such as by the exception that it throws. */
@@ -37,7 +40,13 @@ export function slotOfStub(module: ObjectFile, stub: number): number | undefined
 /** Every name of what a call reaches, by a direct `target` or through a `slot`. */
 export function calleeNames(module: ObjectFile, { target, slot }: { target?: number; slot?: number }): string[] {
   const address = target !== undefined && module.file.isStub(target) ? slotOfStub(module, target) : slot;
-  const found = address === undefined ? undefined : module.dynamic().slots().find((it) => it.address === address);
+  const found =
+    address === undefined
+      ? undefined
+      : module
+          .dynamic()
+          .slots()
+          .find((it) => it.address === address);
   const symbols = found?.symbol ? [found.symbol] : module.symbols().startingAt(found?.addend ?? target ?? 0);
   return symbols.map(({ name }) => name);
 }

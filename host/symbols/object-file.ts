@@ -5,7 +5,10 @@ import type { CodeImage } from "../model/code-image.js";
 import { once } from "../model/memo.js";
 import type { CopiedFrames, LoadedModule } from "../model/plan.js";
 import { constant, plus, type Term } from "../model/term.js";
+import { remembered } from "../system/cache.js";
+import { progress } from "../system/progress.js";
 import { ByteReader } from "./byte-reader.js";
+import { ConsultedFiles } from "./consulted-files.js";
 import { CallFrames } from "./dwarf/call-frames.js";
 import { copyDebugFrames } from "./dwarf/debug-frame.js";
 import { DebugInfo } from "./dwarf/debug-info.js";
@@ -13,6 +16,7 @@ import { DwarfSession } from "./dwarf/session.js";
 import { codeImageOf } from "./elf/code-image.js";
 import {
   debugPackageOf,
+  type DebugPlaces,
   type DebugSearch,
   describeMissing,
   findLocalDebugFile,
@@ -34,8 +38,9 @@ import {
   hasStaticSymbols,
   mayHaveStaticSymbol,
   selectSymbols,
-  SymbolTable,
+  staticSymbolsOf,
 } from "./elf/symbols.js";
+import { sourceOf, SymbolTable } from "./elf/symbol-table.js";
 import { debugInfoAdvice, ifReadable, standardSupplementAdvice, supplementAdvice } from "./errors.js";
 import { GoFunctions, holdsGo } from "./go/function-table.js";
 import { type Span, spanAt } from "./span.js";
@@ -47,7 +52,7 @@ const LONGEST_INLINE_NAME = 3;
 const SPLIT_FILE_ENDINGS = [".dwo\0", ".o\0"];
 
 export interface OpenOptions {
-  readonly search: DebugSearch;
+  readonly places: DebugPlaces;
   /** Work on a module that will probably have sites, for the time in which other threads inflate its DWARF. */
   readonly whileInflating?: ((module: ObjectFile) => void) | undefined;
   /** A process may load one file more than once, by dlmopen. This counts the earlier times. */
@@ -66,6 +71,8 @@ export class ObjectFile {
   readonly span: Span;
   readonly frames: CallFrames;
   readonly loadBias: Term;
+  readonly consulted = new ConsultedFiles();
+  readonly #search: DebugSearch;
   readonly #status: BigIntStats;
   /** In the order in which they were opened. */
   readonly #resources: { close(): void }[] = [];
@@ -74,7 +81,9 @@ export class ObjectFile {
   constructor(
     readonly file: ElfFile,
     private readonly options: OpenOptions,
+    status = fstatSync(file.descriptor, { bigint: true }),
   ) {
+    this.#search = { places: options.places, consulted: this.consulted };
     this.#own(file);
     this.frames = this.#own(new CallFrames(file, () => this.debugInfo()?.session));
     this.path = file.path;
@@ -83,9 +92,24 @@ export class ObjectFile {
     const end = Math.max(...file.loads.map((it) => it.start + it.memorySize));
     this.span = { start: start - (start % PAGE_SIZE), end: roundUp(end, PAGE_SIZE) };
     // A build id and an mtime can be copied, but only the kernel sets a ctime.
-    const { ino, size, ctimeNs } = (this.#status = fstatSync(file.descriptor, { bigint: true }));
+    const { ino, size, ctimeNs } = (this.#status = status);
     this.key = [file.path, ino, this.buildId, size, ctimeNs, options.copy ?? 0].join(" ");
     this.loadBias = file.isFixed ? constant(0) : { op: "loadBias", module: this.key };
+  }
+
+  /** The same module, under the same key, with nothing read yet. */
+  reopened(): ObjectFile {
+    return new ObjectFile(this.file.reopened(), this.options, this.#status);
+  }
+
+  /** Its debug files may be out of reach once its process has gone. */
+  get hasForeignRoot(): boolean {
+    return this.options.places.root !== undefined;
+  }
+
+  /** Whether `consulted` has every place where a debug file could appear, for any process. */
+  get searchesUsualPlaces(): boolean {
+    return !this.hasForeignRoot && this.options.places.directories.length === 0;
   }
 
   /** `cp` puts a new library into the old one's inode. Deleting changes the ctime too, and then ours is the last descriptor. */
@@ -143,7 +167,21 @@ export class ObjectFile {
   readonly goFunctions = once(() => new GoFunctions(this.file));
   readonly #ownCodeSymbols = once(() => selectSymbols(this.file, this.dynamic().symbols(), codeIn(this.file)));
   readonly code = once((): CodeImage =>
-    codeImageOf(this.file, this.dynamic, this.#ownCodeSymbols, this.unwound, () => this.#otherFunctions),
+    codeImageOf(
+      this.file,
+      this.dynamic,
+      this.#ownCodeSymbols,
+      this.unwound,
+      () => this.#otherFunctions,
+      (subject, compute) => remembered([subject, ...this.#codeKey()], compute),
+    ),
+  );
+
+  /** A stripped file's functions are known from its debug file too. */
+  readonly #codeKey = once(() =>
+    [this.file, hasStaticSymbols(this.file) ? undefined : this.#localDebugFile()].flatMap(
+      (it) => it?.cacheKey("code") ?? [],
+    ),
   );
 
   /** Functions that `.eh_frame` and the file's own symbols may not tell of. */
@@ -156,26 +194,43 @@ export class ObjectFile {
   readonly symbols = once((): SymbolTable => {
     const { file } = this;
     const separate = [this.#symbolFile()].filter((it) => it !== file);
-    const code = this.#ownCodeSymbols().concat(...separate.map((it) => selectSymbols(it, [], codeIn(file))));
+    const statics = [file, ...separate].flatMap((it) => staticSymbolsOf(it) ?? []);
     const data = (): ElfSymbol[] =>
       selectSymbols(file, this.dynamic().symbols(), DATA).concat(...separate.map((it) => selectSymbols(it, [], DATA)));
-    return new SymbolTable(code, data);
+    return new SymbolTable(
+      [sourceOf(this.dynamic().symbols()), ...statics],
+      codeIn(file),
+      this.#symbolsKey("symbols"),
+      data,
+    );
   });
 
-  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.options.search)));
-  readonly #debugFile = once(() => this.#localDebugFile() ?? this.#own(findRemoteDebugFile(this.buildId)));
+  /** The names of `symbols().code`, which are much sooner had from the cache. */
+  symbolNames(): string[] {
+    const [joined] = remembered(this.#symbolsKey("symbol names"), () => [
+      this.symbols()
+        .code.map((it) => it.name)
+        .join("\0"),
+    ]);
+    return joined ? joined.split("\0") : [];
+  }
+
+  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.#search)));
+  readonly #debugFile = once(
+    () => this.#localDebugFile() ?? this.#own(findRemoteDebugFile(this.buildId, this.#search)),
+  );
 
   /** The file that has the most of its symbols. */
   readonly #symbolFile = once(
     () =>
       this.#debugFile() ??
-      this.#own(findSymbolFile(this.file, this.options.search) ?? openMiniDebugInfo(this.file)) ??
+      this.#own(findSymbolFile(this.file, this.#search) ?? openMiniDebugInfo(this.file)) ??
       this.file,
   );
 
   readonly #supplement = once(() => {
     const debugFile = this.#debugFile();
-    return debugFile && this.#own(findSupplement(debugFile, this.options.search));
+    return debugFile && this.#own(findSupplement(debugFile, this.#search));
   });
 
   /** Why the debug file is not to be read. Any name, type or inlined function may be in dwz's file. */
@@ -195,9 +250,16 @@ export class ObjectFile {
   readonly debugInfo = once((): DebugInfo | undefined => {
     const debugFile = this.#debugFile();
     if (!debugFile || this.#supplementAdvice) return undefined;
-    const splitPaths = splitPathsOf(this.file, debugFile, this.options.search);
-    const session = new DwarfSession(debugFile, this.#supplement(), (address) => this.file.isCode(address), splitPaths);
-    return (this.#debugInfo = new DebugInfo(this.#own(session)));
+    const splitPaths = splitPathsOf(this.file, debugFile, this.#search);
+    const session = new DwarfSession(
+      debugFile,
+      this.#supplement(),
+      (address) => this.file.isCode(address),
+      splitPaths,
+      this.consulted,
+    );
+    const key = [debugFile, this.#supplement()].flatMap((it) => it?.cacheKey("DWARF") ?? []);
+    return (this.#debugInfo = new DebugInfo(this.#own(session), this.name, key));
   });
 
   /** What only `.debug_frame` says of its functions' frames. No debug file is downloaded for it. */
@@ -221,6 +283,7 @@ export class ObjectFile {
   readonly prepareDebugInfo = once((): void => {
     const files = [this.#debugFile(), this.#supplement()];
     for (const file of files) file?.inflations.begin(file.debugSections);
+    progress(`reading the debug information of ${this.name}`);
     this.symbols();
     if (files.some((file) => file?.inflations.isLong)) this.options.whileInflating?.(this);
   });
@@ -252,11 +315,15 @@ export class ObjectFile {
   readonly debugInfoAdvice = once(
     (): string[] =>
       this.#supplementAdvice ??
-      debugInfoAdvice(this.name, debugPackageOf(this.path), describeMissing(this.file, this.options.search)),
+      debugInfoAdvice(this.name, debugPackageOf(this.path), describeMissing(this.file, this.#search)),
   );
 
   close(): void {
     for (const resource of this.#resources.splice(0).reverse()) resource.close();
+  }
+
+  #symbolsKey(subject: string): string[] {
+    return [this.file, this.#symbolFile()].flatMap((it) => it.cacheKey(subject));
   }
 
   #debugSections(name: string): Buffer[] {

@@ -56,9 +56,9 @@ export class Program {
 
   /** As a process had them loaded, the program first. */
   static ofFiles(files: readonly { path: string; bias: bigint }[], options: ProgramOptions = {}): Program {
-    const search = { directories: options.debugDirectories ?? [] };
+    const places = { directories: options.debugDirectories ?? [] };
     const mapped = files.map(({ path, bias }) => ({
-      module: new ObjectFile(ElfFile.openLoadable(path), { search }),
+      module: new ObjectFile(ElfFile.openLoadable(path), { places }),
       bias,
     }));
     const image = new Image(mapped, new LiveMemory(undefined));

@@ -6,6 +6,7 @@ const built = (path: string): string => join(PACKAGE_ROOT, "dist", path);
 
 /** What the build makes besides the host's own modules. */
 export const BUILT_FILES = {
+  command: built("cli/main.js"),
   runtime: built("native/runtime.bin"),
   front: built("native/tracepin"),
   launcher: built("native/launcher"),

@@ -59,3 +59,13 @@ export function openPipe(): [readEnd: number, writeEnd: number] {
   if (pipe2(ends, O_CLOEXEC) !== 0) throw new SystemError("pipe2");
   return [ends[0]!, ends[1]!];
 }
+
+const F_DUPFD_CLOEXEC = 1030;
+const fcntl = libc.func("int fcntl(int descriptor, int command, int argument)");
+
+/** The copy is closed by an exec. */
+export function duplicate(descriptor: number): number {
+  const copy = fcntl(descriptor, F_DUPFD_CLOEXEC, descriptor) as number;
+  if (copy < 0) throw new SystemError("fcntl");
+  return copy;
+}

@@ -1,11 +1,14 @@
 // Settings for Node 20's V8. Later versions have others. A program that uses tracepin as a library keeps its own.
 
 import { setFlagsFromString } from "node:v8";
+import { libc } from "./libc.js";
 
+let isCommand = false;
 let isTuned = false;
 
 /** Once a command's modules are loaded: a change of flags voids the bytecode that Node has for its own. */
 export function tuneV8(): void {
+  isCommand = true;
   isTuned = process.versions.v8.startsWith("11.");
   // V8 optimises a function so soon that a short run spends a fifth of its CPU time compiling what it is done with.
   if (isTuned) setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
@@ -17,4 +20,17 @@ export function tuneV8ForLongWork(): void {
   setFlagsFromString("--interrupt-budget=60000 --wasm-tiering-budget=1800000");
   // It would let the heap grow to four times what is live, and put passing objects among the lasting ones.
   setFlagsFromString("--heap-growing-percent=50 --no-allocation-site-pretenuring");
+}
+
+/**
+ * Gives back the memory that is no longer used. V8 would wait for the next allocations, which a quiet run never makes, and
+ * only its inspector offers a collection that shrinks the heap too. The session is within this process.
+ */
+export async function collectGarbage(): Promise<void> {
+  if (!isCommand || !process.features.inspector) return;
+  const session = new (await import("node:inspector/promises")).Session();
+  session.connect();
+  await session.post("HeapProfiler.collectGarbage");
+  session.disconnect();
+  libc.func("int malloc_trim(size_t)")(0);
 }

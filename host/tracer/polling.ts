@@ -16,17 +16,22 @@ const ALERT_MS = 500;
 /** For this long after one, the host looks more often than a timer can. */
 const EAGER_MS = 3;
 const EAGER_PAUSE_MS = 0.05;
+/** After this long with little to do, the host can spare some milliseconds. */
+const QUIET_MS = 300;
 
 export class Poller {
   readonly #idleSleep: number;
   readonly #burstSleep: number;
   readonly #processors = availableParallelism();
   #servedAt = -Infinity;
+  #busyAt = performance.now();
 
   constructor(
     /** A circular run has none. */
     readonly pool: BlockPool | undefined,
     bufferSize: number,
+    /** It is called once, when the run is first quiet. */
+    private whenQuiet: (() => void) | undefined,
   ) {
     this.#idleSleep = Math.min(LONGEST_SLEEP_MS, bufferSize / 4 / FASTEST_BYTES_A_MS);
     // In a burst every processor is writing, and there is half of the room.
@@ -42,6 +47,11 @@ export class Poller {
   /** The pass took so many bytes. `hasServed` says that a thread was waiting for the host. */
   async afterPass(taken: number, hasServed: boolean): Promise<void> {
     if (hasServed) this.#servedAt = performance.now();
+    if (hasServed || taken >= BUSY_BYTES) this.#busyAt = performance.now();
+    if (this.whenQuiet && performance.now() - this.#busyAt > QUIET_MS) {
+      this.whenQuiet();
+      this.whenQuiet = undefined;
+    }
     const sinceServed = performance.now() - this.#servedAt;
     if (sinceServed < EAGER_MS && taken < BUSY_BYTES) pause(EAGER_PAUSE_MS);
     if (sinceServed < EAGER_MS || taken >= BUSY_BYTES) return nextTurn();

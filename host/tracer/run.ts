@@ -29,6 +29,7 @@ import { Target, type GivenProcess, type Toolchain } from "./target.js";
 /** For a profile without tracepoints, where no process writes to it. */
 const UNUSED_BUFFER_BYTES = 4096;
 
+const LEAST_BUFFER_FOR_A_PAUSE = 64 << 20;
 const BUFFER_SHARE_OF_ROOM = 1 / 8;
 const TABLE_SHARE_OF_ROOM = 1 / 32;
 const SMALLEST_SHRUNK_BUFFER = 64 * 1024;
@@ -160,7 +161,9 @@ export class Run {
     const requests = [];
     for (const target of this.#targets) requests.push({ ...(await target.examine(this.toolchain)), tracepoints });
     const numbers = tracepoints.specs.map((_, index) => index + 1);
-    return this.toolchain.planner.plan(requests, numbers);
+    const plans = this.toolchain.planner.plan(requests, numbers);
+    await this.toolchain.planner.release(plans, this.settings);
+    return plans;
   }
 
   /** A process that is near a limit on its memory gets a smaller one. */
@@ -216,6 +219,7 @@ export class Run {
     for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));
+    buffer.populate();
     buffer.tables.owners = this.#tableOwners();
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.processes.map(({ pid }) => pid);
@@ -244,6 +248,7 @@ export class Run {
     });
     for (const target of targets) await target.install(this.installer, plans[target.index]!, this.#warn);
     for (const target of settings.followForks ? targets : []) await target.enterDescendants(plans[target.index]!);
+    await buffer.populated;
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     // Placing the probes has given state variables their places.
     recorder().noteChange(tracepoints, []);
@@ -276,7 +281,10 @@ export class Run {
 
   async #pump(): Promise<StopReason> {
     const { recorder, settings } = this;
-    const poller = new Poller(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
+    // A smaller buffer could fill meanwhile.
+    const tidy =
+      settings.bufferSize >= LEAST_BUFFER_FOR_A_PAUSE ? (): void => this.toolchain.planner.tidy() : undefined;
+    const poller = new Poller(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity, tidy);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
     this.#phase = "recording";
@@ -357,6 +365,7 @@ export class Run {
     for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
     if (this.#buffer) this.settings.breakpointHooks?.take(this.#buffer.tripped);
     this.recorder?.close();
+    await this.#buffer?.populated;
     this.#buffer?.close();
     for (const target of this.#targets) {
       await target.leave();

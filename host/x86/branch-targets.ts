@@ -9,6 +9,23 @@ const markBranchTargets = hostLibrary.func("mark_branch_targets", "bool", [
   koffi.pointer(Segment), "size_t", "void *", "uint64_t", "uint64_t",
 ]);
 
+function markTargets(image: CodeImage): { start: number; marks: Uint8Array } {
+  const segments = image.segments.map(({ bytes, address, executable }) => {
+    return { bytes, start: Number(address), size: bytes.length, executable };
+  });
+  const code = segments.filter(({ executable }) => executable);
+  const start = Math.min(...code.map((it) => it.start));
+  const size = Math.max(...code.map((it) => it.start + it.size)) - start;
+  const marks = new Uint8Array(Math.ceil(size / 8));
+
+  if (!markBranchTargets(segments, segments.length, marks, start, size)) throw new Error("out of memory");
+  for (const address of image.entryPoints) {
+    const offset = Number(address) - start;
+    if (offset >= 0 && offset < size) marks[offset >>> 3]! |= 1 << (offset & 7);
+  }
+  return { start, marks };
+}
+
 /** Every place in a module where control may arrive from afar, and some more. native/host/branch_targets.c finds them. */
 export class BranchTargets {
   readonly #start: number;
@@ -16,19 +33,7 @@ export class BranchTargets {
   readonly #marks: Uint8Array;
 
   constructor(image: CodeImage) {
-    const segments = image.segments.map(({ bytes, address, executable }) => {
-      return { bytes, start: Number(address), size: bytes.length, executable };
-    });
-    const code = segments.filter(({ executable }) => executable);
-    this.#start = Math.min(...code.map(({ start }) => start));
-    const size = Math.max(...code.map(({ start, size }) => start + size)) - this.#start;
-    this.#marks = new Uint8Array(Math.ceil(size / 8));
-
-    if (!markBranchTargets(segments, segments.length, this.#marks, this.#start, size)) throw new Error("out of memory");
-    for (const address of image.entryPoints) {
-      const offset = Number(address) - this.#start;
-      if (offset >= 0 && offset < size) this.#marks[offset >>> 3]! |= 1 << (offset & 7);
-    }
+    ({ start: this.#start, marks: this.#marks } = image.indexed("branch targets", () => markTargets(image)));
   }
 
   has(address: number): boolean {

@@ -1,25 +1,32 @@
 // How control passes between the instructions of one function.
 
-import { once } from "../model/memo.js";
+import { cached, once } from "../model/memo.js";
 import { endOf, type Instruction, leaves } from "./decode.js";
+
+const UNREACHED = -1;
 
 /** Where control goes next, leaving out callees and the targets of a computed jump. A trap is taken to be fatal. */
 export function successorsOf(instruction: Instruction): number[] {
   const { flow, role, target } = instruction;
   const stops = leaves(instruction) || flow === "invalid" || (flow === "signal" && role !== "filler");
-  return [...(stops ? [] : [endOf(instruction)]), ...(flow === "call" || target === undefined ? [] : [target])];
+  if (flow === "call" || target === undefined) return stops ? [] : [endOf(instruction)];
+  return stops ? [target] : [endOf(instruction), target];
 }
 
-/** Each address comes before its successors, except round a loop. */
-function reversePostorder(edges: ReadonlyMap<number, readonly number[]>, entry: number): number[] {
+/** Each index comes before its successors, except round a loop. */
+function reversePostorder(edges: readonly (readonly number[])[], entry: number): number[] {
   const finished: number[] = [];
-  const seen = new Set([entry]);
-  const path = [entry];
-  for (let top = path.at(-1); top !== undefined; top = path.at(-1)) {
-    const next = edges.get(top)?.find((it) => edges.has(it) && !seen.has(it));
-    if (next === undefined) finished.push(path.pop() as number);
-    else path.push(next);
-    if (next !== undefined) seen.add(next);
+  /** For each index that has been seen, one more than the number of its edges that have been followed. */
+  const followed = new Int32Array(edges.length);
+  followed[entry] = 1;
+  for (const path = [entry]; path.length > 0;) {
+    const top = path[path.length - 1]!;
+    const next = edges[top]![followed[top]!++ - 1];
+    if (next === undefined) finished.push(path.pop()!);
+    else if (followed[next] === 0) {
+      followed[next] = 1;
+      path.push(next);
+    }
   }
   return finished.reverse();
 }
@@ -39,10 +46,10 @@ export class FlowGraph {
     /** The targets of the computed jumps whose tables have been read, by the jump's address. */
     readonly jumpTables: ReadonlyMap<number, readonly number[]> = new Map(),
   ) {
-    for (const [index, { address, flow, target }] of instructions.entries()) {
+    instructions.forEach(({ address, flow, target }, index) => {
       if (flow === "indirect-jump" && !jumpTables.has(address)) this.computedJumps.push(index);
-      if (flow !== "call" && target !== undefined) this.#branches.set(target, [...this.branchesTo(target), index]);
-    }
+      if (flow !== "call" && target !== undefined) cached(this.#branches, target, () => []).push(index);
+    });
   }
 
   /** The indexes of the function's own direct branches and jumps. */
@@ -59,7 +66,9 @@ export class FlowGraph {
 
   /** Undefined where control never comes. */
   nodeAt(address: number): number | undefined {
-    return this.#nodes().byAddress.get(address);
+    const { indexes, byIndex } = this.#nodes();
+    const node = byIndex[indexes.get(address) ?? UNREACHED];
+    return node === UNREACHED ? undefined : node;
   }
 
   /** The last node on every path to either node. It may be one of the two. */
@@ -135,28 +144,44 @@ export class FlowGraph {
     return loops.sort((a, b) => a.size - b.size);
   });
 
-  /** A call may throw to any landing pad. A computed jump may go to any code that only padding leads to. */
-  #edges(): Map<number, readonly number[]> {
-    const edges = new Map<number, readonly number[]>();
-    const reached = new Set([this.entry]);
-    for (const it of this.instructions) {
-      const targets = successorsOf(it).concat(this.jumpTables.get(it.address) ?? [], it.flow === "call" || it.flow === "system-call" ? this.landingPads : []);
-      edges.set(it.address, targets);
-      if (it.role !== "filler" || reached.has(it.address)) targets.forEach((target) => reached.add(target));
-    }
-    const cases = this.instructions.flatMap((it) =>
-      it.role === "filler" || reached.has(it.address) ? [] : it.address,
-    );
-    for (const index of this.computedJumps) edges.set(this.instructions[index]!.address, cases);
+  /** Between indexes. A call may throw to any landing pad. A computed jump may go to any code that only padding leads to. */
+  #edges(indexes: ReadonlyMap<number, number>): (readonly number[])[] {
+    const { instructions, jumpTables, landingPads } = this;
+    const reached = new Uint8Array(instructions.length);
+    const edges = instructions.map((instruction, index) => {
+      const { address, flow, role } = instruction;
+      let targets = successorsOf(instruction);
+      if (flow === "call" || flow === "system-call") targets = targets.concat(landingPads);
+      else if (flow === "indirect-jump") targets = targets.concat(jumpTables.get(address) ?? []);
+      const within: number[] = [];
+      if (address === this.entry) reached[index] = 1;
+      for (const target of targets) {
+        const next = instructions[index + 1]?.address === target ? index + 1 : indexes.get(target);
+        if (next === undefined) continue;
+        within.push(next);
+        if (role !== "filler" || reached[index]) reached[next] = 1;
+      }
+      return within;
+    });
+    if (this.computedJumps.length === 0) return edges;
+    const cases = [...instructions.keys()].filter((index) => instructions[index]!.role !== "filler" && !reached[index]);
+    for (const index of this.computedJumps) edges[index] = cases;
     return edges;
   }
 
   readonly #nodes = once(() => {
-    const edges = this.#edges();
-    const addresses = reversePostorder(edges, this.entry);
-    const byAddress = new Map(addresses.map((address, node) => [address, node]));
-    const successors = addresses.map((address) => edges.get(address)?.flatMap((it) => byAddress.get(it) ?? []) ?? []);
-    return { addresses, byAddress, successors };
+    const { instructions, entry } = this;
+    const indexes = new Map<number, number>();
+    instructions.forEach(({ address }, index) => indexes.set(address, index));
+    // An entry that starts no instruction is a node that leads nowhere.
+    if (!indexes.has(entry)) indexes.set(entry, instructions.length);
+    const edges = [...this.#edges(indexes), []];
+    const order = reversePostorder(edges, indexes.get(entry)!);
+    const byIndex = new Int32Array(edges.length).fill(UNREACHED);
+    order.forEach((index, node) => (byIndex[index] = node));
+    const addresses = order.map((index) => instructions[index]?.address ?? entry);
+    const successors = order.map((index) => edges[index]!.map((next) => byIndex[next]!));
+    return { addresses, indexes, byIndex, successors };
   });
 
   /** One round of Cooper, Harvey and Kennedy's iteration. True if it changed anything. */

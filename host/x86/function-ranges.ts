@@ -124,7 +124,7 @@ function withUnsized(module: ModuleCode, known: readonly Range<FileAddress>[]): 
   return all.concat(known.slice(next));
 }
 
-export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): FunctionRange[] {
+function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): FunctionRange[] {
   const beforeSuspects = new Set(
     module.systemCallBytes.map((address) => firstIndexWhere(known, ({ end }) => end > address) - 1),
   );
@@ -134,4 +134,36 @@ export function functionRanges(module: ModuleCode, known: readonly Range<FileAdd
       : current,
   );
   return withUnsized(module, withSystemCalls);
+}
+
+/** A module's functions in order, as columns: a large module has a hundred thousand, and a run looks at a few. */
+export class FunctionTable {
+  readonly #starts: Float64Array;
+  readonly #ends: Float64Array;
+  readonly #unsized: Uint8Array;
+
+  constructor(module: ModuleCode) {
+    [this.#starts, this.#ends, this.#unsized] = module.image.indexed("functions", () => {
+      const ranges = functionRanges(module, module.image.functions);
+      return [
+        new Float64Array(ranges.map(({ start }) => Number(start))),
+        new Float64Array(ranges.map(({ end }) => Number(end))),
+        new Uint8Array(ranges.map(({ isUnsized }) => (isUnsized ? 1 : 0))),
+      ] as const;
+    });
+  }
+
+  firstEndingAfter(address: number): number {
+    return firstIndexWhere(this.#ends, (end) => end > address);
+  }
+
+  /** Infinity after the last function. */
+  startOf(index: number): number {
+    return this.#starts[index] ?? Infinity;
+  }
+
+  at(index: number): FunctionRange {
+    const found = range(this.#starts[index]!, this.#ends[index]!);
+    return this.#unsized[index] ? { ...found, isUnsized: true } : found;
+  }
 }

@@ -5,7 +5,7 @@ import { firstIndexWhere } from "../model/search.js";
 import { isSigreturn, SIGRETURN_CODE } from "./abi.js";
 import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
-import { type FunctionRange, functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
+import { type FunctionRange, FunctionTable, SYSCALL_BYTES } from "./function-ranges.js";
 import { RestartableCode, SIGNATURE_SIZE } from "./restartable.js";
 import { throughRetpolines } from "./retpolines.js";
 
@@ -35,13 +35,12 @@ interface Text {
 
 /** A module's code, decoded a function at a time. */
 export class ModuleCode {
-  readonly #decoded = new Map<Range<FileAddress>, FunctionCode>();
+  /** By their places in the table. */
+  readonly #decoded = new Map<number, FunctionCode>();
   readonly #neighbours = new Map<FunctionCode, FunctionCode[]>();
   #branchTargets: BranchTargets | undefined;
   #restartable: RestartableCode | undefined;
-  #ranges: readonly Range<FileAddress>[] | undefined;
-  /** Where each of those ends. */
-  #ends: Float64Array | undefined;
+  #table: FunctionTable | undefined;
   #texts: readonly Text[] | undefined;
   #systemCallBytes: readonly number[] | undefined;
 
@@ -53,13 +52,13 @@ export class ModuleCode {
 
   /** Does now what the first patch will need, wherever that is. */
   prepare(): void {
-    this.#firstEndingAfter(0);
+    this.#table ??= new FunctionTable(this);
     this.#restartable ??= new RestartableCode(this);
     this.#branchTargets ??= new BranchTargets(this.image);
   }
 
-  get #functions(): readonly Range<FileAddress>[] {
-    return (this.#ranges ??= functionRanges(this, this.image.functions));
+  get #functions(): FunctionTable {
+    return (this.#table ??= new FunctionTable(this));
   }
 
   get #sequences(): RestartableCode {
@@ -84,12 +83,14 @@ export class ModuleCode {
 
   /** The addresses at which the bytes of a `syscall` are, in order. Most are parts of other instructions. */
   get systemCallBytes(): readonly number[] {
-    return (this.#systemCallBytes ??= this.texts.flatMap(({ start, bytes }) => {
-      const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-      const found: number[] = [];
-      for (let at = 0; (at = text.indexOf(SYSCALL_BYTES, at)) >= 0; at++) found.push(start + at);
-      return found;
-    }));
+    return (this.#systemCallBytes ??= this.image.indexed("system call bytes", () =>
+      this.texts.flatMap(({ start, bytes }) => {
+        const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+        const found: number[] = [];
+        for (let at = 0; (at = text.indexOf(SYSCALL_BYTES, at)) >= 0; at++) found.push(start + at);
+        return found;
+      }),
+    ));
   }
 
   /**
@@ -108,8 +109,8 @@ export class ModuleCode {
   }
 
   rangeAt(address: number): Range<FileAddress> | undefined {
-    const range = this.#functions[this.#firstEndingAfter(address)];
-    return range && range.start <= address ? range : undefined;
+    const index = this.#functions.firstEndingAfter(address);
+    return this.#functions.startOf(index) <= address ? this.#functions.at(index) : undefined;
   }
 
   functionAt(address: number): FunctionCode | undefined {
@@ -119,11 +120,8 @@ export class ModuleCode {
   functionsWithin(start: number, end: number): FunctionCode[] {
     const functions = this.#functions;
     const found: FunctionCode[] = [];
-    for (let index = this.#firstEndingAfter(start); index < functions.length; index++) {
-      const range = functions[index]!;
-      if (range.start >= end) break;
-      found.push(cached(this.#decoded, range, () => this.#decode(range, functions[index + 1]?.start)));
-    }
+    for (let index = functions.firstEndingAfter(start); functions.startOf(index) < end; index++)
+      found.push(cached(this.#decoded, index, () => this.#decode(functions.at(index), functions.startOf(index + 1))));
     return found;
   }
 
@@ -181,21 +179,16 @@ export class ModuleCode {
     return false;
   }
 
-  #firstEndingAfter(address: number): number {
-    this.#ends ??= Float64Array.from(this.#functions.map(({ end }) => Number(end)));
-    return firstIndexWhere(this.#ends, (end) => end > address);
-  }
-
   /** With itself. No scan of bytes could tell their short branches from chance. */
   #neighboursOf(code: FunctionCode): readonly FunctionCode[] {
     const from = Math.max(0, code.start - SHORT_REACH);
     return cached(this.#neighbours, code, () => this.functionsWithin(from, code.end + SHORT_REACH));
   }
 
-  #decode(range: FunctionRange, nextStart: FileAddress | undefined): FunctionCode {
+  #decode(range: FunctionRange, nextStart: number): FunctionCode {
     const start = Number(range.start);
     const end = Number(range.end);
-    const limit = Math.min(Number(nextStart ?? Infinity), end + LONGEST_PADDING);
+    const limit = Math.min(nextStart, end + LONGEST_PADDING);
     const instructions: Instruction[] = [];
     if (isSigreturn(this.bytes(start, end))) return { start, end, instructions, targets: new Set(), opaque: true };
     let undecodedFrom: number | undefined;
@@ -212,7 +205,15 @@ export class ModuleCode {
     const aborts = this.#sequences.branchTargetsFrom({ start: start - SHORT_REACH, end: limit + SHORT_REACH });
     const targets = new Set([...(labels ?? []), ...aborts, ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
-    return { start, end, instructions: seen, targets, opaque: undecodedFrom !== undefined || !labels, undecodedFrom, isUnsized: range.isUnsized };
+    return {
+      start,
+      end,
+      instructions: seen,
+      targets,
+      opaque: undecodedFrom !== undefined || !labels,
+      undecodedFrom,
+      isUnsized: range.isUnsized,
+    };
   }
 }
 

@@ -3,6 +3,7 @@
 
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
+import { onceEach } from "../model/memo.js";
 import { isSigreturn } from "./abi.js";
 import { isImmediate, visitInstructions, wholeOf } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
@@ -113,8 +114,12 @@ export function startsInstruction(bytes: Uint8Array, start: number, address: num
   return reached === address;
 }
 
+export const findWatchedCalls = onceEach((module: ModuleCode): readonly WatchedCall[] =>
+  module.systemCallBytes.length === 0 ? [] : module.image.indexed("watched calls", () => scanForCalls(module)),
+);
+
 /** A `syscall` outside every known function is watched where the bytes before it hold the number of a signal call. */
-export function findWatchedCalls(module: ModuleCode): WatchedCall[] {
+function scanForCalls(module: ModuleCode): WatchedCall[] {
   const numbers = SIGNAL_CALLS.map((number) => Buffer.from(Uint32Array.of(number).buffer));
   const found: WatchedCall[] = [];
   let searched = 0;

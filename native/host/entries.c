@@ -338,7 +338,8 @@ struct die {
 };
 
 // Hashes the names of the rows that have code, and gives the number of hashes. Most repeats are left out.
-long hash_names(const char *(*dwarf_diename)(struct die *), void *unit, const uint8_t *section, const struct row *rows,
+// The rows that were hashed move to the front, in step with their hashes.
+long hash_names(const char *(*dwarf_diename)(struct die *), void *unit, const uint8_t *section, struct row *rows,
                 long count, uint32_t *hashes)
 {
     // Most rows are inlined copies of a few functions. No origin is zero, where a unit has its header.
@@ -351,6 +352,7 @@ long hash_names(const char *(*dwarf_diename)(struct die *), void *unit, const ui
         if (!row->has_own_name)
             *recent = row->origin;
         struct die die = {.address = section + (size_t)row->offset, .unit = unit};
+        rows[hashed] = *row;
         hashes[hashed++] = hash_name(dwarf_diename(&die) ?: "");
     }
     return hashed;

@@ -1,6 +1,7 @@
 // Tests load dist/, so it is brought up to date before any of them runs.
 
 import { execFileSync } from "node:child_process";
+import { rmSync } from "node:fs";
 import type { TestProject } from "vitest/node";
 
 export default function setup(project: TestProject) {
@@ -11,5 +12,7 @@ export default function setup(project: TestProject) {
       stdio: "inherit",
     });
   build();
+  // What an earlier run of the tests left would decide which paths this one takes.
+  rmSync(process.env.XDG_CACHE_HOME!, { recursive: true, force: true });
   project.onTestsRerun(build);
 }

@@ -1,7 +1,16 @@
 import { cached, groupBy, once } from "../../model/memo.js";
+import { firstIndexWhere } from "../../model/search.js";
+import { type CacheKey, remembered } from "../../system/cache.js";
+import { reporting } from "../../system/progress.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { byStart, type Span, spanAt } from "../span.js";
-import { type FunctionCopy, hashFunctionNames, readFunctions, type SourceFunction } from "./functions.js";
+import {
+  addFunctionNames,
+  type FunctionCopy,
+  hashFunctionNames,
+  readFunctions,
+  type SourceFunction,
+} from "./functions.js";
 import type { LineRow } from "./line-table.js";
 import { hashName } from "./scan.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
@@ -23,15 +32,30 @@ export class DebugInfo {
   readonly #functionSpans = new Map<Unit, (Span & { owner: FunctionCopy })[]>();
   readonly #byName = new Map<Unit, Map<string, SourceFunction[]>>();
 
-  constructor(readonly session: DwarfSession) {}
+  constructor(
+    readonly session: DwarfSession,
+    /** The module's. */
+    private readonly name: string,
+    /** Of the files that the session reads. */
+    private readonly key: CacheKey,
+  ) {}
 
   /** Asks each unit, since clang writes no `.debug_aranges`. */
-  readonly #unitSpans = once(() => spansOf(this.session.units(), (it) => it.linked.root.ranges()));
+  readonly #unitSpans = once(() =>
+    this.#indexed("spans of units", (units) => {
+      const spans = spansOf([...units.keys()], (index) => units[index]!.linked.root.ranges());
+      const column = (name: keyof (typeof spans)[number]): Float64Array =>
+        new Float64Array(spans.map((it) => it[name]));
+      return { starts: column("start"), ends: column("end"), units: column("owner") };
+    }),
+  );
 
   readonly unitsWithCode = once((): Unit[] => this.session.units().filter(hasCode));
 
   unitAt(address: number): Unit | undefined {
-    return spanAt(this.#unitSpans(), address)?.owner;
+    const { starts, ends, units } = this.#unitSpans();
+    const index = firstIndexWhere(starts, (start) => start > address) - 1;
+    return index >= 0 && address < ends[index]! ? this.session.units()[units[index]!] : undefined;
   }
 
   rowAt(address: number): LineRow | undefined {
@@ -47,11 +71,31 @@ export class DebugInfo {
 
   /** One function of a header may be here once for each unit that uses it. */
   readonly functions = once((): SourceFunction[] => {
-    for (const unit of this.unitsWithCode()) this.functionsOf(unit);
+    this.unitsWithCode().forEach(this.#reporting("reading", (unit) => this.functionsOf(unit)));
     return [...this.#sources.values()].flatMap((it) => [...it.values()]);
   });
 
-  readonly #nameHashes = once(() => this.session.units().map(hashFunctionNames));
+  readonly #nameHashes = once(() =>
+    this.#indexed("hashes of names", (units) => units.map(this.#reporting("indexing", hashFunctionNames))),
+  );
+
+  /** Every name that `functionsNamed` knows. */
+  functionNames(): string[] {
+    return this.#indexed("names", (units) => {
+      const names = new Map<number, string>();
+      units.forEach(this.#reporting("indexing", (unit) => addFunctionNames(unit, names)));
+      return Array.from(names.values(), withoutTemplateArguments);
+    });
+  }
+
+  #indexed<T extends object>(subject: string, compute: (units: Unit[]) => T): T {
+    const units = this.session.units();
+    return this.session.hasSkeletons ? compute(units) : remembered([subject, ...this.key], () => compute(units));
+  }
+
+  #reporting<T>(verb: string, each: (unit: Unit) => T): ReturnType<typeof reporting<Unit, T>> {
+    return reporting(`${verb} the functions of ${this.name}`, each);
+  }
 
   /** `name` has no namespace and no template arguments. */
   functionsNamed(name: string): readonly SourceFunction[] {

@@ -124,8 +124,7 @@ export class FunctionCopy {
     if (caller) return caller.marksStatements;
     if (!unit.marksStatements()) return false;
     return (this.#marksStatements ??=
-      !unit.isLinkTimeOptimized() ||
-      !this.ranges.every((it) => unit.lines()?.flagsEveryChange(it)));
+      !unit.isLinkTimeOptimized() || !this.ranges.every((it) => unit.lines()?.flagsEveryChange(it)));
   }
 
   get ranges(): readonly Span[] {
@@ -203,7 +202,13 @@ const FUNCTION_TAGS = tagSet([TAG.subprogram, TAG.inlinedSubroutine]);
 
 /** Hashes the name of every function that has code in the unit. This is much cheaper than reading the functions. */
 export function hashFunctionNames(unit: Unit): Uint32Array {
-  return hashNames(unit, FUNCTION_TAGS);
+  return hashNames(unit, FUNCTION_TAGS).hashes.slice();
+}
+
+/** Adds a name for each of those hashes that `names` lacks. */
+export function addFunctionNames(unit: Unit, names: Map<number, string>): void {
+  const { hashes, offsetAt } = hashNames(unit, FUNCTION_TAGS);
+  hashes.forEach((hash, index) => names.has(hash) || names.set(hash, unit.nameAt(offsetAt(index)) ?? ""));
 }
 
 /** Gives the out-of-line functions of a unit, and adds every copy to its function in `sources`. */

@@ -99,11 +99,11 @@ export function scanUnit<T>(
   }
 }
 
-/** The `hashName` of each entry that has one of the tags, and code. */
-export function hashNames(unit: Unit, tags: TagSet): Uint32Array {
+/** The `hashName` of each entry that has one of the tags, and code. `offsetAt` holds until the next scan. */
+export function hashNames(unit: Unit, tags: TagSet): { hashes: Uint32Array; offsetAt: (index: number) => number } {
   const entries = unit.entries();
   const count = readRows(unit, entries, tags);
   const hashes = new Uint32Array(count);
   const hashed = native.hashNames(libdw().nameFinder, unit.handle, entries.bytes, rows, count, hashes) as number;
-  return hashes.slice(0, hashed);
+  return { hashes: hashes.subarray(0, hashed), offsetAt: (index) => rows[index * ROW.size + ROW.offset]! };
 }

@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
 import { cached, once } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
+import type { ConsultedFiles } from "../consulted-files.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { borrowContents, readSections, type Section } from "../elf/libelf.js";
 import { damaged, ifReadable } from "../errors.js";
@@ -52,6 +52,7 @@ export class DwarfSession {
     supplement: ElfFile | undefined,
     readonly isCode: (address: number) => boolean,
     private readonly splitPaths: (name: string, builtAs: string) => Iterable<string>,
+    private readonly consulted: ConsultedFiles,
   ) {
     const api = libdw();
     this.path = file.path;
@@ -71,6 +72,11 @@ export class DwarfSession {
     const others = [...splitFiles, this.#supplement].flatMap((it) => (it === NULL ? [] : this.#unitsOf(it)));
     return [...new Set([...this.units(), ...others])];
   });
+
+  /** Its units depend on other files than its own and dwz's. Known once `units` has been called. */
+  get hasSkeletons(): boolean {
+    return this.#splitFiles.size > 0;
+  }
 
   /** The type with this signature, from whichever part of a package has it. */
   packagedType(signature: bigint): Die | undefined {
@@ -113,7 +119,7 @@ export class DwarfSession {
     const { splitName } = skeleton;
     if (splitName === undefined) return undefined;
     for (const path of this.splitPaths(splitName, skeleton.splitFile!)) {
-      const open = (): SplitFile | undefined => (existsSync(path) ? ifReadable(() => SplitFile.open(path)) : undefined);
+      const open = (): SplitFile | undefined => this.consulted.read(path, () => ifReadable(() => SplitFile.open(path)));
       const file = cached(this.#splitFiles, path, open);
       const unit = file && this.#unitIn(file, skeleton.id);
       if (!unit) continue;

@@ -28,6 +28,7 @@ export function codeImageOf(
   codeSymbols: () => readonly ElfSymbol[],
   unwound: () => readonly UnwoundFunction[],
   otherFunctions: () => readonly Span[],
+  indexed: CodeImage["indexed"],
 ): CodeImage {
   // lld and mold give PLT stubs no unwind data.
   const stubs = (): Span[] => file.sections().filter((it) => it.end > it.start && file.isStub(it.start));
@@ -49,9 +50,10 @@ export function codeImageOf(
       },
     };
   });
-  const sequences = once(() => readSequences(file, segments, dynamic, functions));
+  const sequences = once(() => indexed("sequences", () => readSequences(file, segments, dynamic, functions)));
   return {
     segments,
+    indexed,
     get sequences(): RestartableSequences {
       return sequences();
     },

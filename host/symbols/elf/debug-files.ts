@@ -1,11 +1,13 @@
 // Finds the file that holds a module's debug information. None is accepted unless its build id or checksum matches.
 
 import { spawnSync } from "node:child_process";
-import { closeSync, existsSync, readlinkSync, realpathSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
+import { identityOf } from "../../system/cache.js";
+import type { ConsultedFiles } from "../consulted-files.js";
 import { ifReadable, type MissingDebugFile } from "../errors.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
 import { contentsOf } from "./debug-directories.js";
@@ -14,24 +16,30 @@ import { hasStaticSymbols } from "./symbols.js";
 
 const SYSTEM_DIRECTORY = "/usr/lib/debug";
 
-export interface DebugSearch {
+export interface DebugPlaces {
   /** Directories, or debug files themselves. */
   readonly directories: readonly string[];
   /** The root directory as the process sees it, where that is not ours. */
   root?: string | undefined;
 }
 
+/** The search for one module's files. */
+export interface DebugSearch {
+  readonly places: DebugPlaces;
+  readonly consulted: ConsultedFiles;
+}
+
 function hasDwarf(file: ElfFile): boolean {
   return file.section(".debug_info") !== undefined;
 }
 
-function inEveryRoot(paths: readonly string[], { root }: DebugSearch): string[] {
+function inEveryRoot(paths: readonly string[], { places: { root } }: DebugSearch): string[] {
   return root === undefined ? [...paths] : paths.flatMap((it) => [it, root + it]);
 }
 
 function pathsByBuildId(id: string | undefined, search: DebugSearch): string[] {
   if (id === undefined) return [];
-  const directories = [...search.directories, ...inEveryRoot([SYSTEM_DIRECTORY], search)];
+  const directories = [...search.places.directories, ...inEveryRoot([SYSTEM_DIRECTORY], search)];
   return directories.map((it) => join(it, ".build-id", id.slice(0, 2), `${id.slice(2)}.debug`));
 }
 
@@ -43,9 +51,13 @@ function directoryOf(file: ElfFile): string {
   return dirname(realPathOf(file));
 }
 
-function firstAccepted(paths: Iterable<string>, accept: (file: ElfFile) => boolean): ElfFile | undefined {
+function firstAccepted(
+  paths: Iterable<string>,
+  search: DebugSearch,
+  accept: (file: ElfFile) => boolean,
+): ElfFile | undefined {
   for (const path of paths) {
-    const file = existsSync(path) ? ifReadable(() => ElfFile.open(path)) : undefined;
+    const file = search.consulted.read(path, () => ifReadable(() => ElfFile.open(path)));
     if (file && ifReadable(() => accept(file))) return file;
     file?.close();
   }
@@ -63,13 +75,13 @@ function readDebugLink(file: ElfFile): { name: string; checksum: number } | unde
 function expectedPaths(file: ElfFile, search: DebugSearch): string[] {
   const [link, beside, own] = [readDebugLink(file), directoryOf(file), basename(file.path)];
   const directories = [
-    ...search.directories.flatMap((it) => [it, join(it, beside)]),
+    ...search.places.directories.flatMap((it) => [it, join(it, beside)]),
     ...inEveryRoot([beside, join(beside, ".debug"), join(SYSTEM_DIRECTORY, beside)], search),
   ];
   const names = [...(link ? [link.name] : []), `${own}.debug`];
   const byName = directories.flatMap((directory) => names.map((name) => join(directory, name)));
-  const unstripped = search.directories.map((it) => join(it, own));
-  const { given } = contentsOf(search.directories);
+  const unstripped = search.places.directories.map((it) => join(it, own));
+  const { given } = contentsOf(search.places.directories);
   return [...new Set([...given, ...pathsByBuildId(file.buildId(), search), ...byName, ...unstripped])];
 }
 
@@ -82,8 +94,8 @@ function isOfSameBuild(file: ElfFile, candidate: ElfFile): boolean {
 function findSeparate(file: ElfFile, search: DebugSearch, serves: (file: ElfFile) => boolean): ElfFile | undefined {
   const accept = (candidate: ElfFile): boolean => serves(candidate) && isOfSameBuild(file, candidate);
   return (
-    firstAccepted(expectedPaths(file, search), accept) ??
-    firstAccepted(contentsOf(search.directories).withBuildId(file.buildId()), accept)
+    firstAccepted(expectedPaths(file, search), search, accept) ??
+    firstAccepted(contentsOf(search.places.directories).withBuildId(file.buildId()), search, accept)
   );
 }
 
@@ -100,14 +112,14 @@ export function findSymbolFile(file: ElfFile, search: DebugSearch): ElfFile | un
 /** For a module whose debug file was not found. */
 export function describeMissing(file: ElfFile, search: DebugSearch): MissingDebugFile {
   const isOfOtherBuild = (path: string): boolean => {
-    const found = firstAccepted([path], (it) => hasDwarf(it) && !isOfSameBuild(file, it));
+    const found = firstAccepted([path], search, (it) => hasDwarf(it) && !isOfSameBuild(file, it));
     found?.close();
     return found !== undefined;
   };
   return {
     link: readDebugLink(file)?.name,
     buildId: file.buildId(),
-    searched: search.directories,
+    searched: search.places.directories,
     ofOtherBuilds: expectedPaths(file, search).filter(isOfOtherBuild),
   };
 }
@@ -118,7 +130,7 @@ export function splitPathsOf(
   debugFile: ElfFile,
   search: DebugSearch,
 ): (name: string, builtAs: string) => Iterable<string> {
-  const listing = contentsOf(search.directories);
+  const listing = contentsOf(search.places.directories);
   const homes = once(() => [...new Set([file, debugFile].map(directoryOf))]);
   const packages = once(() => {
     const beside = [file, debugFile].flatMap(({ path }) => [path, path.replace(/\.debug$/, "")]);
@@ -135,9 +147,16 @@ export function splitPathsOf(
   };
 }
 
-export function findRemoteDebugFile(id: string | undefined): ElfFile | undefined {
-  const path = id === undefined ? undefined : fetchDebugFile(id);
-  return path === undefined ? undefined : firstAccepted([path], (it) => it.buildId() === id);
+export function findRemoteDebugFile(id: string | undefined, search: DebugSearch): ElfFile | undefined {
+  if (id === undefined || !hasDebugServers()) return undefined;
+  search.consulted.isRepeatable = false;
+  const path = fetchDebugFile(id);
+  const file = path === undefined ? undefined : firstAccepted([path], search, (it) => it.buildId() === id);
+  if (!file) return undefined;
+  // libdebuginfod sets a file's atime at each use, which changes its ctime.
+  const status = fstatSync(file.descriptor, { bigint: true });
+  file.identity = identityOf({ ...status, ctimeNs: status.mtimeNs });
+  return file;
 }
 
 /** How a file names the one to which dwz moved what it shares with others. */
@@ -152,18 +171,21 @@ export function findSupplement(debugFile: ElfFile, search: DebugSearch): ElfFile
   const link = readSupplementLink(debugFile);
   if (!link) return undefined;
   const { name, id } = link;
-  const listing = contentsOf(search.directories);
+  const listing = contentsOf(search.places.directories);
   const paths = [
     ...listing.given,
     ...inEveryRoot([isAbsolute(name) ? name : join(directoryOf(debugFile), name)], search),
     ...pathsByBuildId(id, search),
-    ...search.directories.flatMap((it) => [join(it, name.replace(SYSTEM_DIRECTORY, "")), join(it, basename(name))]),
+    ...search.places.directories.flatMap((it) => [
+      join(it, name.replace(SYSTEM_DIRECTORY, "")),
+      join(it, basename(name)),
+    ]),
   ];
   const isIt = (file: ElfFile): boolean => file.buildId() === id;
   return (
-    firstAccepted(paths, isIt) ??
-    firstAccepted([...listing.named(basename(name)), ...listing.withBuildId(id)], isIt) ??
-    findRemoteDebugFile(id)
+    firstAccepted(paths, search, isIt) ??
+    firstAccepted([...listing.named(basename(name)), ...listing.withBuildId(id)], search, isIt) ??
+    findRemoteDebugFile(id, search)
   );
 }
 
@@ -193,7 +215,6 @@ export function hasDebugServers(): boolean {
 
 /** Gives the file's path in the cache. */
 function fetchDebugFile(buildId: string): string | undefined {
-  if (!hasDebugServers()) return undefined;
   const session = client().begin();
   if (session === NULL) return undefined;
   const descriptor = client().find(session, buildId, HEX_BUILD_ID, NULL);

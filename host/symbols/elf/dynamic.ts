@@ -2,7 +2,7 @@ import { groupBy, once } from "../../model/memo.js";
 import type { ByteReader } from "../byte-reader.js";
 import { type ElfFile, PT } from "./elf-file.js";
 import { SHT } from "./libelf.js";
-import { type ElfSymbol, readSymbols, SYMBOL_SIZE } from "./symbols.js";
+import { type ElfSymbol, SYMBOL_SIZE, SymbolEntries } from "./symbols.js";
 
 // prettier-ignore
 const DT = {
@@ -70,7 +70,7 @@ export class DynamicSection {
     const table = this.#table(DT.symtab, this.#symbolCount() * SYMBOL_SIZE);
     const strings = this.#strings();
     if (!table || !strings) return [];
-    const symbols = readSymbols(table, strings);
+    const symbols = new SymbolEntries(table, strings).all();
     const indexes = this.#table(DT.versym, symbols.length * 2);
     if (!indexes) return symbols;
     const versions = new Map([...this.#definedVersions(strings), ...this.#neededVersions(strings)]);

@@ -1,7 +1,9 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { once } from "../../model/memo.js";
+import { identityOf } from "../../system/cache.js";
+import { duplicate } from "../../system/libc.js";
 import { ByteReader } from "../byte-reader.js";
-import { cannotOpen, damaged, notElf } from "../errors.js";
+import { cannotOpen, damaged, ifReadable, notElf } from "../errors.js";
 import { NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
 import { Inflations } from "./inflate.js";
@@ -39,6 +41,8 @@ export class ElfFile {
   readonly segments: readonly FileSegment[];
   readonly loads: readonly FileSegment[];
   readonly size: number;
+  /** The file and its version, for keys of the cache. */
+  identity: string;
   readonly inflations: Inflations = new Inflations(this);
   #handle: Pointer;
 
@@ -68,8 +72,9 @@ export class ElfFile {
     readonly path: string,
     readonly descriptor: number,
   ) {
-    const status = fstatSync(descriptor);
-    this.size = status.isFile() ? status.size : 0;
+    const status = fstatSync(descriptor, { bigint: true });
+    this.size = status.isFile() ? Number(status.size) : 0;
+    this.identity = identityOf(status);
     this.#handle = this.#isForThisMachine() ? libelf().begin(descriptor, ELF_C_READ_MMAP, NULL) : NULL;
     if (this.#handle === NULL) {
       closeSync(descriptor);
@@ -77,6 +82,16 @@ export class ElfFile {
     }
     this.segments = readSegments(this.#handle);
     this.loads = this.segments.filter((it) => it.type === PT.load);
+  }
+
+  /** The same file, whatever has become of its name, with nothing read yet. */
+  reopened(): ElfFile {
+    return new ElfFile(this.path, duplicate(this.descriptor));
+  }
+
+  /** Names something that depends on this file alone. */
+  cacheKey(subject: string): string[] {
+    return [subject, this.identity, ifReadable(this.buildId) ?? ""];
   }
 
   get handle(): Pointer {

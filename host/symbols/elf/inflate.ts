@@ -2,12 +2,15 @@
 // Where libdeflate is installed, native/host/inflate.c does it sooner, into room behind a private mapping of the file.
 // The mapping's section headers are pointed at the results, and `elf_memory` opens it as a file that was never compressed.
 // Whatever is small, unusual or damaged is left to libelf. zstd always goes this way, since libelf may not know it.
+// Large results go to the cache, and the next run maps them from there.
 
 import koffi from "koffi";
+import { setTimeout as sleep } from "node:timers/promises";
 import { PAGE_SIZE, roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
+import { type CacheKey, mapBytes, storeBytes } from "../../system/cache.js";
 import { hostLibrary } from "../../system/host-library.js";
-import { libc } from "../../system/libc.js";
+import { libc, MAP, PROT } from "../../system/libc.js";
 import { loadLibrary, NULL, type Pointer, viewOf } from "../native.js";
 import type { ElfFile } from "./elf-file.js";
 import { borrowContents, libelf, type Section, SHDR, SHF_COMPRESSED } from "./libelf.js";
@@ -20,12 +23,17 @@ const GREATEST_RATIO = { zlib: 1032, zstd: 32768 } as const;
 const SMALLEST_WORTH_THREADS = 64 * 1024;
 /** This many bytes take some milliseconds. */
 const LONG_INFLATION = 4 * 1024 * 1024;
+/** Writing has usually ended long before. A slow disk is not waited for. */
+const PATIENCE_FOR_WRITES_MS = 20;
+const MADV_DONTNEED = 4;
 
 const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *", unzstd: "void *" });
 /** A range of memory, as arguments. */
 const BYTES = ["uintptr_t", "size_t"];
 const native = {
   map: hostLibrary.func("uintptr_t map_with_room(int, size_t, size_t)"),
+  mapAt: libc.func("uintptr_t mmap(uintptr_t, size_t, int, int, int, long)"),
+  advise: libc.func("int madvise(uintptr_t, size_t, int)"),
   unmap: libc.func("int munmap(uintptr_t, size_t)"),
   begin: hostLibrary.func("begin_inflation", "uintptr_t", [koffi.pointer(Inflater), ...BYTES, ...BYTES]),
   end: hostLibrary.func("bool end_inflation(uintptr_t)"),
@@ -64,11 +72,23 @@ interface Slot {
   readonly format: Format;
 }
 
+/** For each closed file whose sections are still on their way to the cache. */
+const unmappings = new Set<Promise<unknown>>();
+
+/** Waits a moment for closed files to give back their memory. */
+export async function imagesUnmapped(): Promise<void> {
+  if (unmappings.size > 0)
+    await Promise.race([Promise.all(unmappings), sleep(PATIENCE_FOR_WRITES_MS, null, { ref: false })]);
+}
+
+const isWorthCaching = ({ size }: Section): boolean => size >= SMALLEST_WORTH_THREADS;
+
 /** The compressed debug sections of one file. */
 export class Inflations {
   readonly #slots = new Map<Section, Slot>();
   readonly #jobs = new Map<Section, Pointer>();
   readonly #inflated = new Set<Section>();
+  readonly #writes: Promise<void>[] = [];
   #imageSize = 0;
   #image: Pointer | undefined;
   #elf: Pointer = NULL;
@@ -80,6 +100,10 @@ export class Inflations {
     for (const section of image === NULL ? [] : sections) {
       const slot = this.#slots.get(section);
       if (!slot || this.#jobs.has(section) || this.#inflated.has(section)) continue;
+      if (this.#mapFromCache(section, slot)) {
+        this.#inflated.add(section);
+        continue;
+      }
       const stream = [image + section.offset + CHDR.size, section.size - CHDR.size];
       const { inflater } = LIBRARIES[slot.format]()!;
       const job = native.begin(inflater, ...stream, image + slot.offset, slot.size) as Pointer;
@@ -119,7 +143,29 @@ export class Inflations {
   close(): void {
     for (const section of this.#jobs.keys()) this.#finish(section);
     libelf().end(this.#elf);
-    if (this.#image) native.unmap(this.#image, this.#imageSize);
+    const unmap = (): void => void (this.#image && native.unmap(this.#image, this.#imageSize));
+    if (this.#writes.length === 0) return unmap();
+    const unmapping: Promise<unknown> = Promise.all(this.#writes)
+      .then(unmap)
+      .then(() => unmappings.delete(unmapping));
+    unmappings.add(unmapping);
+  }
+
+  #keyOf({ offset }: Section): CacheKey {
+    return this.file.cacheKey(`inflated section at ${offset}`);
+  }
+
+  #mapFromCache(section: Section, { offset, size }: Slot): boolean {
+    const start = this.#image! + offset;
+    const map = (flags: number, descriptor: number): boolean =>
+      native.mapAt(start, size, PROT.READ | PROT.WRITE, MAP.PRIVATE | MAP.FIXED | flags, descriptor, 0) === start;
+    const mapEntry = (descriptor: number): boolean => {
+      if (map(0, descriptor)) return true;
+      // The failure may have taken away the room that was there.
+      map(MAP.ANONYMOUS, -1);
+      return false;
+    };
+    return isWorthCaching(section) && mapBytes(this.#keyOf(section), size, mapEntry);
   }
 
   /** Gives each compressed section a slot. NULL where threads would not help, or there is no room. */
@@ -151,7 +197,21 @@ export class Inflations {
   #finish(section: Section): Slot | undefined {
     const job = this.#jobs.get(section);
     this.#jobs.delete(section);
-    if (job && native.end(job)) this.#inflated.add(section);
+    if (job && native.end(job)) this.#keep(section);
     return this.#inflated.has(section) ? this.#slots.get(section) : undefined;
+  }
+
+  #keep(section: Section): void {
+    const { offset, size } = this.#slots.get(section)!;
+    this.#inflated.add(section);
+    if (!isWorthCaching(section)) return;
+    // The stream is not read again. Its first and last pages may hold other things.
+    const first = roundUp(section.offset, PAGE_SIZE);
+    native.advise(
+      this.#image! + first,
+      roundUp(section.offset + section.size - first, PAGE_SIZE) - PAGE_SIZE,
+      MADV_DONTNEED,
+    );
+    this.#writes.push(storeBytes(this.#keyOf(section), viewOf(this.#image! + offset, size)));
   }
 }

@@ -38,5 +38,8 @@ export function openMiniDebugInfo(file: ElfFile): ElfFile | undefined {
   const descriptor = native().createFile("symbols", MFD_CLOEXEC) as number;
   if (descriptor < 0) throw new SystemError("memfd_create");
   writeFileSync(descriptor, bytes);
-  return ifReadable(() => new ElfFile(file.path, descriptor));
+  const unpacked = ifReadable(() => new ElfFile(file.path, descriptor));
+  // The memory file is another in each run.
+  if (unpacked) unpacked.identity = `${file.identity} ${section.name}`;
+  return unpacked;
 }

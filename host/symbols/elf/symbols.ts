@@ -1,9 +1,8 @@
 import { constants, isAscii } from "node:buffer";
-import { groupBy, once } from "../../model/memo.js";
+import { once } from "../../model/memo.js";
 import { HALF_WORD } from "../../model/record-layout.js";
-import { firstIndexWhere } from "../../model/search.js";
 import type { ByteReader } from "../byte-reader.js";
-import { byStart, covers, type Span } from "../span.js";
+import { covers, type Span } from "../span.js";
 import type { ElfFile } from "./elf-file.js";
 import { type Section, SHT } from "./libelf.js";
 
@@ -88,27 +87,63 @@ export function codeIn(file: ElfFile): SymbolFilter {
   return { kinds: ["function", "indirect", "label"], spans: file.codeSpans() };
 }
 
-function isSelected({ kinds, spans }: SymbolFilter, { kind, start }: ElfSymbol): boolean {
-  return kinds.includes(kind) && spans.some((span) => covers(span, start));
+export function isSelected({ kinds, spans }: SymbolFilter, { kind, start, defined }: ElfSymbol): boolean {
+  return defined && kinds.includes(kind) && spans.some((span) => covers(span, start));
 }
 
-export function readSymbols({ bytes }: ByteReader, strings: ByteReader, selection?: SymbolFilter): ElfSymbol[] {
-  const table = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const names = new StringTable(strings);
-  const symbols: ElfSymbol[] = [];
-  const { kinds = [], spans = [] } = selection ?? {};
-  const isWantedType = Array.from({ length: 1 << TYPE_BITS }, (_, type) => kinds.includes(KINDS[type] ?? "other"));
-  // This runs once, before V8 has compiled it, when each call would cost as much as the rest of a turn.
-  for (let at = 0; at + SYMBOL_SIZE <= bytes.length; at += SYMBOL_SIZE) {
-    let isWanted = !selection;
-    if (isWantedType[bytes[at + SYMBOL.info]! % (1 << TYPE_BITS)]) {
-      const start = wordAt(table, at + SYMBOL.value);
-      for (let index = 0; index < spans.length && !isWanted; index++)
-        isWanted = spans[index]!.start <= start && start < spans[index]!.end;
-    }
-    if (isWanted) symbols.push(new ElfSymbol(table, at, names));
+/** A table of Elf64_Sym. It makes an object only for a symbol that is asked for. */
+export class SymbolEntries {
+  readonly #table: DataView;
+  readonly #names: StringTable;
+  readonly #count: number;
+
+  constructor(
+    { bytes }: ByteReader,
+    private readonly strings: ByteReader,
+  ) {
+    this.#table = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.#names = new StringTable(strings);
+    this.#count = Math.floor(bytes.length / SYMBOL_SIZE);
   }
-  return symbols;
+
+  all(): ElfSymbol[] {
+    return Array.from({ length: this.#count }, (_, index) => this.at(index));
+  }
+
+  at(index: number): ElfSymbol {
+    return new ElfSymbol(this.#table, index * SYMBOL_SIZE, this.#names);
+  }
+
+  startOf(index: number): number {
+    return wordAt(this.#table, index * SYMBOL_SIZE + SYMBOL.value);
+  }
+
+  /** The indexes of defined symbols. */
+  select({ kinds, spans }: SymbolFilter): number[] {
+    const table = this.#table;
+    const selected: number[] = [];
+    const isWantedType = Array.from({ length: 1 << TYPE_BITS }, (_, type) => kinds.includes(KINDS[type] ?? "other"));
+    // This runs once, before V8 has compiled it, when each call would cost as much as the rest of a turn.
+    for (let index = 0, at = 0; index < this.#count; index++, at += SYMBOL_SIZE) {
+      if (!isWantedType[table.getUint8(at + SYMBOL.info) % (1 << TYPE_BITS)]) continue;
+      const start = wordAt(table, at + SYMBOL.value);
+      let isWithin = false;
+      for (let span = 0; span < spans.length && !isWithin; span++)
+        isWithin = spans[span]!.start <= start && start < spans[span]!.end;
+      if (isWithin && table.getUint16(at + SYMBOL.section, true) !== SHN_UNDEF) selected.push(index);
+    }
+    return selected;
+  }
+
+  /** Tells by its index whether a symbol has this text, which is not empty, in its name. */
+  naming(fragment: string): (index: number) => boolean {
+    const { bytes } = this.strings;
+    // One name may be the end of another, so a name may start anywhere before the text.
+    const isStart = new Uint8Array(bytes.length);
+    for (let at = 0; (at = bytes.indexOf(fragment, at)) >= 0; at++)
+      isStart.fill(1, bytes.lastIndexOf(0, at) + 1, at + 1);
+    return (index) => isStart[this.#table.getUint32(index * SYMBOL_SIZE + SYMBOL.name, true)] === 1;
+  }
 }
 
 function staticTables(file: ElfFile): { table: Section; strings: Section } | undefined {
@@ -122,9 +157,15 @@ export function hasStaticSymbols(file: ElfFile): boolean {
 }
 
 /** The symbols of `.symtab`, which stripping removes. */
-export function readStaticSymbols(file: ElfFile, selection?: SymbolFilter): ElfSymbol[] {
+export function staticSymbolsOf(file: ElfFile): SymbolEntries | undefined {
   const found = staticTables(file);
-  return found ? readSymbols(file.contents(found.table), file.contents(found.strings), selection) : [];
+  return found && new SymbolEntries(file.contents(found.table), file.contents(found.strings));
+}
+
+export function readStaticSymbols(file: ElfFile, selection?: SymbolFilter): ElfSymbol[] {
+  const entries = staticSymbolsOf(file);
+  if (!entries) return [];
+  return selection ? entries.select(selection).map((index) => entries.at(index)) : entries.all();
 }
 
 /** False where no symbol of `.symtab` has this text in its name. */
@@ -135,46 +176,5 @@ export function mayHaveStaticSymbol(file: ElfFile, fragment: string): boolean {
 
 /** The symbols that a file defines: the `dynamic` ones, and then the static ones. */
 export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], selection: SymbolFilter): ElfSymbol[] {
-  const all = dynamic.filter((it) => isSelected(selection, it)).concat(readStaticSymbols(file, selection));
-  return all.filter((it) => it.defined);
-}
-
-/** Of the names for one address, the public one comes first: `access` before `__access`. */
-function byFitness(a: ElfSymbol, b: ElfSymbol): number {
-  const underscores = (symbol: ElfSymbol): number => symbol.name.search(/[^_]|$/);
-  return Number(a.local) - Number(b.local) || underscores(a) - underscores(b) || a.name.length - b.name.length;
-}
-
-/** The defined symbols of one module, static and dynamic. */
-export class SymbolTable {
-  /** Sorted by address. */
-  readonly code: readonly ElfSymbol[];
-  readonly #data: () => Map<string, ElfSymbol[]>;
-
-  constructor(code: readonly ElfSymbol[], data: () => readonly ElfSymbol[]) {
-    // A static `name@VERSION` repeats a dynamic symbol.
-    this.code = code.filter((it) => !it.name.includes("@")).sort(byStart);
-    this.#data = once(() => groupBy(data(), (it) => it.name));
-  }
-
-  data(name: string): readonly ElfSymbol[] {
-    return this.#data().get(name) ?? [];
-  }
-
-  /** The best name first. */
-  startingAt(address: number): ElfSymbol[] {
-    const from = firstIndexWhere(this.code, (it) => it.start >= address);
-    let to = from;
-    while (this.code[to]?.start === address) to++;
-    const found = this.code.slice(from, to);
-    return found.length > 1 ? found.sort(byFitness) : found;
-  }
-
-  readonly #sized = once(() => this.code.filter((it) => it.end > it.start));
-
-  containing(address: number): ElfSymbol | undefined {
-    const sized = this.#sized();
-    const last = sized[firstIndexWhere(sized, (it) => it.start > address) - 1];
-    return (last && this.startingAt(last.start).find((it) => address < it.end)) ?? this.startingAt(address)[0];
-  }
+  return dynamic.filter((it) => isSelected(selection, it)).concat(readStaticSymbols(file, selection));
 }

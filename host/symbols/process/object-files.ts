@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { liveAddress, PAGE_SIZE } from "../../model/address.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
 import { readLink } from "../../system/proc.js";
-import type { DebugSearch } from "../elf/debug-files.js";
+import type { DebugPlaces } from "../elf/debug-files.js";
 import { ElfFile, HEADER } from "../elf/elf-file.js";
 import { cannotInspect, ifReadable, noProgram } from "../errors.js";
 import { ObjectFile, type OpenOptions } from "../object-file.js";
@@ -26,12 +26,14 @@ const MOST_UNUSED = 128;
 /** The files that processes have loaded. Each is opened once, however many processes load it and wherever they do. */
 export class ObjectFiles {
   /** By device, inode and path, those that were used last at the end. An open file keeps its inode. */
-  readonly #open = new Map<string, { readonly module: ObjectFile; readonly search: DebugSearch }>();
+  readonly #open = new Map<string, { readonly module: ObjectFile; readonly places: DebugPlaces }>();
   readonly #kept = new Set<ObjectFile>();
+  /** Those of the last `loadedIn`, until any is closed. */
+  #lastLoaded: readonly ObjectFile[] = [];
 
   constructor(
     private readonly debugDirectories: readonly string[] = [],
-    private readonly whileInflating?: OpenOptions["whileInflating"],
+    private readonly whileInflating?: (module: ObjectFile, others: readonly ObjectFile[]) => void,
   ) {}
 
   /** The program first. */
@@ -64,6 +66,7 @@ export class ObjectFiles {
     if (!executed) throw noProgram(pid);
     // What the kernel executed may be a loader, as in `ld.so ./program`.
     const program = [executed, ...found].find(({ module }) => isProgram(module)) ?? executed;
+    this.#lastLoaded = found.map(({ module }) => module);
     return [program, ...found.filter((it) => it !== program)];
   }
 
@@ -71,20 +74,21 @@ export class ObjectFiles {
   get(
     identity: string,
     root: string | undefined,
-    open: () => (Omit<OpenOptions, "search"> & { file: ElfFile }) | undefined,
+    open: () => (Omit<OpenOptions, "places"> & { file: ElfFile }) | undefined,
   ): ObjectFile | undefined {
     if (this.#open.get(identity)?.module.isOverwritten) this.#forget(identity);
     let known = this.#open.get(identity);
     const opened = known ? undefined : open();
     if (opened) {
-      const search = { directories: this.debugDirectories };
+      const places = { directories: this.debugDirectories };
+      const whileInflating = (module: ObjectFile): void => this.whileInflating?.(module, this.#lastLoaded);
       known = {
-        module: new ObjectFile(opened.file, { ...opened, search, whileInflating: this.whileInflating }),
-        search,
+        module: new ObjectFile(opened.file, { ...opened, places, whileInflating }),
+        places,
       };
     }
     if (!known) return undefined;
-    known.search.root = root;
+    known.places.root = root;
     this.#open.delete(identity);
     this.#open.set(identity, known);
     return known.module;
@@ -107,6 +111,16 @@ export class ObjectFiles {
     for (const identity of [...this.#open.keys()].slice(0, -(inUse + MOST_UNUSED))) this.#forget(identity);
   }
 
+  /** Frees all that has been read of the modules that `isDone` chooses. Nobody may still hold one of those. */
+  release(isDone: (module: ObjectFile) => boolean): void {
+    this.#lastLoaded = [];
+    for (const [identity, { module, places }] of this.#open) {
+      if (this.#kept.has(module) || !isDone(module)) continue;
+      this.#open.set(identity, { module: module.reopened(), places });
+      module.close();
+    }
+  }
+
   close(): void {
     for (const identity of this.#open.keys()) this.#forget(identity);
     for (const module of this.#kept) module.close();
@@ -114,6 +128,7 @@ export class ObjectFiles {
 
   #forget(identity: string): void {
     const { module } = this.#open.get(identity)!;
+    this.#lastLoaded = [];
     this.#open.delete(identity);
     if (!this.#kept.has(module)) module.close();
   }

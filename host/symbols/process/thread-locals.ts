@@ -28,6 +28,11 @@ export class ThreadLocals {
 
   constructor(private readonly image: Image) {}
 
+  /** What `blockOf` has given, by the modules' keys. */
+  get blocks(): [module: string, block: Term][] {
+    return Array.from(this.#blocks, ([{ key }, block]) => [key, block]);
+  }
+
   /** The address of the calling thread's copy of a module's TLS segment. */
   blockOf(module: ObjectFile): Term {
     return cached(this.#blocks, module, () => {

@@ -1,7 +1,7 @@
 // Why a site's hits may not be one for each call, or for each execution of its line. `scope` and the run say so.
 
 import { readFileSync, statSync } from "node:fs";
-import { cached, RecentCache } from "../../model/memo.js";
+import { cached, onceEach, RecentCache } from "../../model/memo.js";
 import { unlessFailed } from "../../system/errno.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
@@ -144,13 +144,14 @@ export function arrayStatementDoubts(module: ObjectFile, copy: FunctionCopy, row
 
 const LOOP_IDIOMS = /^mem(set|cpy|move|set_pattern\d+)$/;
 
-const sources = new RecentCache<string, readonly string[]>(20);
+const sourcesOf = onceEach<ObjectFile, Map<string, readonly string[] | undefined>>(() => new Map());
 
 /** Empty where the source is not at hand. */
-function textOf({ file, line = 0 }: SourceLine): string {
+function textOf(module: ObjectFile, { file, line = 0 }: SourceLine): string {
   if (!file) return "";
-  const read = (): string[] => (statSync(file.path).isFile() ? readFileSync(file.path, "utf8").split("\n") : []);
-  return cached(sources, file.path, () => unlessFailed(read) ?? [])[line - 1] ?? "";
+  const read = (path: string): string[] | undefined =>
+    unlessFailed(() => (statSync(path).isFile() ? readFileSync(path, "utf8").split("\n") : []));
+  return cached(sourcesOf(module), file.path, () => module.consulted.read(file.path, read))?.[line - 1] ?? "";
 }
 
 /** LLVM gives such a call the line of the loop's store. Only the source tells it from a call that was written there. */
@@ -158,7 +159,7 @@ export function idiomDoubts(module: ObjectFile, own: readonly Step[], line: Sour
   const callees = own.flatMap(({ operation: { callee } }) =>
     callee === undefined ? [] : calleeNames(module, { target: callee }),
   );
-  const idiom = callees.find((it) => LOOP_IDIOMS.test(it) && !textOf(line).includes(it));
+  const idiom = callees.find((it) => LOOP_IDIOMS.test(it) && !textOf(module, line).includes(it));
   return idiom === undefined ? [] : [DOUBT.replacedLoop(idiom)];
 }
 
@@ -179,7 +180,7 @@ export function hasLostRecursion(module: ObjectFile, copy: FunctionCopy): boolea
   const call = new RegExp(`^(?!\\s*\\*|.*(//|/\\*|").*${name}).*(?<![\\w.>:])${name}\\s*\\(`);
   const stepsAt = (line: number): readonly Step[] => stepsOfLine(module, copy, { file, line });
   const calls = ({ operation, copy: inner }: Step): boolean => operation.callee !== undefined || inner !== copy;
-  const isLost = (line: number): boolean => call.test(textOf({ file, line })) && !stepsAt(line).some(calls);
+  const isLost = (line: number): boolean => call.test(textOf(module, { file, line })) && !stepsAt(line).some(calls);
   return (
     Array.from({ length: last - first + 1 }, (_, index) => first + index).some(isLost) &&
     stepsAt(first).some((it) => flowGraphOf(module, copy)?.innermostLoopAt(it.operation.address))

@@ -2,7 +2,18 @@
 
 import { fileAddress } from "../../model/address.js";
 import { cached, groupBy, RecentCache } from "../../model/memo.js";
-import { endOf, FlowGraph, instructionAt, instructionsIn, readJumpTables, successorsOf, throughRetpolines } from "../../x86/index.js";
+import {
+  endOf,
+  FlowGraph,
+  type FunctionCode,
+  indexOfInstruction,
+  type Instruction,
+  instructionAt,
+  instructionsIn,
+  readJumpTables,
+  successorsOf,
+  throughRetpolines,
+} from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView, LineRow } from "../dwarf/line-table.js";
@@ -17,13 +28,15 @@ import { locationsOf } from "../scope/variable-reader.js";
 /** Beyond this many instructions, an execution is taken to go anywhere. */
 const LONGEST_WALK = 2000;
 
+const branchesByTarget = new RecentCache<FunctionCode, Map<number | undefined, Instruction[]>>(20);
 const graphs = new RecentCache<FunctionCopy, FlowGraph | undefined>(20);
 
-export function flowGraphOf({ file, code }: ObjectFile, outer: FunctionCopy): FlowGraph | undefined {
+export function flowGraphOf(module: ObjectFile, outer: FunctionCopy): FlowGraph | undefined {
   return cached(graphs, outer, () => {
+    const { file, code } = module;
     const { entry, ranges } = outer;
     const pads = ranges.flatMap((it) => code().landingPads({ start: fileAddress(it.start), end: fileAddress(it.end) }));
-    const read = (start: number, end: number): Uint8Array => file.isCode(start) ? file.readAt(start, end - start).bytes : new Uint8Array(0);
+    const read = (start: number, end: number): Uint8Array => codeOf(module).bytes(start, end);
     const instructions = ranges.flatMap((it) => throughRetpolines(read, instructionsIn(file, it)));
     return entry && new FlowGraph(instructions, entry.address, pads.map(Number), readJumpTables(file, instructions));
   });
@@ -48,7 +61,11 @@ function reachedFrom<T extends CodeView>(
     );
     const instruction = last ? undefined : instructionAt(module.file, address);
     const isComputed = instruction?.flow === "indirect-jump";
-    const next = isComputed ? flowGraphOf(module, outer)?.jumpTables.get(address) : instruction ? successorsOf(instruction) : [];
+    const next = isComputed
+      ? flowGraphOf(module, outer)?.jumpTables.get(address)
+      : instruction
+        ? successorsOf(instruction)
+        : [];
     if (!next || addresses.size > LONGEST_WALK) return others;
     for (const it of next) if (outer.covers(it)) addresses.add(it);
   }
@@ -208,14 +225,30 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, LineRow[]> {
 /** The places within an inlined call's ranges that its caller jumps to, as where a loop is entered in the middle. */
 function jumpsInto(module: ObjectFile, copy: FunctionCopy): number[] {
   const code = codeOf(module).functionAt(copy.entry!.address);
-  const inside = [...(code?.targets ?? [])].filter((it) => copy.ranges.some(({ start, end }) => start < it && it < end));
-  const isEntered = (address: number): boolean => code!.instructions.some((it) => it.target === address && !copy.covers(it.address));
-  return inside.filter(isEntered);
+  if (!code) return [];
+  const { ranges } = copy;
+  const branches = (): Map<number | undefined, Instruction[]> =>
+    cached(branchesByTarget, code, () =>
+      groupBy(
+        code.instructions.filter((it) => it.target !== undefined),
+        (it) => it.target,
+      ),
+    );
+  const isEntered = (address: number): boolean =>
+    branches()
+      .get(address)
+      ?.some((it) => !copy.covers(it.address)) ?? false;
+  const entered: number[] = [];
+  for (const target of code.targets)
+    if (ranges.some(({ start, end }) => start < target && target < end) && isEntered(target)) entered.push(target);
+  return entered;
 }
 
 /** LLVM starts a range with the padding before a block, which runs before a loop or not at all. */
 function pastPadding(module: ObjectFile, copy: FunctionCopy, point: CodeView): CodeView {
-  const instruction = instructionAt(module.file, point.address);
+  const code = codeOf(module).functionAt(point.address);
+  const instruction =
+    code?.instructions[indexOfInstruction(code, point.address)] ?? instructionAt(module.file, point.address);
   const isPadding = instruction.role === "filler" && copy.covers(endOf(instruction));
   return isPadding ? pastPadding(module, copy, { address: endOf(instruction), view: 0 }) : point;
 }
@@ -227,7 +260,9 @@ export function entriesOf(module: ObjectFile, copy: FunctionCopy): CodeView[] {
   if (!copy.marksStatements) {
     const starts = copy.ranges.filter((it) => it.end > it.start && it.start !== entry.address);
     const others = [...starts.map((it) => it.start), ...(copy.isGo ? [] : jumpsInto(module, copy))];
-    const points = [entry, ...others.map((address) => ({ address, view: 0 }))].map((it) => (copy.isGo ? it : pastPadding(module, copy, it)));
+    const points = [entry, ...others.map((address) => ({ address, view: 0 }))].map((it) =>
+      copy.isGo ? it : pastPadding(module, copy, it),
+    );
     const isStated = copy.die.has(AT.entryPc, "own");
     return withAlternatives(module, outermost, isStated ? points : inFlowOrder(module, outermost, points));
   }

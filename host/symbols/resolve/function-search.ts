@@ -63,7 +63,12 @@ function resumesCoroutine(module: ObjectFile, { die, copies }: SourceFunction): 
   if (isCoroutineClone(die.linkageName ?? "")) return true;
   if (die.flag(AT.artificial) && die.childrenTagged(TAG.formalParameter)[0]?.name === "frame_ptr") return true;
   const starts = copies.flatMap(({ caller, entry }) => (caller || !entry ? [] : entry.address));
-  return starts.some((start) => module.symbols().startingAt(start).some((it) => isCoroutineClone(it.name)));
+  return starts.some((start) =>
+    module
+      .symbols()
+      .startingAt(start)
+      .some((it) => isCoroutineClone(it.name)),
+  );
 }
 
 function describedStarts(module: ObjectFile, source: SourceFunction): CopyStart[] {
@@ -84,7 +89,7 @@ function isGoMarker(module: ObjectFile, { name }: ElfSymbol): boolean {
 }
 
 function matchingSymbols(image: Image, module: ObjectFile, pattern: NamePattern, described: boolean): ElfSymbol[] {
-  const matching = (module.mayHaveSymbol(pattern.fragment) ? module.symbols().code : [])
+  const matching = (module.mayHaveSymbol(pattern.fragment) ? module.symbols().codeNaming(pattern.fragment) : [])
     .filter((it) => pattern.matchesSymbol(it.name) && !isColdPiece(it.name) && isInUse(image, module, it))
     .filter((it) => !isCoroutineClone(it.name) || it.name === pattern.text)
     .filter((it) => !module.goFunctions().at(it.start) && !isGoMarker(module, it))

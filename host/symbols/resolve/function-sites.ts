@@ -3,6 +3,7 @@
 import type { Location, SourcePosition } from "../../model/location.js";
 import { splitOffset, type Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
+import { reporting } from "../../system/progress.js";
 import { type FrameStore, prologueStores } from "../../x86/index.js";
 import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
@@ -145,8 +146,10 @@ export function resolveFunction(
 ): Site[] {
   const starts = search(image, modules, new NamePattern(location.name), location.file);
   if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
-  return starts.flatMap((it) =>
-    it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it),
+  return starts.flatMap(
+    reporting("finding sites", (it) =>
+      it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it),
+    ),
   );
 }
 

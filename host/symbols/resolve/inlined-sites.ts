@@ -2,9 +2,10 @@
 // sites go on the ways into that loop.
 
 import type { SourcePosition } from "../../model/location.js";
-import { once } from "../../model/memo.js";
+import { cached, once, RecentCache } from "../../model/memo.js";
 import {
   type Approach,
+  type FunctionCode,
   FunctionFlow,
   indexOfInstruction,
   type Instruction,
@@ -43,6 +44,8 @@ function headBefore(module: ObjectFile, copy: FunctionCopy, point: CodeView): Co
   return point;
 }
 
+const flows = new RecentCache<FunctionCode, FunctionFlow>(20);
+
 /** The ways into a loop of the inlined function's own that begins at `head`. Undefined where there is no such loop. */
 function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Approach[] | "unclear" | undefined {
   const moduleCode = codeOf(module);
@@ -52,7 +55,7 @@ function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): App
   const previous = code.instructions[index - 1];
   const leadsHere = (it: Instruction): boolean => it.target === head || (it === previous && !leaves(it));
   if (!code.instructions.some((it) => leadsHere(it) && copy.covers(it.address))) return undefined;
-  const flow = new FunctionFlow(moduleCode, code);
+  const flow = cached(flows, code, () => new FunctionFlow(moduleCode, code));
   const ways = waysInto(flow, index, NOT_YET_SET);
   const isPadding = (address: number): boolean =>
     code.instructions[indexOfInstruction(code, address)]?.role === "filler";

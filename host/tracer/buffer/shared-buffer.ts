@@ -38,6 +38,9 @@ export const COUNTDOWNS_A_WRITER = WRITER.size / COUNTDOWN.size;
 /** So many reads in each period check that the guard still handles faults. That costs three system calls. */
 const GUARD_CHECKS = { count: 32, periodMs: 10 };
 
+/** While one is populated, the host's other threads can map nothing. */
+const POPULATED_PIECES = 32;
+
 const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 };
 const F_ADD_SEALS = 1033;
 const F_SEAL_SHRINK = 2;
@@ -169,6 +172,8 @@ export class SharedBuffer {
   readonly words: BigUint64Array;
   readonly state: StateVariables;
   readonly tables: Tables;
+  /** It must have settled before `close`. */
+  populated: Promise<unknown> = Promise.resolve();
   readonly #address: bigint;
   #refilledAt = -Infinity;
 
@@ -181,7 +186,6 @@ export class SharedBuffer {
     const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED, descriptor, 0) as number;
     if (mapped === -1) throw new SystemError("mmap");
     this.#address = BigInt(mapped);
-    mmap(this.#address, layout.tables, PROT.READ | PROT.WRITE, MAP.SHARED | MAP.FIXED | MAP.POPULATE, descriptor, 0);
     const memory = koffi.view(this.#address, layout.size);
     this.cells = new Int32Array(memory);
     this.words = new BigUint64Array(memory);
@@ -192,6 +196,20 @@ export class SharedBuffer {
     this.#holdHostMutex();
     this.beginTurn();
     watchBuffer(descriptor);
+  }
+
+  /** Has other threads allocate the pages before the tables. The buffer can be used meanwhile. */
+  populate(): void {
+    const { tables: size } = this.layout;
+    const piece = roundUp(size / POPULATED_PIECES, PAGE_SIZE);
+    const flags = MAP.SHARED | MAP.FIXED | MAP.POPULATE;
+    const populateFrom = (offset: number): Promise<unknown> => {
+      const range = [this.#address + BigInt(offset), Math.min(piece, size - offset)];
+      return new Promise((done) => mmap.async(...range, PROT.READ | PROT.WRITE, flags, this.descriptor, offset, done));
+    };
+    this.populated = Promise.all(
+      Array.from({ length: Math.ceil(size / piece) }, (_, index) => populateFrom(index * piece)),
+    );
   }
 
   get(field: Exclude<keyof typeof CONTROL, "size">): number {

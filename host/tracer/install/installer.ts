@@ -136,6 +136,7 @@ export class Installer {
       areas,
     };
     const [after] = this.#extend(runtime, before, plan);
+    await this.buffer.populated;
     await this.#patcher(runtime, after).arm(this.buffer.descriptor);
     // This saves the hits a page fault each. It would not be worth it for every program of a build.
     for (let offset = 0; offset < this.buffer.layout.tables && !this.settings.followForks; offset += FAULT_AROUND)

@@ -4,6 +4,7 @@ import { liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from ".
 import type { ModulePlan } from "../../model/plan.js";
 import { liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
 import type { Mapping } from "../../system/maps.js";
+import { progress } from "../../system/progress.js";
 import { generateCode, type Loading } from "../../x86/index.js";
 import { errors } from "../errors.js";
 import { mapCallTables } from "./call-tables.js";
@@ -28,6 +29,7 @@ export function loadPatchSet(runtime: Runtime, planned: ModulePlan, loading: Loa
   const { plan } = loading;
   const module = plan.loaded.get(planned.module)!;
   const { tracee } = runtime;
+  progress(`generating code for ${module.name}`);
   const callTables = mapCallTables(runtime, plan);
   const generated = generateCode(planned, loading);
   const size = roundUp(generated.size, PAGE_SIZE);

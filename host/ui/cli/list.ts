@@ -1,3 +1,4 @@
+import { withProgressLine } from "../../command/progress-line.js";
 import { printJson, printLines, warn } from "../../command/streams.js";
 import { type Listed, listMatching } from "../../compile/sites/listing.js";
 import { count } from "../../model/words.js";
@@ -21,7 +22,7 @@ function describe(item: Listed, hasLibraries: boolean): string {
 export async function run(operands: readonly string[], flags: SubjectFlags): Promise<void> {
   const [file, pattern = "*"] = splitOperands(operands, flags);
   await withSubject(file, flags, async (program) => {
-    const items = listMatching(program, pattern);
+    const items = await withProgressLine(() => listMatching(program, pattern));
     if (items.length === 0) warn(`nothing matches \`${pattern}\``);
     if (flags.json) return printJson(items);
     await printLines(items.map((item) => describe(item, program.modules.length > 1)));

@@ -1,0 +1,57 @@
+// Plans that outlast their run, in the user's cache. One serves a later run that has the same files and tracepoints.
+
+import { isDeepStrictEqual } from "node:util";
+import { serialize } from "node:v8";
+import type { Plan } from "../model/plan.js";
+import type { Term } from "../model/term.js";
+import { areUnchanged, type FileStates } from "../symbols/consulted-files.js";
+import { hasDebugServers } from "../symbols/elf/debug-files.js";
+import { type CacheKey, recall, store } from "../system/cache.js";
+import { unlessFailed } from "../system/errno.js";
+import type { TracepointSpec } from "./language/tracepoint.js";
+import type { Compilation } from "./make-plan.js";
+
+interface StoredPlan {
+  /** The debug files and sources that went into it, and those that would have. */
+  readonly files: FileStates;
+  /** Where the loader had put the thread-locals that it reads. */
+  readonly threadLocals: readonly (readonly [module: string, block: Term])[];
+  readonly plan: Plan;
+}
+
+/** A tool that takes part in planning, as a script does, learns from it too. An address may mean something in one process only. */
+function isSameInEveryRun(spec: TracepointSpec): boolean {
+  const hasTool = spec.script !== undefined || Object.values(spec).some((part) => typeof part === "function");
+  return !hasTool && spec.location.kind !== "watch" && spec.location.kind !== "address";
+}
+
+/** `requestKey` tells the requests of one run apart. Undefined where the plan depends on more than files and text. */
+export function storageKeyOf(requestKey: string, compilation: Compilation): CacheKey | undefined {
+  const { program, specs, chooseBreakpoints } = compilation;
+  if (chooseBreakpoints || ![...specs.values()].every(isSameInEveryRun)) return undefined;
+  if (!program.modules.every((it) => it.searchesUsualPlaces)) return undefined;
+  const files = program.modules.map(({ file }) => file.identity).sort();
+  const tracepoints = unlessFailed(() => serialize(specs));
+  return tracepoints && ["plan", requestKey, ...files, String(hasDebugServers()), tracepoints];
+}
+
+export function recallPlan(key: CacheKey, { program: { modules, image } }: Compilation): Plan | undefined {
+  const stored = recall<StoredPlan>(key);
+  if (!stored || !areUnchanged(stored.files)) return undefined;
+  const blockNow = (module: string): Term => image.threadLocals.blockOf(modules.find((it) => it.key === module)!);
+  return stored.threadLocals.every(([module, block]) => isDeepStrictEqual(blockNow(module), block))
+    ? stored.plan
+    : undefined;
+}
+
+/** Gives the step that stores a plan which has just been made, if it may be stored. The step needs no open file. */
+export function storingOf(key: CacheKey, plan: Plan, { program }: Compilation): (() => void) | undefined {
+  const consulted = program.modules.map((it) => it.consulted);
+  if (program.image.isProcessSpecific || !consulted.every((it) => it.isRepeatable)) return undefined;
+  const stored: StoredPlan = {
+    files: consulted.flatMap((it) => it.states),
+    threadLocals: program.image.threadLocals.blocks,
+    plan,
+  };
+  return store.bind(undefined, key, stored);
+}
