@@ -52,7 +52,8 @@ int main(int argc, char **argv)
     char *path;
     if (argc < 3 || asprintf(&path, "PATH=%s", getenv("PATH")) < 0)
         return 1;
+    char *cache = "XDG_CACHE_HOME=/dev/null";
     char *environment[] = {"Z=last",     "TWICE=1",         "no equals sign", "",   "=nameless", "TWICE=2",
-                           "LATIN=\351", "NODE_UNIQUE_ID=", "7=seven",        path, NULL};
+                           "LATIN=\351", "NODE_UNIQUE_ID=", "7=seven",        path, cache,       NULL};
     return execve(argv[2], argv + 2, environment);
 }

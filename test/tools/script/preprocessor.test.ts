@@ -62,7 +62,7 @@ test.each([
 test("without cpp, only a script that needs it is refused", () => {
   const run = (text: string) =>
     spawnSync(process.execPath, [CLI, "script", "-qn", text, "--", "/bin/true"], {
-      env: { PATH: "/none" },
+      env: { ...process.env, PATH: "/none" },
       encoding: "utf8",
     });
   expect(run("/*\n#define A 1\n*/ BEGIN { trace(1); }").stdout).toBe("1\n");

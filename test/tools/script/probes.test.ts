@@ -159,7 +159,7 @@ test("a #! script takes its process from an argument, ticks while it is idle, an
   chmodSync(file, 0o755);
   symlinkSync(CLI, join(directory, "tracepin"));
   const program = await new Started([shop, "wait", "twice"]).printed("ready");
-  const env = { PATH: [directory, dirname(process.execPath)].join(":") };
+  const env = { PATH: [directory, dirname(process.execPath)].join(":"), XDG_CACHE_HOME: directory };
   const tracing = await new Started([file, String(program.pid)], { env }).printed("idle");
   program.send();
   await tracing.printed("charged 2");
