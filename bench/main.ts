@@ -10,6 +10,7 @@ import { benchmarkJumps } from "./jumps.js";
 import { benchmarkOverhead } from "./overhead.js";
 import { benchmarkPause } from "./pause.js";
 import { benchmarkProfile } from "./profile.js";
+import { benchmarkReading } from "./reading.js";
 import { benchmarkReplay } from "./replay.js";
 import { benchmarkReturns } from "./returns.js";
 import { benchmarkScript } from "./script.js";
@@ -29,6 +30,7 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   script: benchmarkScript,
   replay: benchmarkReplay,
   analysis: benchmarkAnalysis,
+  reading: benchmarkReading,
   view: benchmarkView,
   profile: benchmarkProfile,
   cover: benchmarkCover,

@@ -5,7 +5,8 @@ import type { TracedFunction } from "./call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import type { Calls } from "./calls.js";
 import type { Selection } from "./selection.js";
-import { StackCache, type StackFrame, namedStackOf } from "./stack-frames.js";
+import { type StackFrame, namedStackOf } from "./stack-frames.js";
+import { StackCache } from "../trace/stack-cache.js";
 import { type CallPath, StackTable } from "./stack-table.js";
 
 /** Of a path that ends in a traced function. The path's weight is self time, and its count takes in other snapshots. */

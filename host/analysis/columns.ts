@@ -30,11 +30,6 @@ export class Columns extends ChunkRows {
     this.count = this.file.readChunk(chunk, (payload) => this.unpack(payload).count, roomFor) ?? 0;
     return this;
   }
-
-  /** Within one era, the same addresses have the same names. */
-  era(row: number): number {
-    return this.file.catalogue.renamings.eraAt(this.time[row]!);
-  }
 }
 
 /** Each chunk in turn, in the same `Columns`. */

@@ -1,22 +1,67 @@
-import type { RawSnapshot } from "../model/raw-snapshot.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 import type { TraceFile } from "../trace/trace-file.js";
+import type { ChunkRows } from "../trace/unpack.js";
+import { type Machine, machineOver } from "../trace/values/machine.js";
 import { frameFilter } from "../trace/values/recorded-scope.js";
-import type { Columns } from "./columns.js";
+import { Columns } from "./columns.js";
 import type { SnapshotSelection } from "./trace.js";
 
-/** The rows that `--where`, `--from` and `--count` leave. The first pass over it must take the chunks in order. */
-export class Selection {
-  readonly isWhole: boolean;
+/** Finds the rows that `--where`, `--from` and `--count` leave, in one pass over the chunks in order. */
+export class RowPicker {
   readonly #from: number;
-  readonly #matches: ((frame: RawSnapshot) => boolean) | undefined;
-  /** By chunk, then by row. */
-  readonly #kept: Uint8Array[] = [];
+  readonly #matches: ((machine: Machine) => boolean) | undefined;
   #left: number;
 
-  constructor(file: TraceFile, { where, from = 0, count = Infinity }: SnapshotSelection = {}) {
-    this.#matches = where === undefined ? undefined : frameFilter(where, file.probes);
+  constructor(probes: readonly ProbeDescription[], { where, from = 0, count = Infinity }: SnapshotSelection) {
+    this.#matches = where === undefined ? undefined : frameFilter(where, probes);
     this.#from = from;
     this.#left = count;
+  }
+
+  get isDone(): boolean {
+    return this.#left <= 0;
+  }
+
+  /** Moves a machine that is over rows to the first one picked from `row` on. False where they have no more. */
+  seek(machine: Machine, row: number): boolean {
+    const { firstFrame, count } = machine.rows!;
+    if (this.#left <= 0) return false;
+    for (row = Math.min(Math.max(row, this.#from - firstFrame), count) | 0; row < count; row++) {
+      machine.moveTo(row);
+      if (this.#matches && !this.#matches(machine)) continue;
+      this.#left--;
+      return true;
+    }
+    return false;
+  }
+
+  /** The chunks of a file that may have rows to pick. */
+  *chunksOf(file: TraceFile): Generator<ChunkRows> {
+    const columns = new Columns(file);
+    for (let chunk = file.chunkAt(this.#from); chunk < file.chunks.length && !this.isDone; chunk++)
+      yield columns.load(chunk);
+  }
+}
+
+/** One machine, at each chosen snapshot in turn. */
+export function* eachSelected(file: TraceFile, selection: SnapshotSelection): Generator<Machine> {
+  const picker = new RowPicker(file.probes, selection);
+  for (const rows of picker.chunksOf(file)) {
+    const machine = machineOver(rows);
+    for (let row = 0; picker.seek(machine, row); row = machine.row + 1) yield machine;
+  }
+}
+
+/** The same rows, remembered for further passes. The first pass over it must take the chunks in order. */
+export class Selection {
+  readonly isWhole: boolean;
+  readonly #picker: RowPicker;
+  /** By chunk, then by row. */
+  readonly #kept: Uint8Array[] = [];
+
+  constructor(file: TraceFile, selection: SnapshotSelection = {}) {
+    const { where, from = 0, count = Infinity } = selection;
+    this.#picker = new RowPicker(file.probes, selection);
     this.isWhole = where === undefined && from === 0 && count === Infinity;
   }
 
@@ -24,17 +69,16 @@ export class Selection {
     return this.isWhole || (this.#kept[columns.chunk] ??= this.#choose(columns))[frame - columns.firstFrame] === 1;
   }
 
-  *rowsOf(columns: Columns): Generator<number> {
-    for (let row = 0; row < columns.count; row++) if (this.has(columns, columns.firstFrame + row)) yield row;
+  rowsOf(columns: Columns): Uint32Array {
+    const rows = new Uint32Array(columns.count);
+    let count = 0;
+    for (let row = 0; row < columns.count; row++) if (this.has(columns, columns.firstFrame + row)) rows[count++] = row;
+    return rows.subarray(0, count);
   }
 
   #choose(columns: Columns): Uint8Array {
-    const kept = new Uint8Array(columns.count);
-    for (let row = Math.max(0, this.#from - columns.firstFrame); row < columns.count && this.#left > 0; row++) {
-      if (this.#matches && !this.#matches(columns.frame(row))) continue;
-      kept[row] = 1;
-      this.#left--;
-    }
+    const [kept, machine] = [new Uint8Array(columns.count), machineOver(columns)];
+    for (let row = 0; this.#picker.seek(machine, row); row = machine.row + 1) kept[machine.row] = 1;
     return kept;
   }
 }

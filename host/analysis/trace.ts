@@ -1,8 +1,7 @@
-import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { TraceInfo } from "../trace/info.js";
 import { TraceFile } from "../trace/trace-file.js";
-import { frameFilter } from "../trace/values/recorded-scope.js";
-import { type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
+import { type Snapshot, snapshotAt } from "../trace/values/snapshot.js";
+import { eachSelected } from "./selection.js";
 
 export interface SnapshotSelection {
   /** The number of the first frame to look at. */
@@ -24,19 +23,6 @@ export interface Trace {
   close(): void;
 }
 
-export function* selectFrames(
-  file: TraceFile,
-  { from, count = Infinity, where }: SnapshotSelection,
-): Generator<RawSnapshot> {
-  const matches = where === undefined ? undefined : frameFilter(where, file.probes);
-  if (count <= 0) return;
-  for (const frame of file.frames(from)) {
-    if (matches && !matches(frame)) continue;
-    yield frame;
-    if (--count <= 0) return;
-  }
-}
-
 export function openTrace(path: string): Trace {
   const file = TraceFile.open(path);
   return {
@@ -45,7 +31,7 @@ export function openTrace(path: string): Trace {
       return file.info();
     },
     *snapshots(selection = {}) {
-      for (const frame of selectFrames(file, selection)) yield snapshotOf(frame);
+      for (const machine of eachSelected(file, selection)) yield snapshotAt(machine);
     },
     damage: () => file.damage,
     close: () => file.close(),

@@ -1,13 +1,15 @@
 // Calls as the lines of a function graph, in the manner of Ftrace.
 
+import { textOf } from "../model/byte-writer.js";
 import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { taskAt } from "../model/task.js";
 import { durationText } from "../model/time.js";
-import { AS_TEXT, JsonConversion } from "../trace/values/snapshot.js";
+import { AS_TEXT, plainMembers, writeObject } from "../trace/values/json.js";
+import type { NamedReading } from "../trace/values/reading.js";
 import { stackEntry } from "../trace/values/stack.js";
 import { forTerminal } from "../trace/values/terminal.js";
 import { placeText, readingText } from "../trace/values/text.js";
-import { type NamedReading, RESULT, valuesAt } from "./call-values.js";
+import { RESULT, valuesAt } from "./call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 
 export interface TreeOptions {
@@ -135,10 +137,7 @@ export class TextTree extends TreeVisitor {
 }
 
 function valuesJson(frame: RawSnapshot | undefined): string {
-  const conversion = new JsonConversion(AS_TEXT);
-  return frame
-    ? AS_TEXT.object(valuesAt(frame).map(([name, value]) => [name, conversion.convert(value, name)]))
-    : "null";
+  return frame ? textOf((out) => writeObject(out, valuesAt(frame))) : "null";
 }
 
 /** One object a call, as each ends. */
@@ -146,8 +145,14 @@ export class JsonTree extends TreeVisitor {
   protected show(call: Call<Branch>, { entry }: Branch, exit: RawSnapshot | undefined): void {
     const { site, thread, depth, start, duration, self } = call;
     const known = (time: number): number | null => (Number.isNaN(duration) ? null : time);
-    const members = new JsonConversion(AS_TEXT).plainMembers({
-      ...{ function: site.function.name, pid: thread.pid, tid: call.tid, task: taskAt(site.probe, thread.lane) || null, depth },
+    const members = plainMembers({
+      ...{
+        function: site.function.name,
+        pid: thread.pid,
+        tid: call.tid,
+        task: taskAt(site.probe, thread.lane) || null,
+        depth,
+      },
       ...{ start: entry ? start : known(start), duration: known(duration), self: known(self) },
       ...{ entryFrame: entry?.number ?? null, returnFrame: exit?.number ?? null },
     });

@@ -3,14 +3,10 @@
 import { elementAt } from "../compile/expression/layout.js";
 import { MAX_CONTAINER_DEPTH, shapeOf } from "../compile/expression/shape.js";
 import { isSigned } from "../compile/expression/types.js";
-import { f32FromBits, f64FromBits } from "../model/arithmetic.js";
 import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
-import { AS_TEXT, JsonConversion } from "../trace/values/snapshot.js";
-import type { Reading } from "../trace/values/reading.js";
-import { decoded, floatText, meaningOf } from "../trace/values/scalars.js";
 
 export type ValueType =
   /** `size` is 1, 2, 4, 8 or 16. */
@@ -79,26 +75,6 @@ export function commonType(a: ValueType, b: ValueType): ValueType {
     return { kind: "record", members };
   }
   return a.kind === b.kind && a.kind !== "enum" ? a : TEXT;
-}
-
-/** A long double is rounded. */
-export function floatOf({ type, bits }: Extract<Reading, { kind: "scalar" }>): number {
-  if (type.kind !== "float") return NaN;
-  if (type.format === "f32" || type.format === "f64") return (type.format === "f32" ? f32FromBits : f64FromBits)(bits);
-  return Number(floatText(type.format, bits).replace("inf", "Infinity"));
-}
-
-export function isNumber(reading: Reading): boolean {
-  return reading.kind === "scalar" && ["integer", "float"].includes(meaningOf(reading.type, reading.bits).kind);
-}
-
-/** What JSON shows as a string, without the quotes; anything else as JSON. */
-export function plainText(reading: Reading): string {
-  if (reading.kind === "text") return decoded(reading);
-  if (reading.kind === "variant" && reading.fields.kind === "record" && reading.fields.members.length === 0)
-    return reading.name;
-  const meaning = reading.kind === "scalar" ? meaningOf(reading.type, reading.bits) : undefined;
-  return meaning && "text" in meaning ? meaning.text : new JsonConversion(AS_TEXT).convert(reading, "");
 }
 
 /** Gives each name once, whatever its case: a second `size` is `size_2`. */

@@ -14,6 +14,7 @@ import { openStdout } from "./streams.js";
 /** Only the owner may read the output, since a trace holds a program's memory. */
 export const PRIVATE = { file: 0o600, directory: 0o700 };
 
+/** Bytes have been written by the time that the next piece is asked for, so their memory may be used again. */
 export type Piece = string | Uint8Array;
 
 export const ELSEWHERE = "choose another place with -o";
@@ -28,7 +29,10 @@ function explained(path: string, error: unknown): unknown {
 /** A reader that leaves early, as `head` does, is no error. */
 async function pour(pieces: Iterable<Piece>, stream: NodeJS.WritableStream, name: string): Promise<void> {
   async function* unhurried(): AsyncGenerator<Piece> {
-    for (const piece of pieces) yield piece.length > 0 ? piece : await setImmediate("");
+    for (const piece of pieces) {
+      yield piece.length > 0 ? piece : await setImmediate("");
+      if (typeof piece !== "string") await new Promise((resolve) => stream.write("", resolve));
+    }
   }
   try {
     await pipeline(unhurried, stream);
@@ -83,6 +87,7 @@ export function writeOutput(output: string, pieces: Iterable<Piece>): Promise<vo
   // A pipeline closes its stream when a write fails, and standard output must stay open.
   const stdout = openStdout();
   const front = new Writable({
+    write: (part: Buffer, _, done) => stdout.write(part, done),
     writev: (parts, done) => stdout.write(Buffer.concat(parts.map(({ chunk }) => chunk as Buffer)), done),
   });
   return pour(pieces, front, "standard output");

@@ -32,10 +32,10 @@ export const unwritableStdout = (cause: unknown): TracepinError =>
 
 let stdout: WriteStream | undefined;
 
-export async function write(text: string): Promise<boolean> {
+export async function write(text: string | Uint8Array): Promise<boolean> {
   stdout ??= openStdout();
   try {
-    await promisify<string, void>(stdout.write.bind(stdout))(text);
+    await promisify<string | Uint8Array, void>(stdout.write.bind(stdout))(text);
     return true;
   } catch (error) {
     if (hasCode(error, "EPIPE")) return false;

@@ -14,6 +14,19 @@ export function onceEach<Key extends object, T>(prepare: (key: Key) => T): (key:
   };
 }
 
+/** As `onceEach`, for what is asked at every row and mostly has the same key as at the last. */
+export function onceEachInRuns<Key extends object, T>(prepare: (key: Key) => T): (key: Key) => T {
+  const prepared = onceEach(prepare);
+  let lastKey: Key | undefined;
+  let last: T;
+  return (key) => {
+    if (key === lastKey) return last;
+    last = prepared(key);
+    lastKey = key;
+    return last;
+  };
+}
+
 interface Cache<Key, T> {
   has(key: Key): boolean;
   get(key: Key): T | undefined;

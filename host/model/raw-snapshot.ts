@@ -51,8 +51,8 @@ export interface RawSnapshot {
   readonly position: SourcePosition;
   /** One for each of the probe's fields. */
   readonly captures: readonly Capture[];
-  /** One for each of the fields of the collection's `entry`. Absent where the call's start was not seen. */
-  readonly entryCaptures?: readonly Capture[] | undefined;
+  /** What the captures were taken from. Absent for a frame that only stands for many hits, and so has no values. */
+  readonly body?: Buffer;
   /**
    * The source of the instruction at `address`: inlined functions first, then the one that holds them. Known for the
    * probe's own address and for each caller's `instructionOf`, where a stack was collected; empty for any other.

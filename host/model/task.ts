@@ -2,7 +2,7 @@
 // tell tasks apart by their lanes. native/host/calls.h has the same rule for columns.
 
 import { NATIVE } from "../generated/layout.js";
-import { isSampled, metadataOf, type ProbeDescription, type RawSnapshot } from "./raw-snapshot.js";
+import { isSampled, type ProbeDescription } from "./raw-snapshot.js";
 
 /** A thread's lane is its id. A goroutine's is this plus its `goroutine` metadata field, which is zero for none. */
 const GOROUTINE_LANES = 2 ** NATIVE.GOROUTINE_LANE_BITS;
@@ -30,10 +30,6 @@ export function taskOfLane(lane: number): number {
 /** Of a hit of `probe` in that lane. NaN where it is not known. */
 export function taskAt(probe: ProbeDescription, lane: number): number {
   return lacksGoroutine(probe) ? NaN : taskOfLane(lane);
-}
-
-export function taskOf(snapshot: RawSnapshot): number | null {
-  return taskAt(snapshot.probe, laneOf(metadataOf(snapshot, "goroutine"), snapshot.tid)) || null;
 }
 
 /** What tells a goroutine from others, for people: its id, or else its address. */

@@ -1,10 +1,8 @@
 import { liveAddress, roundUp } from "../model/address.js";
-import type { Collection } from "../model/collection.js";
 import type { Caller, Capture, Field } from "../model/probe.js";
 import { type RawSnapshot, instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
 import {
   CALLER_INTERRUPTED,
-  layOut,
   type RecordLayout,
   STATUS_FAILED,
   STATUS_LENGTH_MASK,
@@ -19,14 +17,6 @@ function callersIn(bytes: Buffer): Caller[] {
     const word = bytes.readBigUInt64LE(index * WORD);
     return { pc: liveAddress(word & ~CALLER_INTERRUPTED), interrupted: word >= CALLER_INTERRUPTED };
   });
-}
-
-export function entryCapturesOf({ entry }: Collection, captures: readonly Capture[]): Capture[] | undefined {
-  const kept = entry && captures[entry.index];
-  if (!entry || kept?.kind !== "memory") return undefined;
-  const layout = layOut(entry.fields);
-  const body = Buffer.from(kept.bytes);
-  return body.length < layout.fixedSize ? undefined : capturesOf(entry.fields, layout, body);
 }
 
 export function placeOf(

@@ -4,7 +4,7 @@ import { cached, onceEach } from "../model/memo.js";
 import { type RawSnapshot, isSampled, type ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { firstIndexWhere } from "../model/search.js";
-import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
+import { capturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
 import type { UnpackedRecord } from "./pack.js";
@@ -158,8 +158,7 @@ export class Catalogue {
     const positionsAt: RawSnapshot["positionsAt"] = (address) =>
       this.renamings.positionsAt(probe.space, address, time) ?? this.positionsIn(probe.space).get(address) ?? [];
     const { pc, position } = placeOf(probe, captures, positionsAt);
-    const entryCaptures = entryCapturesOf(probe.collection, captures);
-    return { number, time, pid, tid, probe, pc, position, captures, entryCaptures, positionsAt };
+    return { number, time, pid, tid, probe, pc, position, captures, body, positionsAt };
   }
 
   /** For a trace that is cut or damaged, whose frames a reader has counted. */

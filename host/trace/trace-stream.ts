@@ -1,6 +1,6 @@
-import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { CHUNK_HEADER_SIZE, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE, readSummary } from "./chunk.js";
 import { checkPreamble, ReadState } from "./read-state.js";
+import { ChunkRows } from "./unpack.js";
 
 /** Takes bytes from a stream in amounts of the reader's choosing. */
 class Intake {
@@ -42,8 +42,9 @@ export class TraceStream {
     this.#intake = new Intake(pieces[Symbol.asyncIterator]());
   }
 
-  /** A chunk's frames at a time, leaving out those numbered below `from`. */
-  async *batches(from = 0): AsyncGenerator<Iterable<RawSnapshot>> {
+  /** Each sound chunk of snapshots in turn, in the same rows. */
+  async *chunks(): AsyncGenerator<ChunkRows> {
+    let rows: ChunkRows | undefined;
     const { contents } = this;
     const intake = this.#intake;
     checkPreamble(this.name, await intake.peek(PREAMBLE_SIZE));
@@ -65,8 +66,9 @@ export class TraceStream {
       else if (header.kind === "SNAP") {
         contents.expectSnapshots();
         const summary = contents.decoded(offset, () => readSummary(payload));
-        if (summary && contents.admit(summary, header.length, offset))
-          yield contents.decodedItems(offset, contents.catalogue.framesIn(payload, from));
+        if (!summary || !contents.admit(summary, header.length, offset)) continue;
+        const unpacked = contents.decoded(offset, () => (rows ??= new ChunkRows(contents.catalogue)).unpack(payload));
+        if (unpacked) yield unpacked;
       }
     }
   }

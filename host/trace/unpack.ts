@@ -113,6 +113,7 @@ export class Rows {
 export class ChunkRows extends Rows {
   /** The memory of `bytes`: each word as its low half and then its high half. */
   halves = new Uint32Array(0);
+  view = new DataView(this.halves.buffer);
   #streamRows = new Uint32Array(0);
   #streamCount = 0;
 
@@ -140,6 +141,7 @@ export class ChunkRows extends Rows {
       if ((words + 1) * WORD > this.bytes.length) {
         this.halves = new Uint32Array(2 * (words + 1) * HALVES);
         this.bytes = Buffer.from(this.halves.buffer);
+        this.view = new DataView(this.halves.buffer);
       }
       const room = this.bytes.length / WORD - 1;
       return unpackRecords(packed, packed.length, firstTime, shapes, probes, this, this.#streamRows, room) as number;
@@ -160,6 +162,11 @@ export class ChunkRows extends Rows {
     const start = this.start[row]!;
     if (status >= 0 && halves[HALVES * (start + status)]! & STATUS_FAILED) return NaN;
     return halves[HALVES * (start + value)]! + halves[HALVES * (start + value) + 1]! * HALF_RANGE;
+  }
+
+  /** Within one era, the same addresses have the same names. */
+  era(row: number): number {
+    return this.catalogue.renamings.eraAt(this.time[row]!);
   }
 
   /** A view, which lasts until the next chunk is unpacked. */

@@ -1,10 +1,11 @@
 import { parseTracepoint, type TracepointSpec } from "../compile/language/tracepoint.js";
 import type { LiveAddress, Range } from "../model/address.js";
-import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
 import type { SnapshotBatch } from "../trace/live-frames.js";
-import { type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
+import { ChunkRows } from "../trace/unpack.js";
+import { machineOver } from "../trace/values/machine.js";
+import { type Snapshot, snapshotAt } from "../trace/values/snapshot.js";
 import type { StateVariables } from "./buffer/state-variables.js";
 import type { Tables } from "./buffer/tables.js";
 import { errors } from "./errors.js";
@@ -75,8 +76,13 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
   const pids = run.processes.map(({ pid }) => pid);
   // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
   finished.catch(() => undefined);
-  async function* snapshotsIn(batches: AsyncIterable<Iterable<RawSnapshot>>): AsyncGenerator<Snapshot> {
-    for await (const batch of batches) for (const frame of batch) yield snapshotOf(frame);
+  async function* snapshotsIn(batches: AsyncIterable<SnapshotBatch>): AsyncGenerator<Snapshot> {
+    const rows = new ChunkRows(recorder.catalogue);
+    const machine = machineOver(rows);
+    for await (const { payload } of batches) {
+      const count = payload ? rows.unpack(payload).count : 0;
+      for (let row = 0; row < count; row++) yield snapshotAt(machine.moveTo(row));
+    }
     await finished;
   }
   const setEnabled = async (number: number, isEnabled: boolean): Promise<void> => {

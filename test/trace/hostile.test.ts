@@ -6,12 +6,14 @@ import { deflateSync, inflateSync } from "node:zlib";
 import fc from "fast-check";
 import { Packr } from "msgpackr";
 import { expect, test } from "vitest";
+import { textOf } from "../../host/model/byte-writer.js";
 import { TracepinError } from "../../host/model/error.js";
 import { type Chunk, CHUNK_HEADER_SIZE, frameChunk, parseChunkHeader, PREAMBLE_SIZE } from "../../host/trace/chunk.js";
 import { decodeNote, encodeNote } from "../../host/trace/schema.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { TraceStream } from "../../host/trace/trace-stream.js";
-import { snapshotJson, snapshotText } from "../../host/trace/values/snapshot.js";
+import { Machine, machineOver } from "../../host/trace/values/machine.js";
+import { snapshotJson, writeSnapshotJson, writeSnapshotText } from "../../host/trace/values/snapshot.js";
 import { newTracePath } from "../support/tracepin.js";
 import { replayOf } from "../ui/replay/ledger.js";
 
@@ -49,7 +51,7 @@ function readFile(bytes: Buffer) {
     const trace = TraceFile.open(PATH, "it");
     try {
       const frames = [...trace.frames()];
-      frames.forEach(snapshotText);
+      for (const frame of frames) textOf((out) => writeSnapshotText(out, new Machine(frame)));
       await replayOf(trace).type(...frames.slice(0, 8).flatMap(() => ["tfind", ...COMMANDS]));
       return { snapshots: frames.map(snapshotJson), damage: trace.damage };
     } finally {
@@ -65,7 +67,9 @@ function readStream(bytes: Buffer, pieceSize: number) {
   return orRefusal(async () => {
     const stream = new TraceStream("it", pieces());
     const snapshots = [];
-    for await (const frames of stream.batches()) snapshots.push(...Array.from(frames, snapshotJson));
+    for await (const rows of stream.chunks())
+      for (let row = 0; row < rows.count; row++)
+        snapshots.push(textOf((out) => writeSnapshotJson(out, machineOver(rows).moveTo(row))));
     return { snapshots, damage: stream.contents.damage };
   });
 }

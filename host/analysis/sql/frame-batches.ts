@@ -1,17 +1,12 @@
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { laneOf, taskAt } from "../../model/task.js";
 import { hostLibrary } from "../../system/host-library.js";
-import { readingsOf } from "../../trace/values/reading.js";
-import type { NamedReading } from "../call-values.js";
+import { type Machine, machineOver } from "../../trace/values/machine.js";
 import { type Columns, eachChunk } from "../columns.js";
 import { BATCH_ROWS } from "./column-writer.js";
 import type { Source, SourceBatch } from "./source.js";
 
-/** Frames and values are worked out only for the columns that need them, and once for all of those. */
 export class FrameBatch implements SourceBatch {
   readonly length: number;
-  readonly #frames: RawSnapshot[] = [];
-  readonly #readings: NamedReading[][] = [];
 
   constructor(
     readonly source: Source,
@@ -31,12 +26,10 @@ export class FrameBatch implements SourceBatch {
     return new Float64Array(this.rows).map((row) => taskAt(probes[probe[row]!]!, laneOf(goroutine[row]!, tid[row]!)));
   }
 
-  frame(at: number): RawSnapshot {
-    return (this.#frames[at] ??= this.columns.frame(this.rows[at]!));
-  }
-
-  readings(at: number): NamedReading[] {
-    return (this.#readings[at] ??= readingsOf(this.frame(at)));
+  /** Shows `visit` a machine at each row in turn. */
+  forEach(visit: (machine: Machine) => void): void {
+    const machine = machineOver(this.columns);
+    for (const row of this.rows) visit(machine.moveTo(row));
   }
 }
 

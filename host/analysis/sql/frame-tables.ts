@@ -3,16 +3,19 @@
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { hex } from "../../model/address.js";
 import { onceEach } from "../../model/memo.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { AS_TEXT, JsonConversion } from "../../trace/values/snapshot.js";
+import { type NoteKind, Notes, writeObject } from "../../trace/values/json.js";
+import type { HitPlace, Machine } from "../../trace/values/machine.js";
+import { readingsAt } from "../../trace/values/reader.js";
 import { DistinctNames } from "../value-types.js";
+import { IN_ORDER } from "./column-writer.js";
 import { type FrameBatch, frameBatches } from "./frame-batches.js";
 import { type Source, SOURCE_COLUMNS, TASK_COLUMN, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
 import { valueColumns, type ValueOptions } from "./value-columns.js";
+import { TextVector } from "./vectors.js";
 
-type Place = Pick<RawSnapshot, "pc" | "position">;
+type Place = Pick<HitPlace, "pc" | "position">;
 
 const hasFixedPlaces = onceEach((file: TraceFile) =>
   file.probes.every(({ collection }) => collection.metadata?.pc === undefined),
@@ -21,12 +24,16 @@ const tracepointsOf = onceEach((file: TraceFile) => Float64Array.from(file.probe
 const linesOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ position }) => position.line ?? NaN));
 
 function placeColumn(name: string, textOf: (place: Place) => string | undefined): Column<FrameBatch> {
+  const texts = new TextVector();
   return {
     name,
     type: VARCHAR,
     write(output, batch) {
       const { file } = batch.source;
-      if (!hasFixedPlaces(file)) return output.values((at) => textOf(batch.frame(at)) ?? null);
+      if (!hasFixedPlaces(file)) {
+        batch.forEach((machine) => texts.addText(textOf(machine.hitPlace)));
+        return output.take(texts);
+      }
       output.repeatedTexts(batch.columns.probe, batch.rows, (probe) => {
         const { address, position } = file.probes[probe]!;
         return textOf({ pc: address, position }) ?? null;
@@ -58,21 +65,24 @@ const WHEN_AND_WHERE: readonly Column<FrameBatch>[] = [
     type: INTEGER,
     write(output, batch) {
       const { file } = batch.source;
-      if (!hasFixedPlaces(file)) return output.values((at) => batch.frame(at).position.line ?? null);
-      output.integers(batch.columns.probe, batch.rows, linesOf(file));
+      if (hasFixedPlaces(file)) return output.integers(batch.columns.probe, batch.rows, linesOf(file));
+      const lines: number[] = [];
+      batch.forEach(({ position }) => lines.push(position.line ?? NaN));
+      output.integers(IN_ORDER, IN_ORDER, Float64Array.from(lines));
     },
   },
   placeColumn("pc", ({ pc }) => hex(pc)),
 ];
 
 /** A key of what `dump --json` prints, from `values` on. */
-function jsonColumn(name: string): Column<FrameBatch> {
-  const jsonAt = (batch: FrameBatch, at: number): string | null => {
-    const conversion = new JsonConversion(AS_TEXT);
-    const values = AS_TEXT.object(batch.readings(at).map(([key, reading]) => [key, conversion.convert(reading, key)]));
-    return name === "values" ? values : (conversion.notes.find(([key]) => key === name)?.[1] ?? null);
+function jsonColumn(name: "values" | NoteKind): Column<FrameBatch> {
+  const texts = new TextVector();
+  const add = (machine: Machine): void => {
+    if (name !== "values") return texts.addText(new Notes(readingsAt(machine)).json(name));
+    writeObject(texts.joined, readingsAt(machine));
+    texts.end();
   };
-  return { name, type: VARCHAR, isJson: true, write: (output, batch) => output.values((at) => jsonAt(batch, at)) };
+  return { name, type: VARCHAR, isJson: true, write: (output, batch) => (batch.forEach(add), output.take(texts)) };
 }
 
 const sizeOf = (sources: readonly Source[]): number => sources.reduce((sum, { file }) => sum + file.frameCount, 0);
@@ -84,7 +94,7 @@ export function framesTable(sources: readonly Source[]): Table<FrameBatch> {
       FRAME,
       TRACEPOINT,
       ...WHEN_AND_WHERE,
-      ...["values", "missing", "truncated"].map(jsonColumn),
+      ...(["values", "missing", "truncated"] as const).map(jsonColumn),
       ...SOURCE_COLUMNS,
     ],
     size: sizeOf(sources),

@@ -2,7 +2,7 @@
 
 import * as duck from "@duckdb/node-api";
 import { floatText } from "../../trace/values/scalars.js";
-import { AS_TEXT } from "../../trace/values/snapshot.js";
+import { AS_TEXT } from "../../trace/values/json.js";
 import { unicodeEscape, UNSAFE_CHARACTERS } from "../../trace/values/terminal.js";
 
 const { DuckDBTypeId: Id } = duck;

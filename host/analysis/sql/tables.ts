@@ -3,6 +3,7 @@
 import * as duck from "@duckdb/node-api";
 import type { TraceInfo, TracepointInfo } from "../../trace/info.js";
 import { callsTable } from "./calls-table.js";
+import { ColumnUse } from "./column-use.js";
 import { BATCH_ROWS } from "./column-writer.js";
 import type { Database } from "./database.js";
 import { framesTable, tracepointTable } from "./frame-tables.js";
@@ -66,6 +67,7 @@ function tracepointsTable(sources: readonly Source[]): Table<readonly (Source & 
 
 /** Working out the columns of a tracepoint takes time where it has many sites, so one that `sql` cannot mean is left out. */
 export async function addTables(database: Database, sources: readonly Source[], sql: string): Promise<void> {
+  const columnUse = await ColumnUse.of(database, sql);
   await database.add(framesTable(sources));
   await database.add(callsTable(sources, database.optimistic));
   await database.add(tracesTable(sources));
@@ -75,6 +77,6 @@ export async function addTables(database: Database, sources: readonly Source[], 
     /\b(show|describe|pragma|information_schema|duckdb_\w+|sqlite_\w+|query|query_table|export)\b/i.test(sql);
   for (let number = 1; number <= tracepoints; number++) {
     if (listsTables || new RegExp(`\\btp${number}\\b`, "i").test(sql))
-      await database.add(tracepointTable(sources, number));
+      await database.add(tracepointTable(sources, number, { columnUse }));
   }
 }

@@ -1,55 +1,64 @@
 // One typed column for each collected expression.
 
 import * as duck from "@duckdb/node-api";
+import { INT } from "../../compile/expression/types.js";
+import type { Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import type { Reading } from "../../trace/values/reading.js";
-import { integerOf } from "../../trace/values/scalars.js";
-import { ABSENT, commonType, DistinctNames, floatOf, plainText, type ValueType, valueTypeOf } from "../value-types.js";
+import { reasons } from "../../trace/values/absence.js";
+import { machineOver } from "../../trace/values/machine.js";
+import { collectedReader, type Reader } from "../../trace/values/reader.js";
+import { type Reading, scalarReading, type StackReading, TextReading } from "../../trace/values/reading.js";
+import { ABSENT, commonType, DistinctNames, type ValueType, valueTypeOf } from "../value-types.js";
+import type { ColumnUse } from "./column-use.js";
 import type { FrameBatch } from "./frame-batches.js";
-import { plainWriterOf } from "./plain-columns.js";
 import type { Source } from "./source.js";
 import type { Column } from "./table.js";
+// prettier-ignore
+import {
+  BooleanVector, FloatVector, IntegerVector, ListVector, StructVector, TextVector, type VectorBuilder, WideIntegerVector,
+} from "./vectors.js";
 
 export interface ValueOptions {
   /** Parquet has no integers of 128 bits, and DuckDB would round them. */
   readonly hasWideIntegersAsText?: boolean;
+  /** Where it is known, a struct has only the members that the query can see. */
+  readonly columnUse?: ColumnUse | undefined;
 }
 
 interface SqlType {
   readonly type: duck.DuckDBType;
-  /** Of a reading that is not missing. */
-  convert(reading: Reading): duck.DuckDBValue;
+  readonly vector: VectorBuilder;
 }
 
 const SIGNED = [duck.TINYINT, duck.SMALLINT, duck.INTEGER, duck.BIGINT, duck.HUGEINT];
 const UNSIGNED = [duck.UTINYINT, duck.USMALLINT, duck.UINTEGER, duck.UBIGINT, duck.UHUGEINT];
 
-const SPELT_OUT: SqlType = { type: duck.VARCHAR, convert: plainText };
-
-/** A null `char *` is read as a pointer, and is no text. */
-const TEXT: SqlType = {
-  type: duck.VARCHAR,
-  convert: (reading) =>
-    reading.kind === "scalar" && reading.type.kind === "pointer" && reading.bits === 0n ? null : plainText(reading),
+const STACK_ENTRY: ValueType = {
+  kind: "record",
+  members: new Map<string, ValueType>([
+    ["function", { kind: "text" }],
+    ["file", { kind: "text" }],
+    ["line", { kind: "integer", size: INT.size, signed: true }],
+    ["pc", { kind: "text" }],
+  ]),
 };
 
-const STACK: SqlType = {
-  type: duck.LIST(duck.STRUCT({ function: duck.VARCHAR, file: duck.VARCHAR, line: duck.INTEGER, pc: duck.VARCHAR })),
-  convert: (reading) =>
-    reading.kind === "stack" ? duck.listValue(reading.entries.map((entry) => duck.structValue({ ...entry }))) : null,
-};
-
-function valueOf(type: SqlType, reading: Reading | undefined): duck.DuckDBValue {
-  return !reading || reading.kind === "missing" ? null : type.convert(reading);
+function readingOf(value: string | number | null): Reading {
+  if (value === null) return { kind: "missing", why: reasons.notKnown };
+  return typeof value === "string" ? new TextReading(Buffer.from(value)) : scalarReading(INT, BigInt(value));
 }
 
-function scalar(
-  type: duck.DuckDBType,
-  convert: (reading: Extract<Reading, { kind: "scalar" }>) => duck.DuckDBValue,
-): SqlType {
-  return { type, convert: (reading) => (reading.kind === "scalar" ? convert(reading) : null) };
+const entriesOf = onceEach(({ entries }: StackReading) =>
+  entries.map((entry): Reading => {
+    const members = Object.entries({ ...entry }).map(([name, value]) => [name, readingOf(value)] as const);
+    return { kind: "record", members, cut: false };
+  }),
+);
+
+function itemsOf(reading: Reading): readonly Reading[] | undefined {
+  return reading.kind === "array" ? reading.items : reading.kind === "stack" ? entriesOf(reading) : undefined;
 }
 
 function structType(members: ReadonlyMap<string, ValueType>, options: ValueOptions): SqlType {
@@ -65,50 +74,51 @@ function structType(members: ReadonlyMap<string, ValueType>, options: ValueOptio
       parts.map(({ sqlName }) => sqlName),
       parts.map(({ type }) => type),
     ),
-    convert(reading) {
-      const found = new Map(reading.kind === "record" ? reading.members : []);
-      return duck.structValue(
-        Object.fromEntries(parts.map((part) => [part.sqlName, valueOf(part, found.get(part.name))])),
-      );
-    },
+    vector: new StructVector(parts),
   };
 }
 
 function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
   switch (type.kind) {
-    case "integer":
-      if (type.size > WORD && options.hasWideIntegersAsText) return SPELT_OUT;
-      return scalar((type.signed ? SIGNED : UNSIGNED)[Math.log2(type.size)]!, (reading) => {
-        const value = integerOf(reading.type, reading.bits);
-        return type.size < WORD ? Number(value) : value;
-      });
+    case "integer": {
+      if (type.size > WORD && options.hasWideIntegersAsText) return { type: duck.VARCHAR, vector: new TextVector() };
+      const vector = type.size > WORD ? new WideIntegerVector() : new IntegerVector(type.size);
+      return { type: (type.signed ? SIGNED : UNSIGNED)[Math.log2(type.size)]!, vector };
+    }
     case "float":
-      return scalar(type.size === WORD ? duck.DOUBLE : duck.FLOAT, floatOf);
+      return { type: type.size === WORD ? duck.DOUBLE : duck.FLOAT, vector: new FloatVector(type.size) };
     case "boolean":
-      return scalar(duck.BOOLEAN, ({ bits }) => bits !== 0n);
-    case "stack":
-      return STACK;
+      return { type: duck.BOOLEAN, vector: new BooleanVector() };
     case "record":
       return structType(type.members, options);
+    case "stack":
     case "list": {
-      const element = sqlTypeOf(type.element, options);
-      return {
-        type: duck.LIST(element.type),
-        convert: (reading) =>
-          reading.kind === "array" ? duck.listValue(reading.items.map((item) => valueOf(element, item))) : null,
-      };
+      const element = sqlTypeOf(type.kind === "list" ? type.element : STACK_ENTRY, options);
+      return { type: duck.LIST(element.type), vector: new ListVector(element.vector, itemsOf) };
     }
-    case "text":
-      return TEXT;
     default:
-      return SPELT_OUT;
+      return { type: duck.VARCHAR, vector: new TextVector(type.kind === "text") };
   }
 }
 
-function holdsWideInteger(type: ValueType): boolean {
-  return type.kind === "record"
-    ? [...type.members.values()].some(holdsWideInteger)
-    : "size" in type && type.size > WORD;
+function gather(vector: VectorBuilder, readerAt: (probe: number) => Reader | null, batch: FrameBatch): void {
+  const { columns, rows } = batch;
+  const machine = machineOver(columns);
+  for (let at = 0; at < rows.length;) {
+    const reader = readerAt(columns.probe[rows[at]!]!);
+    if (reader) at = vector.addRows(reader, machine, rows, at);
+    else (vector.addNull(), at++);
+  }
+}
+
+/** By probe. It gives null where the probe does not collect that name. */
+function readersIn(file: TraceFile, name: string, members?: ReadonlySet<string>): (probe: number) => Reader | null {
+  const readerFor = onceEach((collection: Collection) => {
+    const item = collection.collected.find((each) => each.name === name);
+    return item ? collectedReader(item, collection, members) : null;
+  });
+  const readers = new Array<Reader | null | undefined>(file.probes.length);
+  return (probe) => readers[probe] ?? (readers[probe] = readerFor(file.probes[probe]!.collection));
 }
 
 export function valueColumns(
@@ -125,15 +135,16 @@ export function valueColumns(
     }
   }
   return Array.from(types, ([name, type]) => {
-    const sqlType = sqlTypeOf(type, options);
-    const writerOf = onceEach((file: TraceFile) => plainWriterOf(file, tracepoint, name, type));
-    const mayBePlain = !(options.hasWideIntegersAsText && holdsWideInteger(type));
+    const members = type.kind === "record" ? options.columnUse?.membersOf(name, [...type.members.keys()]) : undefined;
+    const kept = type.kind === "record" && members && new Map([...type.members].filter(([each]) => members.has(each)));
+    const sqlType = sqlTypeOf(kept ? { kind: "record", members: kept } : type, options);
+    const readersOf = onceEach((file: TraceFile) => readersIn(file, name, members));
     return {
       name,
       type: sqlType.type,
       write(output, batch) {
-        if (mayBePlain && writerOf(batch.source.file)(output, batch)) return;
-        output.values((at) => valueOf(sqlType, batch.readings(at).find(([key]) => key === name)?.[1]));
+        gather(sqlType.vector, readersOf(batch.source.file), batch);
+        output.take(sqlType.vector);
       },
     };
   });

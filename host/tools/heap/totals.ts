@@ -1,6 +1,7 @@
 // The totals over all the processes of a trace: what each path has allocated and holds, the peak, sizes and lifetimes.
 
-import { frameOf, type Stack, StackCache, type StackFrame } from "../../analysis/stack-frames.js";
+import { frameOf, type Stack, type StackFrame } from "../../analysis/stack-frames.js";
+import { StackCache } from "../../trace/stack-cache.js";
 import { StackTable } from "../../analysis/stack-table.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";

@@ -18,7 +18,7 @@ import { isClock } from "../../system/perf/events.js";
 import { explainRefusal } from "../../system/perf/open.js";
 import { liveThreadOf, readStatus } from "../../system/proc.js";
 import type { UnpackedRecord } from "../../trace/pack.js";
-import { NO_COLLECTION } from "../../trace/values/recorded-scope.js";
+import { NO_COLLECTION } from "../../trace/values/machine.js";
 import { errors } from "../../tracer/errors.js";
 import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
 import { CodeFiles, isKernelAddress, JitSymbols, kernelPositionAt } from "./code-files.js";

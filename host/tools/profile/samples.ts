@@ -1,14 +1,8 @@
 // The samples and waits of a profile: row by row, and summed by thread and stack.
 
 import { type Columns, eachChunk } from "../../analysis/columns.js";
-import {
-  flameFrames,
-  MAX_STACKS_CACHED,
-  type Stack,
-  StackCache,
-  type StackFrame,
-  namedStackOf,
-} from "../../analysis/stack-frames.js";
+import { flameFrames, type Stack, type StackFrame, namedStackOf } from "../../analysis/stack-frames.js";
+import { MAX_STACKS_CACHED, StackCache } from "../../trace/stack-cache.js";
 import { type RawSnapshot, isSampled, metadataOf } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";

@@ -8,7 +8,7 @@ import { WORD } from "../../model/record-layout.js";
 import { splitOffset, type Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
 import { Absence, reasons, withoutBranch } from "../../trace/values/machine.js";
-import { readerOf } from "../../trace/values/reading.js";
+import { readerOf } from "../../trace/values/reader.js";
 import { readingText } from "../../trace/values/text.js";
 import type { Shared } from "./context.js";
 import { Fault, faults } from "./errors.js";

@@ -3,7 +3,7 @@
 import { DEFAULT_LIMITS } from "../../model/collection.js";
 import { isSampled } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
-import { constant, type Term } from "../../model/term.js";
+import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { inMemory } from "../../model/value.js";
 import {
@@ -131,6 +131,7 @@ class MemoryAsKept extends HitMemory {
 
 /** Evaluates terms over a hit's locals too. */
 export class HitMachine extends Machine {
+  override readonly hasOwnState = true;
   override readonly memory: HitMemory;
 
   constructor(
@@ -142,8 +143,8 @@ export class HitMachine extends Machine {
     this.memory = new (isShowing ? MemoryAsKept : HitMemory)(hit, store, this.captured);
   }
 
-  override evaluate(term: Term): bigint | Absence {
-    return term.op === "local" ? (this.hit.values[term.offset / WORD] as bigint) : super.evaluate(term);
+  override local(offset: number): bigint {
+    return this.hit.values[offset / WORD] as bigint;
   }
 }
 

@@ -1,228 +1,202 @@
-// A snapshot is a partial machine: some registers and some memory. This is the one evaluator of terms against it.
+// A snapshot is a partial machine: some registers and some memory. Compiled terms and readers run on it.
 
-import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
-import { hex } from "../../model/address.js";
-import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../../model/arithmetic.js";
-import type { Collection } from "../../model/collection.js";
-import { onceEach } from "../../model/memo.js";
-import type { Capture, Field } from "../../model/probe.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { type Term, TermNumbering, type Text } from "../../model/term.js";
+import { type LiveAddress } from "../../model/address.js";
+import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
+import { bigintOf, unsignedOf } from "../../model/halves.js";
+import type { SourcePosition } from "../../model/location.js";
+import { cached, onceEach, RecentCache } from "../../model/memo.js";
+import { hasVaryingPc, metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { WORD } from "../../model/record-layout.js";
+import { constant, missing, type Term } from "../../model/term.js";
+import { capturesOf } from "../captures.js";
+import { layoutOf } from "../catalogue.js";
+import type { ChunkRows } from "../unpack.js";
+import { type Absence, reasons } from "./absence.js";
+import { Body, type Memory, NONE } from "./body.js";
+import { compilerOf, type TermCompiler } from "./term-compiler.js";
 
-/** Why a value is missing. */
-export const reasons = {
-  notCollected: "not collected",
-  textNotCollected: (address: bigint): string => `text at ${hex(address)} not collected`,
-  notKnown: "not known",
-  stackAsOperand: "a stack can only be shown as it is",
-  unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,
-  beforeRun: "its value at the function's entry was not seen, as when the call began before the run",
-  failedAtHit: "it could not be worked out at the hit",
-  unknownVariant: "its tag matches no variant",
-  tooDeep: "containers are not followed this deep",
+export { Absence, NOT_COLLECTED, reasons } from "./absence.js";
+export { type KnownBytes, littleEndian, type Memory } from "./body.js";
+export { FRAME_VARIABLES, withoutBranch } from "./term-compiler.js";
+
+/** For expressions that are asked while no snapshot is selected. */
+export const NO_COLLECTION: Collection = {
+  collected: [],
+  fields: [],
+  limits: DEFAULT_LIMITS,
+  scope: {
+    pc: constant(0),
+    language: "c",
+    atCall: false,
+    frameAddress: missing(reasons.notCollected),
+    parameters: [],
+    locals: [],
+    globals: new Map(),
+    types: new Map(),
+  },
 };
 
-/** In place of something that a snapshot cannot give. */
-export class Absence {
-  constructor(
-    readonly why: string,
-    readonly unreadableAt?: bigint,
-  ) {}
+/** Where a hit was. Rows at the same place mostly get the same object, so what depends on the place can be kept by it. */
+export interface HitPlace {
+  readonly probe: ProbeDescription;
+  readonly pc: LiveAddress;
+  readonly position: SourcePosition;
 }
 
-export const NOT_COLLECTED = new Absence(reasons.notCollected);
-const unreadableAt = (address: bigint): Absence => new Absence(reasons.unreadable(address), address);
+const MOST_PLACES_A_PROBE = 1 << 16;
 
-/** The bytes that are known, and why those after them are not, if they were wanted. */
-export interface KnownBytes {
-  readonly bytes: Uint8Array;
-  readonly rest?: Absence;
+const fixedPlaceOf = onceEach((probe: ProbeDescription): HitPlace => ({
+  probe,
+  pc: probe.address,
+  position: probe.position,
+}));
+
+/** What a machine keeps for each probe whose rows it has met. */
+interface KnownProbe {
+  readonly compiler: TermCompiler;
+  readonly fixedPlace: HitPlace | undefined;
+  /** Where the pc varies: by the pc, within one era of names. */
+  places: RecentCache<number, HitPlace> | undefined;
+  era: number;
 }
 
-/** Up to this many bytes fit a number, and bigints are slow. */
-const NUMBER_BYTES = 4;
-
-export function littleEndian(bytes: Uint8Array, start: number, size: number): bigint {
-  if (size > NUMBER_BYTES) {
-    const high = littleEndian(bytes, start + NUMBER_BYTES, size - NUMBER_BYTES);
-    return littleEndian(bytes, start, NUMBER_BYTES) | (high << BigInt(NUMBER_BYTES * BYTE_BITS));
-  }
-  let value = 0;
-  for (let index = start + size - 1; index >= start; index--) value = (value << BYTE_BITS) | (bytes[index] ?? 0);
-  return BigInt(value >>> 0);
-}
-
-export interface Memory {
-  word(address: bigint, size: number): bigint | Absence;
-  /** Up to `size` bytes. Where `terminated`, a zero byte ends them, and is left out. */
-  text(address: bigint, size: number, terminated: boolean): KnownBytes;
-}
-
-/** The memory of one snapshot. Where captures overlap the first counts, as it does for the probe itself. */
-class CapturedMemory implements Memory {
-  constructor(
-    private readonly captures: readonly Capture[],
-    private readonly fields: readonly Field[],
-  ) {}
-
-  word(address: bigint, size: number): bigint | Absence {
-    for (const capture of this.captures) {
-      if (capture.kind !== "memory" || address < capture.address) continue;
-      const offset = Number(address - capture.address);
-      if (offset + size <= capture.bytes.length) return littleEndian(capture.bytes, offset, size);
-    }
-    const { bytes, rest } = this.text(address, size, false);
-    return rest ?? littleEndian(bytes, 0, size);
-  }
-
-  text(address: bigint, size: number, terminated: boolean): KnownBytes {
-    const parts: Uint8Array[] = [];
-    const joined = (): Uint8Array => (parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts));
-    for (let done = 0; done < size;) {
-      const next = address + BigInt(done);
-      const part = this.#longestFrom(next, size - done);
-      if (!part) return { bytes: joined(), rest: this.#whyNot(next) };
-      const end = terminated ? part.indexOf(0) : -1;
-      parts.push(end < 0 ? part : part.subarray(0, end));
-      if (end >= 0) break;
-      done += part.length;
-    }
-    return { bytes: joined() };
-  }
-
-  #longestFrom(address: bigint, size: number): Uint8Array | undefined {
-    let longest: Uint8Array | undefined;
-    for (const capture of this.captures) {
-      if (capture.kind !== "memory" || address < capture.address) continue;
-      const offset = Number(address - capture.address);
-      const length = Math.min(size, capture.bytes.length - offset);
-      if (length > (longest?.length ?? 0)) longest = capture.bytes.subarray(offset, offset + length);
-    }
-    return longest;
-  }
-
-  #whyNot(address: bigint): Absence {
-    for (const [index, capture] of this.captures.entries()) {
-      if (capture.kind !== "memory" || !capture.faulted) continue;
-      const field = this.fields[index];
-      const wanted = field?.kind === "block" ? field.size : field?.kind === "span" ? field.limit : 0;
-      const offset = Number(BigInt.asUintN(WORD_BITS, address - capture.address));
-      const { length } = capture.bytes;
-      if (offset === length || (offset > length && offset < wanted)) {
-        return unreadableAt(capture.address + BigInt(length));
-      }
-    }
-    return NOT_COLLECTED;
-  }
-}
-
-/** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
-export const FRAME_VARIABLES = new Map<string, (frame: RawSnapshot) => number | undefined>([
-  ["trace_frame", (frame) => frame.number],
-  ["tracepoint", (frame) => frame.probe.tracepoint],
-  ["tpnum", (frame) => frame.probe.tracepoint],
-  ["trace_line", (frame) => frame.position.line],
-  ["trace_time", (frame) => frame.time],
-  ["pid", (frame) => frame.pid],
-]);
-
-const word = (value: number): bigint => BigInt.asUintN(WORD_BITS, BigInt(value));
-
-/** A state variable in a branch is held with the condition of that branch around it. */
-export const withoutBranch = (held: Term): Term => (held.op === "select" ? held.then : held);
-
-/** Gives the index of the field that holds a term. */
-const fieldFinderOf = onceEach(({ fields }: Collection) => {
-  const numbering = new TermNumbering();
-  const indexes = new Map<number, number>();
-  fields.forEach((field, index) => {
-    if (field.kind !== "word" && field.kind !== "result") return;
-    indexes.set(numbering.of(withoutBranch(field.term)), index);
-  });
-  return (term: Term) => indexes.get(numbering.of(term));
-});
-
-export class Machine {
-  readonly memory: Memory;
-  protected readonly captured: Memory;
-  readonly #fieldOf: ((term: Term) => number | undefined) | undefined;
+/** It stands at one frame for good, or else moves among the rows of a chunk, which makes no object for each. */
+export class Machine extends Body {
+  /** A script's machine has locals and memory of its own, so its addresses may not be those that the probe read. */
+  readonly hasOwnState: boolean = false;
+  readonly memory: Memory = this;
+  protected readonly captured: Memory = this;
+  compiler: TermCompiler;
+  rows: ChunkRows | undefined = undefined;
+  row = 0;
+  #frame: RawSnapshot | undefined;
+  readonly #probes: KnownProbe[] = [];
+  #entry: Machine | undefined = undefined;
 
   /** Without a frame, only constants can be worked out. */
-  constructor(readonly frame: RawSnapshot | undefined) {
-    this.memory = this.captured = new CapturedMemory(frame?.captures ?? [], frame?.probe.collection.fields ?? []);
-    this.#fieldOf = frame && fieldFinderOf(frame.probe.collection);
+  constructor(frame: RawSnapshot | undefined) {
+    super();
+    this.#frame = frame;
+    this.compiler = compilerOf(frame?.body ? frame.probe.collection : NO_COLLECTION);
+    if (frame?.body) this.place(this.compiler.layout, frame.body, 0, frame.body.length);
+  }
+
+  /** For a machine that `machineOver` gave. */
+  moveTo(row: number): this {
+    const { probe, bytes, start } = this.rows!;
+    const { compiler } = this.#probes[probe[row]!] ?? this.#meet(probe[row]!);
+    if (compiler !== this.compiler) this.compiler = compiler;
+    this.row = row;
+    this.place(compiler.layout, bytes, start[row]! * WORD, start[row + 1]! * WORD);
+    return this;
   }
 
   evaluate(term: Term): bigint | Absence {
-    switch (term.op) {
-      case "constant":
-        return term.value;
-      case "missing":
-        return new Absence(term.why);
-      case "load": {
-        const address = this.evaluate(term.address);
-        return address instanceof Absence ? address : this.memory.word(address, term.size);
-      }
-      case "unary": {
-        const operand = this.evaluate(term.operand);
-        return operand instanceof Absence ? operand : applyUnary(term.operator, operand);
-      }
-      case "binary": {
-        const left = this.evaluate(term.left);
-        if (left instanceof Absence) return left;
-        const right = this.evaluate(term.right);
-        if (right instanceof Absence) return right;
-        return applyBinary(term.operator, left, right) ?? new Absence(DIVISION_BY_ZERO);
-      }
-      case "select": {
-        const condition = this.evaluate(term.condition);
-        return condition instanceof Absence ? condition : this.evaluate(condition === 0n ? term.otherwise : term.then);
-      }
-      default:
-        return this.#recorded(term) ?? this.#unrecorded(term);
-    }
+    return this.compiler.word(term)(this) ?? bigintOf(this.low, this.high);
   }
 
-  #recorded(term: Term): bigint | Absence | undefined {
-    const field = this.#fieldOf?.(term);
-    const capture = field === undefined ? undefined : this.frame?.captures[field];
-    if (!capture) return undefined;
-    if (capture.kind === "word") return capture.value;
-    const duration = this.frame?.captures[this.frame.probe.collection.metadata?.duration ?? -1];
-    const isOfEntry = (term.op === "atEntry" || term.op === "call") && duration?.kind !== "word";
-    return new Absence(isOfEntry ? reasons.beforeRun : reasons.failedAtHit);
+  /** For a machine that has its own state: the word at this offset among its locals. */
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars
+  local(offset: number): bigint | undefined {
+    return undefined;
   }
 
-  #unrecorded(term: Term): bigint | Absence {
-    const { frame } = this;
-    if (term.op === "compareText") return this.#compare(term.left, term.right);
-    const entry = term.op === "atEntry" && frame && entryFrameOf(frame);
-    if (entry) return new Machine(entry).evaluate(term.value);
-    if (term.op === "threadId" && frame) return word(frame.tid);
-    const variable = term.op === "state" ? FRAME_VARIABLES.get(term.name) : undefined;
-    return variable ? word((frame && variable(frame)) ?? -1) : NOT_COLLECTED;
+  /** What a return has kept from the start of its call. Undefined where that start was not seen. */
+  entry(): Machine | undefined {
+    const { collection, layout } = this.compiler;
+    const slot = collection.entry && layout.slots[collection.entry.index];
+    if (!slot || !layout.memorySlots.includes(slot)) return undefined;
+    const compiler = compilerOf(entryCollectionOf(collection));
+    const [start, length] = [this.startOf(slot), this.lengthOf(slot)];
+    if (length === NONE || length < compiler.layout.fixedSize) return undefined;
+    const entry = (this.#entry ??= new Machine(this.#frame));
+    entry.rows = this.rows;
+    entry.row = this.row;
+    entry.compiler = compiler;
+    entry.place(compiler.layout, this.bytes, start, start + length);
+    return entry;
   }
 
-  #known(text: Text): KnownBytes {
-    if (text.kind === "literal") return text;
-    const address = this.evaluate(text.address);
-    const length = this.evaluate(text.length);
-    if (address instanceof Absence) return { bytes: new Uint8Array(), rest: address };
-    if (length instanceof Absence) return { bytes: new Uint8Array(), rest: length };
-    return this.memory.text(address, Number(length), text.terminated);
+  get hasSnapshot(): boolean {
+    return (this.rows ?? this.#frame) !== undefined;
   }
 
-  #compare(left: Text, right: Text): bigint | Absence {
-    const [a, b] = [this.#known(left), this.#known(right)];
-    const shared = Math.min(a.bytes.length, b.bytes.length);
-    const order = Buffer.compare(a.bytes.subarray(0, shared), b.bytes.subarray(0, shared));
-    if (order !== 0) return word(order);
-    const undecided = [a, b].find(({ bytes, rest }) => rest && bytes.length === shared)?.rest;
-    return undecided ?? word(Math.sign(a.bytes.length - b.bytes.length));
+  // The remaining members need a snapshot.
+
+  /** For a row, this is made anew each time. */
+  snapshot(): RawSnapshot {
+    return this.#frame ?? this.rows!.frame(this.row);
+  }
+
+  get number(): number {
+    return this.rows ? this.rows.firstFrame + this.row : this.#frame!.number;
+  }
+
+  get time(): number {
+    return this.rows ? this.rows.time[this.row]! : this.#frame!.time;
+  }
+
+  get pid(): number {
+    return this.rows ? this.rows.pid[this.row]! : this.#frame!.pid;
+  }
+
+  get tid(): number {
+    return this.rows ? this.rows.tid[this.row]! : this.#frame!.tid;
+  }
+
+  /** These two are metadata fields, and NaN where the snapshot has none. */
+  get goroutine(): number {
+    return this.rows ? this.rows.goroutine[this.row]! : metadataOf(this.#frame!, "goroutine");
+  }
+
+  get callNumber(): number {
+    return this.rows ? this.rows.callNumber[this.row]! : metadataOf(this.#frame!, "callNumber");
+  }
+
+  get probe(): ProbeDescription {
+    return this.rows ? this.rows.catalogue.probes[this.rows.probe[this.row]!]! : this.#frame!.probe;
+  }
+
+  get position(): SourcePosition {
+    return this.hitPlace.position;
+  }
+
+  get hitPlace(): HitPlace {
+    const { rows } = this;
+    if (!rows) return hasVaryingPc(this.#frame!.probe) ? this.#frame! : fixedPlaceOf(this.#frame!.probe);
+    const known = this.#probes[rows.probe[this.row]!] ?? this.#meet(rows.probe[this.row]!);
+    return known.fixedPlace ?? this.#varyingPlace(rows, known);
+  }
+
+  #meet(index: number): KnownProbe {
+    const probe = this.rows!.catalogue.probes[index]!;
+    const fixedPlace = hasVaryingPc(probe) ? undefined : fixedPlaceOf(probe);
+    return (this.#probes[index] = { compiler: compilerOf(probe.collection), fixedPlace, places: undefined, era: 0 });
+  }
+
+  #varyingPlace(rows: ChunkRows, known: KnownProbe): HitPlace {
+    const find = (): HitPlace => {
+      const { probe, pc, position } = this.snapshot();
+      return { probe, pc, position };
+    };
+    const slot = known.compiler.metadataSlot("pc");
+    if (known.compiler !== this.compiler || !slot || this.lengthOf(slot) === NONE) return find();
+    this.load(this.view, this.startOf(slot), WORD);
+    const pc = unsignedOf(this.low, this.high);
+    const era = rows.era(this.row);
+    if (!known.places || era !== known.era) [known.places, known.era] = [new RecentCache(MOST_PLACES_A_PROBE), era];
+    return Number.isSafeInteger(pc) ? cached(known.places, pc, find) : find();
   }
 }
 
-const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
+/** The one machine of these rows, whichever chunk they hold. */
+export const machineOver = onceEach((rows: ChunkRows): Machine => {
+  const machine = new Machine(undefined);
+  machine.rows = rows;
+  return machine;
+});
+
+export const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
   collected: [],
   fields: entry?.fields ?? [],
   scope: scope.entry ?? scope,
@@ -231,8 +205,10 @@ const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Colle
 
 /** What a return has kept from the start of its call, as a snapshot in itself. */
 export function entryFrameOf(frame: RawSnapshot): RawSnapshot | undefined {
-  const { probe, entryCaptures: captures } = frame;
-  if (!captures) return undefined;
-  const collection = entryCollectionOf(probe.collection);
-  return { ...frame, captures, entryCaptures: undefined, probe: { ...probe, collection } };
+  const { probe } = frame;
+  const kept = frame.captures[probe.collection.entry?.index ?? NONE];
+  if (kept?.kind !== "memory" || !new Machine(frame).entry()) return undefined;
+  const [collection, body] = [entryCollectionOf(probe.collection), Buffer.from(kept.bytes)];
+  const captures = capturesOf(collection.fields, layoutOf(collection.fields), body);
+  return { ...frame, body, captures, probe: { ...probe, collection } };
 }

@@ -1,197 +1,187 @@
-// Reads a value out of a snapshot. All that is the same at every hit is worked out once, into a `Reader`.
+// A value at one hit. A reader fills the same objects again at the next hit, so `lasting` copies what must be kept.
 
-import { elementAt } from "../../compile/expression/layout.js";
-import { slice, wordAt } from "../../compile/expression/places.js";
-import {
-  MAX_CONTAINER_DEPTH,
-  type SequenceShape,
-  type Shape,
-  shapeOf,
-  type TextShape,
-} from "../../compile/expression/shape.js";
-import { BYTE_BITS, VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
-import type { Collected, Collection, CollectionLimits } from "../../model/collection.js";
-import { onceEach } from "../../model/memo.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
-import { constant } from "../../model/term.js";
+import { BYTE_BITS, isChar, isSigned, WORD_BITS } from "../../compile/expression/types.js";
+import { FIRST_NON_ASCII, type Literal } from "../../model/byte-writer.js";
+import { bigintOf, f32Of, f64Of, Halves, signedOf, unsignedOf } from "../../model/halves.js";
+import { cached, onceEachInRuns, RecentCache } from "../../model/memo.js";
+import { HALF_WORD, WORD } from "../../model/record-layout.js";
 import type { Type } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
-import { Absence, entryFrameOf, type KnownBytes, Machine, NOT_COLLECTED, reasons } from "./machine.js";
-import { type StackEntry, stackOf } from "./stack.js";
+import type { Absence } from "./absence.js";
+import { floatText, integerOf } from "./scalars.js";
+import type { StackEntry } from "./stack.js";
 
-/** A value at one hit. `cut` says that there was more of it. */
+/** The kinds of scalar that are written straight from their halves. `meaningOf` tells what any `other` is. */
+export type ScalarForm = "integer" | "address" | "f64" | "f32" | "other";
+
+function formOf(type: Type): ScalarForm {
+  if (type.size > WORD) return "other";
+  if (type.kind === "pointer" || type.kind === "reference") return "address";
+  if (type.kind === "float") return type.format === "f64" || type.format === "f32" ? type.format : "other";
+  return type.kind === "integer" && (type.role === "number" || type.role === "char") ? "integer" : "other";
+}
+
+/** The halves hold its first word, which is extended as its type's sign says. */
+export class ScalarReading extends Halves {
+  readonly kind = "scalar";
+  readonly form: ScalarForm;
+  readonly isSigned: boolean;
+  /** How many bits its type has. */
+  readonly width: number = 0;
+  /** All of its bits, where they are more than a word. */
+  wide: bigint | undefined = undefined;
+  readonly #isPlainNumber: boolean = false;
+
+  constructor(readonly type: Type) {
+    super();
+    this.form = formOf(type);
+    this.#isPlainNumber = this.form === "integer" && !isChar(type);
+    this.isSigned = isSigned(type);
+    this.width = type.size * BYTE_BITS;
+  }
+
+  /** Unsigned, and as many as the type has. */
+  get bits(): bigint {
+    return this.wide ?? BigInt.asUintN(this.width, bigintOf(this.low, this.high));
+  }
+
+  setBits(bits: bigint): this {
+    const own = BigInt.asUintN(this.width, bits);
+    this.wide = this.width > WORD_BITS ? own : undefined;
+    this.setBigint(integerOf(this.type, own));
+    return this;
+  }
+
+  /** Whether `low` is all of its value and all that is shown, as it is of most integers. */
+  get isSmallNatural(): boolean {
+    return this.high === 0 && this.low >= 0 && this.#isPlainNumber;
+  }
+
+  /** The nearest double. */
+  get number(): number {
+    const { type, form, low, high, wide } = this;
+    if (form === "f64") return f64Of(low, high);
+    if (form === "f32") return f32Of(low);
+    if (type.kind === "float") return Number(floatText(type.format, this.bits).replace("inf", "Infinity"));
+    if (wide !== undefined) return Number(integerOf(type, wide));
+    return this.isSigned ? signedOf(low, high) : unsignedOf(low, high);
+  }
+}
+
+export const scalarReading = (type: Type, bits: bigint): ScalarReading => new ScalarReading(type).setBits(bits);
+
+const MOST_REMEMBERED_A_TYPE = 4096;
+
+/** Remembers what `work` gives for each value of a small type. Enums, flags and characters repeat a few values. */
+export function onceEachValue<T>(work: (type: Type, bits: bigint) => T): (scalar: ScalarReading) => T {
+  const knownOf = onceEachInRuns<Type, RecentCache<number, T>>(() => new RecentCache(MOST_REMEMBERED_A_TYPE));
+  return (scalar) => {
+    const { type, low } = scalar;
+    if (type.size > HALF_WORD && (scalar.wide !== undefined || scalar.high !== 0)) return work(type, scalar.bits);
+    const known = knownOf(type);
+    return known.get(low) ?? cached(known, low, () => work(type, scalar.bits));
+  };
+}
+
+/** Its bytes lie in `source`, from `start` to `end`. */
+export class TextReading {
+  readonly kind = "text";
+  cut = false;
+  start = 0;
+  end = 0;
+
+  constructor(
+    public source: Uint8Array,
+    cut = false,
+  ) {
+    this.cut = cut;
+    this.end = source.length;
+  }
+
+  get bytes(): Uint8Array {
+    return this.source.subarray(this.start, this.end);
+  }
+
+  get isAscii(): boolean {
+    for (let at = this.start; at < this.end; at++) if (this.source[at]! >= FIRST_NON_ASCII) return false;
+    return true;
+  }
+}
+
+/** Where a name comes again at every hit, writers keep here how they spell it. */
+export class Spellings {
+  json: Literal | undefined = undefined;
+  text: Literal | undefined = undefined;
+  /** For a format that numbers its names. */
+  interned: { readonly table: object; readonly id: number } | undefined = undefined;
+}
+
+export type NamedReading = readonly [name: string, reading: Reading, spellings?: Spellings];
+
+export interface RecordReading {
+  readonly kind: "record";
+  readonly members: readonly NamedReading[];
+  readonly cut: boolean;
+}
+
+export interface VariantReading {
+  readonly kind: "variant";
+  readonly name: string;
+  readonly fields: Reading;
+}
+
+/** It never changes, and hits with the same stack mostly share one, so what is made of it can be kept by it. */
+export interface StackReading {
+  readonly kind: "stack";
+  readonly entries: readonly StackEntry[];
+  readonly cut: boolean;
+}
+
+/** `cut` says that there was more of it. */
 export type Reading =
-  /** `bits` are unsigned, and as many as the type has. */
-  | { readonly kind: "scalar"; readonly type: Type; readonly bits: bigint }
-  | { readonly kind: "text"; readonly bytes: Uint8Array; readonly cut: boolean }
+  | ScalarReading
+  | TextReading
   | { readonly kind: "array"; readonly items: readonly Reading[]; readonly cut: boolean }
-  | { readonly kind: "record"; readonly members: readonly (readonly [string, Reading])[]; readonly cut: boolean }
-  | { readonly kind: "variant"; readonly name: string; readonly fields: Reading }
-  | { readonly kind: "stack"; readonly entries: readonly StackEntry[]; readonly cut: boolean }
+  | RecordReading
+  | VariantReading
+  | StackReading
   | { readonly kind: "missing"; readonly why: string; readonly cause?: Absence };
 
-export type Reader = (machine: Machine) => Reading;
-
-/** Elements and members. Bit fields and unions let a snapshot hold more of them than bytes. */
-const MOST_PARTS = 4 * MAX_SNAPSHOT_BYTES;
-
-/** The reading of one value. */
-interface Pass {
-  readonly machine: Machine;
-  /** The probe set out to collect all of this value, so what it lacks was cut. */
-  readonly wasCollected: boolean;
-  /** How many parts were found not to have been collected. */
-  gaps: number;
-  /** Garbage can make containers that hold each other, so that a small snapshot shows without end. */
-  partsLeft: number;
-}
-
-type PartReader = (pass: Pass) => Reading;
-
-function absent(absence: Absence, pass: Pass): Reading {
-  if (absence === NOT_COLLECTED) pass.gaps++;
-  return { kind: "missing", why: absence.why, cause: absence };
-}
-
-const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.cause === NOT_COLLECTED;
-
-function scalarReader({ type, words }: Extract<Shape, { kind: "scalar" }>): PartReader {
-  const width = type.size * BYTE_BITS;
-  const highestFirst = words.toReversed();
-  return (pass) => {
-    let bits = 0n;
-    for (const term of highestFirst) {
-      const word = pass.machine.evaluate(term);
-      if (word instanceof Absence) return absent(word, pass);
-      bits = bits === 0n ? word : (bits << BigInt(WORD_BITS)) | word;
+/** A copy that outlasts the next reading, and the chunk. */
+export function lasting(reading: Reading): Reading {
+  switch (reading.kind) {
+    case "scalar": {
+      const copy = new ScalarReading(reading.type);
+      copy.set(reading.low, reading.high);
+      copy.wide = reading.wide;
+      return copy;
     }
-    return { kind: "scalar", type, bits: BigInt.asUintN(width, bits) };
-  };
-}
-
-function textAt(machine: Machine, place: Place, size: number, terminated: boolean): KnownBytes {
-  if (place.kind === "memory" && size > 0) {
-    const address = machine.evaluate(place.address);
-    if (address instanceof Absence) return { bytes: new Uint8Array(), rest: address };
-    return machine.memory.text(address, size, terminated);
-  }
-  const bytes: number[] = [];
-  while (bytes.length < size) {
-    const word = machine.evaluate(wordAt(slice(place, bytes.length, 1), 1));
-    if (word instanceof Absence) return { bytes: Uint8Array.from(bytes), rest: word };
-    const byte = Number(BigInt.asUintN(BYTE_BITS, word));
-    if (terminated && byte === 0) break;
-    bytes.push(byte);
-  }
-  return { bytes: Uint8Array.from(bytes) };
-}
-
-function textReader({ place, length, terminated, limit, pointer }: TextShape): PartReader {
-  return (pass) => {
-    const { machine } = pass;
-    const address = pointer && machine.evaluate(pointer);
-    if (address === 0n) return { kind: "scalar", type: VOID_POINTER, bits: 0n };
-    const most = length ? machine.evaluate(length) : Infinity;
-    if (most instanceof Absence) return absent(most, pass);
-    const { bytes, rest } = textAt(machine, place, Math.min(Number(most), limit + 1), terminated);
-    if (rest && bytes.length === 0) {
-      const reading = absent(rest, pass);
-      // As a value the address would pass for the text, so it goes in the reason.
-      const isAddressOnly = rest === NOT_COLLECTED && typeof address === "bigint";
-      return isAddressOnly ? { kind: "missing", why: reasons.textNotCollected(address), cause: rest } : reading;
+    case "text": {
+      const { source, start, end, cut } = reading;
+      const bytes = Buffer.allocUnsafe(end - start);
+      for (let at = start; at < end; at++) bytes[at - start] = source[at]!;
+      return new TextReading(bytes, cut);
     }
-    return { kind: "text", bytes: bytes.subarray(0, limit), cut: rest !== undefined || bytes.length > limit };
-  };
-}
-
-/** Parts that are all missing make one missing value, which is easier to read than a struct of nulls. */
-function allMissing(parts: readonly Reading[]): Reading | undefined {
-  return parts.every((part) => part.kind === "missing") ? parts[0] : undefined;
-}
-
-function sequenceReader(shape: SequenceShape, limits: CollectionLimits, depth: number): PartReader {
-  if (depth > MAX_CONTAINER_DEPTH) return () => ({ kind: "missing", why: reasons.tooDeep });
-  const readers: PartReader[] = [];
-  return (pass) => {
-    const length = pass.machine.evaluate(shape.length);
-    if (length instanceof Absence) return absent(length, pass);
-    const items: Reading[] = [];
-    const count = Math.min(Number(length), shape.limit);
-    for (let index = 0; index < count && pass.partsLeft-- > 0; index++) {
-      const { gaps } = pass;
-      const item = (readers[index] ??= partReader(elementAt(shape, constant(index)), limits, depth))(pass);
-      if (index > 0 && pass.gaps > gaps) {
-        // The probe's budget ended here.
-        pass.gaps = gaps;
-        break;
-      }
-      items.push(item);
-    }
-    return allMissing(items) ?? { kind: "array", items, cut: items.length < length };
-  };
-}
-
-function partReader(value: Value, limits: CollectionLimits, depth: number): PartReader {
-  const shape = shapeOf(value, limits);
-  switch (shape.kind) {
-    case "scalar":
-      return scalarReader(shape);
-    case "text":
-      return textReader(shape);
-    case "sequence":
-      return sequenceReader(shape, limits, depth + (shape.isContainer ? 1 : 0));
-    case "record": {
-      const readers = shape.members.map(({ name, value }) => ({ name, read: partReader(value, limits, depth) }));
-      return (pass) => {
-        pass.partsLeft -= readers.length;
-        const all = readers.map(({ name, read }) => [name, read(pass)] as const);
-        const members = pass.wasCollected ? all.filter(([, member]) => !isGap(member)) : all;
-        const cut = members.length < all.length;
-        return allMissing(all.map(([, member]) => member)) ?? { kind: "record", members, cut };
-      };
-    }
-    case "variants": {
-      const variants = shape.variants.map((it) => ({ ...it, read: partReader(it.value, limits, depth) }));
-      return (pass) => {
-        for (const { name, holds, read } of variants) {
-          const isHeld = pass.machine.evaluate(holds);
-          if (isHeld instanceof Absence) return absent(isHeld, pass);
-          if (isHeld !== 0n) return { kind: "variant", name, fields: read(pass) };
-        }
-        return { kind: "missing", why: reasons.unknownVariant };
-      };
-    }
+    case "array":
+      return { kind: "array", items: reading.items.map(lasting), cut: reading.cut };
+    case "record":
+      return { kind: "record", members: allLasting(reading.members), cut: reading.cut };
+    case "variant":
+      return { kind: "variant", name: reading.name, fields: lasting(reading.fields) };
+    case "stack":
     case "missing":
-      return () => shape;
+      return reading;
   }
 }
 
-export function readerOf(value: Value, limits: CollectionLimits, { wasCollected = false } = {}): Reader {
-  const read = partReader(value, limits, 0);
-  return (machine) => read({ machine, wasCollected, gaps: 0, partsLeft: MOST_PARTS });
+export function allLasting(readings: readonly NamedReading[]): NamedReading[] {
+  return readings.map((named) => [named[0], lasting(named[1]), named[2]]);
 }
 
-type CollectedReader = (machine: Machine, frame: RawSnapshot) => readonly [string, Reading];
-
-function collectedReader(item: Collected, { limits }: Collection): CollectedReader {
-  if (item.kind === "stack") return (_, frame) => [item.name, { kind: "stack", ...stackOf(frame) }];
-  const read = readerOf(item.value, limits, { wasCollected: true });
-  if (item.kind === "value") return (machine) => [item.name, read(machine)];
-  return (_, frame) => {
-    const entry = entryFrameOf(frame);
-    return [item.name, entry ? read(new Machine(entry)) : { kind: "missing", why: reasons.beforeRun }];
-  };
-}
-
-const readersOf = onceEach((collection: Collection) =>
-  collection.collected.map((item) => collectedReader(item, collection)),
-);
-
-/** All that a frame's tracepoint collected, by name. */
-export function readingsOf(frame: RawSnapshot): (readonly [string, Reading])[] {
-  const machine = new Machine(frame);
-  return readersOf(frame.probe.collection).map((read) => read(machine, frame));
+/** `usualIndex` is where to look first. */
+export function memberOf(reading: Reading, name: string, usualIndex: number): Reading | undefined {
+  if (reading.kind !== "record") return undefined;
+  const usual = reading.members[usualIndex];
+  return (usual?.[0] === name ? usual : reading.members.findLast((member) => member[0] === name))?.[1];
 }
 
 /** For readers that show a value as a tree, or compare two. A part's name is a member's, or `[index]`. */
@@ -208,12 +198,14 @@ export function partsOf(reading: Reading): { name: string; reading: Reading }[] 
   }
 }
 
-/** The fields of a Rust tuple, or of a struct or variant that is written like one. */
-export function tupleFields(reading: Reading): Reading[] | undefined {
-  if (reading.kind !== "record" || reading.members.length === 0 || reading.cut) return undefined;
-  const isTuple = reading.members.every(([name], index) => name === String(index));
-  return isTuple ? reading.members.map(([, field]) => field) : undefined;
+/** Whether it is a Rust tuple, or a struct or variant that is written like one. */
+export function isTuple(reading: Reading): reading is RecordReading {
+  if (reading.kind !== "record" || reading.members[0]?.[0] !== "0" || reading.cut) return false;
+  return reading.members.every(([name], index) => name === String(index));
 }
+
+/** A variant without fields is shown by its name alone. */
+export const isBare = ({ fields }: VariantReading): boolean => fields.kind === "record" && fields.members.length === 0;
 
 /** The expression for a part of what `whole` gives. */
 export function pathTo(whole: string, part: string): string {

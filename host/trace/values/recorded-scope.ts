@@ -6,37 +6,21 @@ import { type PartialScope, stringLiteral } from "../../compile/expression/names
 import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
 import { SourceError } from "../../compile/language/errors.js";
 import { type Expression, parseExpression } from "../../compile/language/tracepoint.js";
-import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
+import type { Collection } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
-import { onceEach } from "../../model/memo.js";
-import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
-import { constant, missing, type Term } from "../../model/term.js";
+import { onceEach, onceEachInRuns } from "../../model/memo.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
+import { missing, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
-import { Absence, FRAME_VARIABLES, Machine, reasons, withoutBranch } from "./machine.js";
+import { FRAME_VARIABLES, type HitPlace, type Machine, NO_COLLECTION, reasons, withoutBranch } from "./machine.js";
+import { compilerOf, type TermCompiler } from "./term-compiler.js";
 
 /** Why a name is unknown. */
 export const advice = {
   selectFrame: "no trace frame is selected: `tfind start` selects the first",
   inCaller: "a caller's variables are not collected: `frame 0` selects the tracepoint's own",
   notMentioned: "a global or a type that the tracepoint did not mention was not collected",
-};
-
-/** For expressions that are asked while no snapshot is selected. */
-export const NO_COLLECTION: Collection = {
-  collected: [],
-  fields: [],
-  limits: DEFAULT_LIMITS,
-  scope: {
-    pc: constant(0),
-    language: "c",
-    atCall: false,
-    frameAddress: missing(reasons.notCollected),
-    parameters: [],
-    locals: [],
-    globals: new Map(),
-    types: new Map(),
-  },
 };
 
 function typesWithin(type: Type): Type[] {
@@ -121,22 +105,34 @@ function testsOf(logic: Logic): (Term | SourceError)[] {
   return logic.kind === "test" ? [logic.test] : logic.parts.flatMap(testsOf);
 }
 
-/** Undefined where it cannot be told. As in SQL, one side of `&&` or `||` can decide without the other. */
-function holds(logic: Logic, machine: Machine): boolean | undefined {
+/** Undefined where it cannot be told. */
+type Verdict = (machine: Machine) => boolean | undefined;
+
+/** As in SQL, one side of `&&` or `||` can decide without the other. */
+function compileLogic(logic: Logic, compiler: TermCompiler): Verdict {
   if (logic.kind === "test") {
-    const word = logic.test instanceof SourceError ? undefined : machine.evaluate(logic.test);
-    return word === undefined || word instanceof Absence ? undefined : word !== 0n;
+    if (logic.test instanceof SourceError) return () => undefined;
+    const code = compiler.word(logic.test);
+    return (machine) => (code(machine) ? undefined : !machine.isZero);
   }
-  const parts = logic.parts.map((part) => holds(part, machine));
-  if (logic.kind === "&&" && parts.includes(false)) return false;
-  if (parts.includes(true) && logic.kind !== "&&") return logic.kind === "||";
-  return parts.includes(undefined) ? undefined : logic.kind !== "||";
+  const parts = logic.parts.map((part) => compileLogic(part, compiler));
+  // A part that comes out as `decisive` makes the whole `decided`.
+  const [decisive, decided] = [logic.kind !== "&&", logic.kind === "||"];
+  return (machine) => {
+    let isKnown = true;
+    for (const part of parts) {
+      const verdict = part(machine);
+      if (verdict === decisive) return decided;
+      if (verdict === undefined) isKnown = false;
+    }
+    return isKnown ? !decided : undefined;
+  };
 }
 
 /** Tells the frames where an expression is known to hold, and the probes that may have any. */
 export interface SnapshotFilter {
   readonly probe: (probe: ProbeDescription) => boolean;
-  readonly frame: (frame: RawSnapshot) => boolean;
+  readonly frame: (machine: Machine) => boolean;
 }
 
 /** Given a trace's `probes`, a part of the expression that makes sense at none of them is an error. */
@@ -157,12 +153,16 @@ export function filterOf(
   for (const [index, test] of first.entries()) {
     if (test instanceof SourceError && others.every((tests) => tests[index] instanceof SourceError)) throw test;
   }
+  const compiledAt = onceEach((collection: Collection) =>
+    onceEach((position: SourcePosition) => compileLogic(logicAt(collection)(position), compilerOf(collection))),
+  );
+  const verdictAt = onceEachInRuns(({ probe, position }: HitPlace) => compiledAt(probe.collection)(position));
   return {
     probe: (probe) => !testsAt(probe).every((test) => test instanceof SourceError),
-    frame: (frame) => holds(logicAt(frame.probe.collection)(frame.position), new Machine(frame)) === true,
+    frame: (machine) => verdictAt(machine.hitPlace)(machine) === true,
   };
 }
 
-export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): (frame: RawSnapshot) => boolean {
+export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): SnapshotFilter["frame"] {
   return filterOf(parseExpression(where), probes).frame;
 }

@@ -74,9 +74,14 @@ const decoder = new StringDecoder("utf8");
 
 /** A character that a cut has split is left out. */
 export function decoded({ bytes, cut }: { bytes: Uint8Array; cut: boolean }): string {
-  const whole = decoder.write(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
-  const split = decoder.end();
-  return cut ? whole : whole + split;
+  const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  return cut ? withoutSplit(buffer) : buffer.toString();
+}
+
+function withoutSplit(bytes: Buffer): string {
+  const whole = decoder.write(bytes);
+  decoder.end();
+  return whole;
 }
 
 // The shortest decimal that reads back as the same float.
@@ -97,13 +102,20 @@ function numberText(value: number): string {
   return Object.is(value, -0) ? "-0" : String(value);
 }
 
-function f32Text(value: number): string {
-  if (value === 0 || !Number.isFinite(value)) return numberText(value);
-  for (let digits = 1; ; digits++) {
-    const short = Number(value.toPrecision(digits));
-    if (Math.fround(short) === value) return String(short);
+/** Within this range 12 decimal places are enough, and a float times 10 ^ 12 is exact as a double. */
+const SCALED_F32 = { least: 1e-3, below: 2 ** 24 };
+
+/** For a finite float: the double whose digits are the fewest that give the float back. */
+export function shortestF32(value: number): number {
+  if (value <= 0) return value === 0 ? value : -shortestF32(-value);
+  const isScalable = value >= SCALED_F32.least && value < SCALED_F32.below;
+  for (let digits = 1, scale = 1; ; digits++, scale *= 10) {
+    const short = isScalable ? Math.round(value * scale) / scale : Number(value.toPrecision(digits));
+    if (Math.fround(short) === value) return short;
   }
 }
+
+const f32Text = (value: number): string => numberText(Number.isFinite(value) ? shortestF32(value) : value);
 
 /** `digits` × 10 ^ `scale` */
 function decimalText(digits: string, scale: number): string {

@@ -1,116 +1,19 @@
 // A snapshot as JSON text, as JavaScript values, and as a line for people.
 
 import { NATIVE } from "../../generated/layout.js";
-import type { LiveAddress } from "../../model/address.js";
-import type { SourcePosition } from "../../model/location.js";
-import { onceEach } from "../../model/memo.js";
-import { metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
-import { taskOf } from "../../model/task.js";
+import { type ByteWriter, Literal, textOf } from "../../model/byte-writer.js";
+import { onceEach, onceEachInRuns } from "../../model/memo.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { laneOf, taskAt } from "../../model/task.js";
 import { NS_A_SECOND } from "../../model/time.js";
-import { type Reading, readingsOf, tupleFields } from "./reading.js";
-import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
+import { entryJson, NOTE_KINDS, Notes, objectOf, type SnapshotValue, writeObject } from "./json.js";
+import { type HitPlace, Machine } from "./machine.js";
+import { readingsAt } from "./reader.js";
+import type { StackReading } from "./reading.js";
 import { type StackEntry, stackEntry } from "./stack.js";
-import { forTerminal, quoted } from "./terminal.js";
-import { entryText, readingText, stackLines } from "./text.js";
+import { entryText, stackLines, writeName, writeReading } from "./text.js";
 
-export type SnapshotValue =
-  | null
-  | boolean
-  | number
-  | bigint
-  | string
-  | readonly SnapshotValue[]
-  | readonly StackEntry[]
-  | { readonly [member: string]: SnapshotValue };
-
-interface JsonBuilder<T> {
-  plain(value: null | boolean | number | string): T;
-  integer(value: bigint): T;
-  float(digits: string): T;
-  array(items: T[]): T;
-  object(members: (readonly [string, T])[]): T;
-}
-
-export const AS_TEXT: JsonBuilder<string> = {
-  plain: (value) => (typeof value === "string" ? quoted(value) : String(value)),
-  integer: String,
-  float: (digits) => digits,
-  array: (items) => `[${items.join()}]`,
-  object: (members) => `{${members.map(([name, value]) => `${quoted(name)}:${value}`).join()}}`,
-};
-
-const AS_VALUES: JsonBuilder<SnapshotValue> = {
-  plain: (value) => value,
-  integer: (value) => (Number.isSafeInteger(Number(value)) ? Number(value) : value),
-  float: (digits) => (digits === "-0" || String(Number(digits)) === digits ? Number(digits) : digits),
-  array: (items) => items,
-  object: Object.fromEntries,
-};
-
-/** Converts the readings of one snapshot, and notes by its path each part that JSON cannot show as it is. */
-export class JsonConversion<T> {
-  readonly #missing: [string, T][] = [];
-  readonly #truncated: T[] = [];
-  readonly #bytes: [string, T][] = [];
-
-  constructor(private readonly build: JsonBuilder<T>) {}
-
-  /** The keys that follow `values` in a snapshot. */
-  get notes(): [string, T][] {
-    const notes: [string, T][] = [];
-    if (this.#missing.length > 0) notes.push(["missing", this.build.object(this.#missing)]);
-    if (this.#truncated.length > 0) notes.push(["truncated", this.build.array(this.#truncated)]);
-    if (this.#bytes.length > 0) notes.push(["bytes", this.build.object(this.#bytes)]);
-    return notes;
-  }
-
-  convert(reading: Reading, path: string): T {
-    const { build } = this;
-    if ("cut" in reading && reading.cut) this.#truncated.push(build.plain(path));
-    switch (reading.kind) {
-      case "scalar": {
-        const meaning = meaningOf(reading.type, reading.bits);
-        if (meaning.kind === "integer") return build.integer(meaning.value);
-        if (meaning.kind === "float") return build.float(meaning.digits);
-        return build.plain(meaning.kind === "boolean" ? meaning.value : meaning.text);
-      }
-      case "text": {
-        const text = decoded(reading);
-        if (text.includes(REPLACEMENT_CHARACTER)) {
-          this.#bytes.push([path, build.plain(Buffer.from(reading.bytes).toString("hex"))]);
-        }
-        return build.plain(text);
-      }
-      case "array":
-        return build.array(reading.items.map((item, index) => this.convert(item, `${path}[${index}]`)));
-      case "record": {
-        const members = reading.members.map(
-          ([name, member]) => [name, this.convert(member, `${path}.${name}`)] as const,
-        );
-        return tupleFields(reading) ? build.array(members.map(([, member]) => member)) : build.object(members);
-      }
-      case "variant":
-        return this.#variant(reading.name, reading.fields, `${path}.${reading.name}`);
-      case "stack":
-        return build.array(reading.entries.map((entry) => build.object(this.plainMembers({ ...entry }))));
-      case "missing":
-        this.#missing.push([path, build.plain(reading.why)]);
-        return build.plain(null);
-    }
-  }
-
-  plainMembers(members: Record<string, null | number | string>): [string, T][] {
-    return Object.entries(members).map(([name, value]) => [name, this.build.plain(value)]);
-  }
-
-  #variant(name: string, fields: Reading, path: string): T {
-    if (fields.kind === "record" && fields.members.length === 0) return this.build.plain(name);
-    const [only, second] = tupleFields(fields) ?? [];
-    return this.build.object([[name, only && !second ? this.convert(only, `${path}.0`) : this.convert(fields, path)]]);
-  }
-}
-
-export type { StackEntry };
+export type { SnapshotValue, StackEntry };
 
 /**
  * One hit of a tracepoint, as `dump --json` prints it.
@@ -152,60 +55,134 @@ export interface Snapshot {
   readonly bytes?: { readonly [path: string]: string };
 }
 
-const NANOSECOND_DIGITS = 9;
-
-function describeSite(position: SourcePosition, pc: LiveAddress): { entry: StackEntry; json: string; text: string } {
+/** What every snapshot at one place shows alike. */
+const headingOf = onceEachInRuns(({ probe, position, pc }: HitPlace) => {
   const entry = stackEntry(position, pc);
-  const json = AS_TEXT.object(new JsonConversion(AS_TEXT).plainMembers({ ...entry })).slice(1, -1);
-  return { entry, json, text: entryText(entry) };
+  // The pc of a store does not tell which watchpoint was hit.
+  const watch = probe.kind === "watch" ? ` (tracepoint ${probe.tracepoint})` : "";
+  return {
+    entry,
+    beforeTime: new Literal(`,"tracepoint":${probe.tracepoint},"time":`),
+    json: new Literal(`,${entryJson(entry).slice(1, -1)}`),
+    text: new Literal(`] ${entryText(entry)}${watch}`),
+  };
+});
+
+/** These two are 0 where there is none. */
+const callAt = (machine: Machine): number => Math.floor(machine.callNumber / NATIVE.CALL_NUMBER_STEP) || 0;
+const taskIn = ({ probe, goroutine, tid }: Machine): number => taskAt(probe, laneOf(goroutine, tid)) || 0;
+
+export function snapshotAt(machine: Machine): Snapshot {
+  const { number: frame, time, pid, tid, hitPlace } = machine;
+  const { function: name, file, line, pc } = headingOf(hitPlace).entry;
+  const { tracepoint } = hitPlace.probe;
+  const [task, call, readings] = [taskIn(machine) || null, callAt(machine), readingsAt(machine)];
+  const values = objectOf(readings);
+  const snapshot: { -readonly [Key in keyof Snapshot]: Snapshot[Key] } = call
+    ? { frame, tracepoint, time, pid, tid, task, function: name, file, line, pc, call, values }
+    : { frame, tracepoint, time, pid, tid, task, function: name, file, line, pc, values };
+  const { missing, truncated, bytes } = new Notes(readings);
+  if (missing.length > 0) snapshot.missing = Object.fromEntries(missing);
+  if (truncated.length > 0) snapshot.truncated = truncated;
+  if (bytes.length > 0) snapshot.bytes = Object.fromEntries(bytes);
+  return snapshot;
 }
 
-const fixedSiteOf = onceEach(({ position, address }: ProbeDescription) => describeSite(position, address));
+/** Writes the snapshot that a machine is at, without a line end after it. */
+export type SnapshotWriter = (out: ByteWriter, machine: Machine) => void;
 
-const siteOf = ({ probe, position, pc }: RawSnapshot): ReturnType<typeof describeSite> =>
-  position === probe.position ? fixedSiteOf(probe) : describeSite(position, pc);
+const [END, HASH, SPACE, POINT] = [new Literal("}"), new Literal("#"), new Literal(" "), new Literal(".")];
+const [COLON, COMMA] = [new Literal(": "), new Literal(", ")];
+const keyOf = (name: string): Literal => new Literal(`,"${name}":`);
+// prettier-ignore
+const KEYS = {
+  frame: new Literal('{"frame":'), call: keyOf("call"),
+  values: keyOf("values"),
+};
 
-/** `values`, and the keys after it. */
-function contents<T>(frame: RawSnapshot, build: JsonBuilder<T>): (readonly [string, T])[] {
-  const conversion = new JsonConversion(build);
-  const values = build.object(readingsOf(frame).map(([name, reading]) => [name, conversion.convert(reading, name)]));
-  return [["values", values], ...conversion.notes];
+/** What names a thread in each format. */
+interface ThreadTexts {
+  readonly pid: number;
+  readonly tid: number;
+  /** These two are JSON. The second is for a hit whose task is the thread. */
+  readonly beforeTask: Literal;
+  readonly withTask: Literal;
+  readonly text: Literal;
 }
 
-function callOf(frame: RawSnapshot): number | undefined {
-  return Math.floor(metadataOf(frame, "callNumber") / NATIVE.CALL_NUMBER_STEP) || undefined;
+/** Threads whose ids leave the same remainder take turns at an entry. */
+const THREADS_KEPT = 1024;
+const threads = new Array<ThreadTexts | undefined>(THREADS_KEPT).fill(undefined);
+
+function threadTextsAt({ pid, tid }: Machine): ThreadTexts {
+  const index = tid & (THREADS_KEPT - 1);
+  const known = threads[index];
+  if (known?.tid === tid && known.pid === pid) return known;
+  const json = `,"pid":${pid},"tid":${tid},"task":`;
+  const [beforeTask, withTask] = [new Literal(json), new Literal(`${json}${tid}`)];
+  return (threads[index] = { pid, tid, beforeTask, withTask, text: new Literal(`s [${tid}`) });
 }
 
-export function snapshotOf(frame: RawSnapshot): Snapshot {
-  const { number, time, pid, tid, probe } = frame;
-  const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
-  const [call, { entry }] = [callOf(frame), siteOf(frame)];
-  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, task: taskOf(frame), ...entry, ...(call && { call }), ...rest };
+function writeOrigin(out: ByteWriter, machine: Machine): void {
+  const texts = threadTextsAt(machine);
+  const task = taskIn(machine);
+  if (task === texts.tid && task) return out.literal(texts.withTask);
+  out.literal(texts.beforeTask);
+  if (task) out.decimal(task);
+  else out.text("null");
 }
 
 /** One line, with every digit of every number. */
-export function snapshotJson(frame: RawSnapshot): string {
-  const { number, time, pid, tid, probe } = frame;
-  let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
-  json += `"task":${taskOf(frame)},${siteOf(frame).json}`;
-  const call = callOf(frame);
-  if (call) json += `,"call":${call}`;
-  for (const [name, value] of contents(frame, AS_TEXT)) json += `,"${name}":${value}`;
-  return `${json}}`;
-}
+export const writeSnapshotJson: SnapshotWriter = (out, machine) => {
+  const heading = headingOf(machine.hitPlace);
+  out.literal(KEYS.frame);
+  out.decimal(machine.number);
+  out.literal(heading.beforeTime);
+  out.decimal(machine.time);
+  writeOrigin(out, machine);
+  out.literal(heading.json);
+  const call = callAt(machine);
+  if (call) {
+    out.literal(KEYS.call);
+    out.decimal(call);
+  }
+  out.literal(KEYS.values);
+  const readings = readingsAt(machine);
+  if (writeObject(out, readings)) {
+    const notes = new Notes(readings);
+    for (const kind of NOTE_KINDS) if (notes[kind].length > 0) out.text(`,"${kind}":${notes.json(kind)}`);
+  }
+  out.literal(END);
+};
+
+const linesOfStack = onceEach(({ entries, cut }: StackReading) =>
+  Buffer.from([...stackLines(entries), ...(cut ? ["..."] : [])].map((line) => `\n    ${line}`).join("")),
+);
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
-export function snapshotText(frame: RawSnapshot): string {
-  const { number, time, tid, probe } = frame;
-  const values: string[] = [];
-  const stack: string[] = [];
-  for (const [name, reading] of readingsOf(frame)) {
-    if (reading.kind === "stack") stack.push(...stackLines(reading.entries), ...(reading.cut ? ["..."] : []));
-    else values.push(`${forTerminal(name)} = ${readingText(reading)}`);
+export const writeSnapshotText: SnapshotWriter = (out, machine) => {
+  const { time } = machine;
+  const seconds = Math.floor(time / NS_A_SECOND);
+  out.literal(HASH);
+  out.decimal(machine.number);
+  out.literal(SPACE);
+  out.decimal(seconds);
+  out.literal(POINT);
+  out.nineDigits(Math.max(0, time - seconds * NS_A_SECOND) | 0);
+  out.literal(threadTextsAt(machine).text);
+  out.literal(headingOf(machine.hitPlace).text);
+  const readings = readingsAt(machine);
+  let shown = 0;
+  for (let index = 0; index < readings.length; index++) {
+    const named = readings[index]!;
+    if (named[1].kind === "stack") continue;
+    out.literal(shown++ === 0 ? COLON : COMMA);
+    writeName(out, named);
+    writeReading(out, named[1]);
   }
-  const seconds = (time / NS_A_SECOND).toFixed(NANOSECOND_DIGITS);
-  // The pc of a store does not tell which watchpoint was hit.
-  const watch = probe.kind === "watch" ? ` (tracepoint ${probe.tracepoint})` : "";
-  const heading = `#${number} ${seconds}s [${tid}] ${siteOf(frame).text}${watch}`;
-  return [values.length > 0 ? `${heading}: ${values.join(", ")}` : heading, ...stack].join("\n    ");
-}
+  if (shown === readings.length) return;
+  for (const [, reading] of readings) if (reading.kind === "stack") out.bytes(linesOfStack(reading));
+};
+
+export const snapshotJson = (frame: RawSnapshot): string => textOf((out) => writeSnapshotJson(out, new Machine(frame)));
+export const snapshotOf = (frame: RawSnapshot): Snapshot => snapshotAt(new Machine(frame));

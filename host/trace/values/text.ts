@@ -3,13 +3,22 @@
 import { isUtf8 } from "node:buffer";
 import { BYTE_BITS, CHAR, isChar } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
+import { AsciiEscapes, type ByteWriter, codeOf, FIRST_NON_ASCII, Literal, textOf } from "../../model/byte-writer.js";
 import type { Type } from "../../model/type.js";
-import { type Reading, tupleFields } from "./reading.js";
+import { numberOf } from "./json.js";
+import {
+  isBare,
+  isTuple,
+  type NamedReading,
+  onceEachValue,
+  type Reading,
+  type ScalarReading,
+  type TextReading,
+} from "./reading.js";
 import { decoded, integerOf, meaningOf } from "./scalars.js";
 import type { StackEntry } from "./stack.js";
 import { forTerminal } from "./terminal.js";
 
-const FIRST_NON_ASCII = 0x80;
 const CUT = "...";
 const LONGEST_CHARACTER = 4;
 
@@ -23,9 +32,11 @@ function characterSize(bytes: Uint8Array): number | undefined {
   return undefined;
 }
 
+const withinQuotes = (text: string): string => text.replace(/["\\]/g, "\\$&");
+
 /** What goes between the quotes. A byte that is not UTF-8 is in octal, unless it is of a character that a cut split. */
 function stringText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }): string {
-  const escaped = (part: Uint8Array): string => decoded({ bytes: part, cut }).replace(/["\\]/g, "\\$&");
+  const escaped = (part: Uint8Array): string => withinQuotes(decoded({ bytes: part, cut }));
   if (isUtf8(bytes)) return escaped(bytes);
   let text = "";
   for (let rest = bytes; rest.length > 0;) {
@@ -88,36 +99,88 @@ function bytesText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }, format: 
   return listText(items, cut);
 }
 
-function unescapedText(reading: Reading, format: ScalarText | undefined): string {
-  const inner = (part: Reading): string => unescapedText(part, format);
+const FOR_TERMINAL = new AsciiEscapes(forTerminal);
+const IN_STRINGS = new AsciiEscapes((text) => forTerminal(withinQuotes(text)));
+const QUOTE = codeOf('"');
+const [COMMA, OPEN, CLOSE] = [new Literal(", "), new Literal("{"), new Literal("}")];
+const [OPEN_TUPLE, CLOSE_TUPLE] = [new Literal("("), new Literal(")")];
+const usualScalarText = onceEachValue((type, bits) => forTerminal(scalarText(bits, type)));
+
+export const writeForTerminal = (out: ByteWriter, text: string): void => FOR_TERMINAL.write(out, text);
+
+function writeScalar(out: ByteWriter, scalar: ScalarReading): void {
+  const number = isChar(scalar.type) ? NaN : numberOf(scalar);
+  if (!Number.isNaN(number)) out.decimal(number);
+  else if (scalar.form === "address") out.hex(scalar.low, scalar.high);
+  else out.text(usualScalarText(scalar));
+}
+
+function writeString(out: ByteWriter, text: TextReading): void {
+  out.byte(QUOTE);
+  if (!IN_STRINGS.writeBytes(out, text.source, text.start, text.end)) writeForTerminal(out, stringText(text));
+  out.byte(QUOTE);
+  if (text.cut) out.text(CUT);
+}
+
+/** On one line. This is short, so that V8 writes most parts without a call. */
+export function writeReading(out: ByteWriter, reading: Reading, format?: ScalarText): void {
+  if (reading.kind === "scalar" && reading.isSmallNatural && !format) out.natural(reading.low);
+  else writeAny(out, reading, format);
+}
+
+function writeAny(out: ByteWriter, reading: Reading, format?: ScalarText): void {
   switch (reading.kind) {
     case "scalar":
-      return (format ?? scalarText)(reading.bits, reading.type);
+      return format ? writeForTerminal(out, format(reading.bits, reading.type)) : writeScalar(out, reading);
     case "text":
-      return format ? bytesText(reading, format) : `"${stringText(reading)}"${reading.cut ? CUT : ""}`;
-    case "array":
-      return listText(reading.items.map(inner), reading.cut);
+      return format ? writeForTerminal(out, bytesText(reading, format)) : writeString(out, reading);
+    case "array": {
+      const { items, cut } = reading;
+      out.literal(OPEN);
+      for (let index = 0; index < items.length; index++) {
+        if (index > 0) out.literal(COMMA);
+        writeReading(out, items[index]!, format);
+      }
+      if (cut) out.text(CUT);
+      return out.literal(CLOSE);
+    }
     case "record": {
-      const fields = tupleFields(reading);
-      if (fields) return `(${fields.map(inner).join(", ")})`;
-      const members = reading.members.map(([name, member]) => `${name} = ${inner(member)}`);
-      return listText(members, reading.cut);
+      const { members, cut } = reading;
+      const hasNames = !isTuple(reading);
+      out.literal(hasNames ? OPEN : OPEN_TUPLE);
+      for (let index = 0; index < members.length; index++) {
+        if (index > 0) out.literal(COMMA);
+        if (hasNames) writeName(out, members[index]!);
+        writeReading(out, members[index]![1], format);
+      }
+      if (cut) out.text(CUT);
+      return out.literal(hasNames ? CLOSE : CLOSE_TUPLE);
     }
-    case "variant": {
-      const { name, fields } = reading;
-      if (fields.kind === "record" && fields.members.length === 0) return name;
-      return `${name}${tupleFields(fields) ? "" : " "}${inner(fields)}`;
-    }
+    case "variant":
+      writeForTerminal(out, reading.name);
+      if (isBare(reading)) return;
+      if (!isTuple(reading.fields)) out.text(" ");
+      return writeReading(out, reading.fields, format);
     case "stack":
-      return listText(reading.entries.map(entryText), reading.cut);
+      return writeForTerminal(out, listText(reading.entries.map(entryText), reading.cut));
     case "missing":
-      return `<${reading.why}>`;
+      out.text("<");
+      writeForTerminal(out, reading.why);
+      return out.text(">");
   }
 }
 
-/** On one line. */
+const nameText = (name: string): string => `${forTerminal(name)} = `;
+
+/** What comes before a named value. */
+export function writeName(out: ByteWriter, named: NamedReading): void {
+  const spellings = named[2];
+  if (spellings) out.literal((spellings.text ??= new Literal(nameText(named[0]))));
+  else out.text(nameText(named[0]));
+}
+
 export function readingText(reading: Reading, format?: Format | ScalarText): string {
-  return forTerminal(unescapedText(reading, typeof format === "string" ? FORMATS[format] : format));
+  return textOf((out) => writeReading(out, reading, typeof format === "string" ? FORMATS[format] : format));
 }
 
 export const levelLabel = (level: number): string => `#${String(level).padEnd(2)}`;

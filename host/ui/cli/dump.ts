@@ -1,16 +1,13 @@
-import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
-import { print } from "../../command/streams.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { RowPicker } from "../../analysis/selection.js";
+import type { SnapshotSelection } from "../../analysis/trace.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { versionOf } from "../../trace/chunk.js";
 import { TraceStream } from "../../trace/trace-stream.js";
 import { frameFilter } from "../../trace/values/recorded-scope.js";
-import { snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
 import { openInput, type Pipe, type ReaderFlags, warnOfDamage, warnOfLosses, withTrace } from "./open-trace.js";
+import { SnapshotPrinter } from "./snapshot-printer.js";
 
 type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };
-
-const formatOf = ({ json }: DumpFlags): ((frame: RawSnapshot) => string) => (json ? snapshotJson : snapshotText);
 
 /** Until every tracepoint has a site, an unknown name in `--where` may belong to a site that is still to come. */
 function hasEveryTracepoint({ probes, run }: Catalogue): boolean {
@@ -20,24 +17,16 @@ function hasEveryTracepoint({ probes, run }: Catalogue): boolean {
 async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<void> {
   const stream = new TraceStream(name, pipe.pieces);
   const { contents } = stream;
-  const matches = flags.where === undefined ? () => true : frameFilter(flags.where);
+  const picker = new RowPicker([], flags);
+  const printer = new SnapshotPrinter(picker, flags);
   let unchecked = flags.where;
   const checkNames = (): void => {
     if (unchecked !== undefined) frameFilter(unchecked, contents.catalogue.probes);
     unchecked = undefined;
   };
-  let left = flags.count ?? Infinity;
-  function* selected(frames: Iterable<RawSnapshot>): Generator<RawSnapshot> {
-    for (const frame of frames) {
-      if (left === 0) return;
-      if (!matches(frame)) continue;
-      left--;
-      yield frame;
-    }
-  }
-  for await (const frames of stream.batches(flags.from)) {
+  for await (const rows of stream.chunks()) {
     if (unchecked !== undefined && hasEveryTracepoint(contents.catalogue)) checkNames();
-    if (!(await print(selected(frames), formatOf(flags))) || left === 0) return;
+    if (!(await printer.print(rows)) || picker.isDone) return;
   }
   checkNames();
   warnOfLosses(name, contents);
@@ -49,6 +38,9 @@ export async function run(path: string, flags: DumpFlags): Promise<void> {
   const { name, pipe } = input;
   if (pipe && versionOf(input.head)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(input, flags, async (file) => {
-    if (await print(selectFrames(file, flags), formatOf(flags))) warnOfLosses(name, file);
+    const picker = new RowPicker(file.probes, flags);
+    const printer = new SnapshotPrinter(picker, flags);
+    for (const rows of picker.chunksOf(file)) if (!(await printer.print(rows))) return;
+    warnOfLosses(name, file);
   });
 }

@@ -84,7 +84,7 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
     case "parquet":
       return (await import("../export/parquet.js")).exportParquet(source, output, path);
     case "gdb":
-      return (await import("../export/gdb.js")).exportForGdb(source, flags);
+      return (await import("../export/gdb.js")).exportForGdb(source, output);
   }
 }
 

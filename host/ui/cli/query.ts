@@ -10,7 +10,7 @@ import { addTables } from "../../analysis/sql/tables.js";
 import { print } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
 import { unreadableFile } from "../../trace/errors.js";
-import { AS_TEXT } from "../../trace/values/snapshot.js";
+import { AS_TEXT } from "../../trace/values/json.js";
 import { openReadable, type ReaderFlags, warnOfDamage, warnOfLosses } from "./open-trace.js";
 
 interface Flags extends ReaderFlags {
@@ -49,7 +49,7 @@ async function printResult({ result, chunks }: Answer, { json }: Flags): Promise
 
 async function answer(database: Database, sources: readonly Source[], sql: string, flags: Flags): Promise<string[]> {
   const conditions = [...expectationsIn(sql), ...(flags.expect ?? [])];
-  await addTables(database, sources, [sql, ...conditions].join("\n"));
+  await addTables(database, sources, [sql, ...conditions.map((condition) => `SELECT (${condition}\n)`)].join("\n;"));
   const result = await database.stream(sql);
   await printResult(conditions.length > 0 ? await keep(database, result) : result, flags);
   const misses: (string | undefined)[] = [];

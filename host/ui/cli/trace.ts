@@ -1,16 +1,20 @@
 import { errors } from "../../analysis/errors.js";
 import type { LiveTree } from "../../analysis/live-tree.js";
+import { RowPicker } from "../../analysis/selection.js";
 import type { TreeOptions } from "../../analysis/tree.js";
 import { type RunFlags, runSession } from "../../command/running.js";
 import { print } from "../../command/streams.js";
 import { usage } from "../../model/error.js";
-import { snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
+import { ChunkRows } from "../../trace/unpack.js";
 import type { Session } from "../../tracer/session.js";
+import { SnapshotPrinter } from "./snapshot-printer.js";
 
 type Flags = RunFlags & TreeOptions & { readonly json?: boolean; readonly tree?: boolean };
 
-async function printSnapshots(session: Session, { json }: Flags): Promise<void> {
-  for await (const frames of session.batches()) if (!(await print(frames, json ? snapshotJson : snapshotText))) return;
+async function printSnapshots(session: Session, flags: Flags): Promise<void> {
+  const [printer, rows] = [new SnapshotPrinter(new RowPicker([], {}), flags), new ChunkRows(session.catalogue)];
+  for await (const { payload } of session.batches())
+    if (payload && !(await printer.print(rows.unpack(payload)))) return;
 }
 
 async function printTree(session: Session, tree: LiveTree): Promise<void> {

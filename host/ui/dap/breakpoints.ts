@@ -11,6 +11,7 @@ import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { unlessFailed } from "../../system/errno.js";
 import type { TraceFile } from "../../trace/trace-file.js";
+import { Machine } from "../../trace/values/machine.js";
 import { type SnapshotFilter, filterOf } from "../../trace/values/recorded-scope.js";
 import { recordedPath, type SourceText, type Sources } from "../../trace/values/sources.js";
 import {
@@ -115,9 +116,10 @@ export class BreakpointFilters {
   }
 
   hitsAt(frame: RawSnapshot, requests: readonly Requested[]): Requested[] {
+    const machine = new Machine(frame);
     return requests.filter((request) => {
       const filter = this.filterFor(request);
-      return typeof filter !== "string" && filter.probe(frame.probe) && filter.frame(frame);
+      return typeof filter !== "string" && filter.probe(frame.probe) && filter.frame(machine);
     });
   }
 
@@ -125,7 +127,7 @@ export class BreakpointFilters {
     const filters = requests.map(this.filterFor).filter((filter) => typeof filter !== "string");
     return {
       probe: (probe) => filters.some((filter) => filter.probe(probe)),
-      frame: (frame) => this.hitsAt(frame, requests).length > 0,
+      frame: (machine) => filters.some((filter) => filter.probe(machine.probe) && filter.frame(machine)),
     };
   }
 
@@ -140,7 +142,7 @@ export class BreakpointFilters {
     const probe = onceEach(place.probe);
     if (!request.condition?.trim()) return { probe, frame: place.frame };
     const condition = filterOf(parseExpression(request.condition), this.trace.probes.filter(probe));
-    return { probe, frame: (frame) => place.frame(frame) && condition.frame(frame) };
+    return { probe, frame: (machine) => place.frame(machine) && condition.frame(machine) };
   }
 
   #atLine(source: DebugProtocol.Source, line: number): SnapshotFilter | string {

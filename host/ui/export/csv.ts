@@ -1,7 +1,13 @@
-import { DistinctNames, isNumber, plainText } from "../../analysis/value-types.js";
+import { DistinctNames } from "../../analysis/value-types.js";
 import type { Piece } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
-import { type Reading, readingsOf } from "../../trace/values/reading.js";
+import { ByteWriter, codeOf, Literal } from "../../model/byte-writer.js";
+import type { Collection } from "../../model/collection.js";
+import { onceEach, onceEachInRuns } from "../../model/memo.js";
+import { meaningIn, writePlain } from "../../trace/values/json.js";
+import { type HitPlace, type Machine } from "../../trace/values/machine.js";
+import { collectedReaders, type Reader } from "../../trace/values/reader.js";
+import type { Reading } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { ExportSource } from "./source.js";
 
@@ -15,9 +21,73 @@ function textCell(text: string): string {
   return inert === "" || /[",;\n\t]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }
 
-function valueCell(reading: Reading): string {
-  if (reading.kind === "missing") return "";
-  return isNumber(reading) ? plainText(reading) : textCell(plainText(reading));
+const [QUOTE, COMMA, NEWLINE] = [codeOf('"'), codeOf(","), codeOf("\n")];
+
+/** What a byte asks of its cell. `textCell` itself takes any text that is not all printable ASCII. */
+const [NEEDS_QUOTES, UNUSUAL, UNUSUAL_AT_START] = [1, 2, 4];
+const NEEDS = Uint8Array.from({ length: 256 }, (_, code) => {
+  const character = String.fromCharCode(code);
+  if (!/[ -~]/.test(character)) return UNUSUAL;
+  const atStart = character === " " || FORMULA.test(character) ? UNUSUAL_AT_START : 0;
+  return atStart | (textCell(`a${character}`) === `a${character}` ? 0 : NEEDS_QUOTES);
+});
+
+/** Writes the text in `plain` as a cell. It is copied as if it needed quotes, as the long ones do. */
+function writeTextCell(out: ByteWriter, plain: ByteWriter): void {
+  const { buffer: text, length } = plain;
+  const start = out.reserve(2 * length + 2);
+  const { buffer } = out;
+  const [table, quote] = [NEEDS, QUOTE | 0];
+  let needs = 0;
+  let to = start;
+  buffer[to++] = quote;
+  for (let at = 0; at < length; at++) {
+    const code = text[at]!;
+    needs |= table[code]!;
+    buffer[to++] = code;
+    if (code === quote) buffer[to++] = code;
+  }
+  buffer[to++] = quote;
+  out.length = start;
+  if (length === 0 || needs & UNUSUAL || table[text[0]!]! & UNUSUAL_AT_START)
+    out.text(textCell(text.toString("utf8", 0, length)));
+  else if (needs & NEEDS_QUOTES) out.length = to;
+  else out.range(text, 0, length);
+}
+
+function isNumber(reading: Reading): boolean {
+  if (reading.kind !== "scalar" || reading.form === "address") return false;
+  if (reading.form !== "other") return Number.isFinite(reading.number);
+  return ["integer", "float"].includes(meaningIn(reading).kind);
+}
+
+const plain = new ByteWriter();
+
+function writeCell(out: ByteWriter, reading: Reading): void {
+  if (reading.kind === "missing") return;
+  if (isNumber(reading)) return writePlain(out, reading);
+  plain.length = 0;
+  writePlain(plain, reading);
+  writeTextCell(out, plain);
+}
+
+function writeNumber(out: ByteWriter, value: number): void {
+  out.decimal(value);
+  out.byte(COMMA);
+}
+
+function writeRow(out: ByteWriter, machine: Machine, place: Literal, readers: readonly (Reader | undefined)[]): void {
+  writeNumber(out, machine.number);
+  writeNumber(out, machine.probe.tracepoint);
+  writeNumber(out, machine.time);
+  writeNumber(out, machine.pid);
+  writeNumber(out, machine.tid);
+  out.literal(place);
+  for (const reader of readers) {
+    out.byte(COMMA);
+    if (reader) writeCell(out, reader.read(machine));
+  }
+  out.byte(NEWLINE);
 }
 
 /** A row for each snapshot, and a column for each expression that any tracepoint collects. */
@@ -31,16 +101,17 @@ export function* exportCsv(source: ExportSource): Generator<Piece> {
   yield `${[...COMMON.map((name) => names.takeGivingWay(name)), ...valueNames].map(textCell).join()}\n`;
 
   const known = (text: string | undefined): string => (text === undefined ? "" : textCell(text));
-  for (const columns of source.chunks()) {
-    const lines: string[] = [];
-    for (const row of source.selection.rowsOf(columns)) {
-      const frame = columns.frame(row);
-      const { number, probe, time, pid, tid, position, pc } = frame;
-      const cells = new Array<string>(places.size);
-      for (const [name, reading] of readingsOf(frame)) cells[places.get(name)!] = valueCell(reading);
-      const place = [known(position.function), known(position.file), position.line, hex(pc)];
-      lines.push(`${[number, probe.tracepoint, time, pid, tid, ...place, ...cells].join()}\n`);
-    }
-    yield lines.join("");
-  }
+  const readersOf = onceEach((collection: Collection) => {
+    const readers = new Array<Reader | undefined>(places.size).fill(undefined);
+    collection.collected.forEach(({ name }, at) => (readers[places.get(name)!] = collectedReaders(collection)[at]));
+    return readers;
+  });
+  const layoutAt = onceEachInRuns(({ probe, position, pc }: HitPlace) => ({
+    place: new Literal([known(position.function), known(position.file), position.line, hex(pc)].join()),
+    readers: readersOf(probe.collection),
+  }));
+  yield* source.rowByRow((out, machine) => {
+    const { place, readers } = layoutAt(machine.hitPlace);
+    writeRow(out, machine, place, readers);
+  });
 }

@@ -1,61 +1,22 @@
 // Values as fields of CTF 1.8: how each is declared in TSDL, and how it is written.
 
-import { DistinctNames, floatOf, plainText, type ValueType } from "../../analysis/value-types.js";
+import { DistinctNames, type ValueType } from "../../analysis/value-types.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
-import { HALF_RANGE, WORD } from "../../model/record-layout.js";
+import type { ByteWriter } from "../../model/byte-writer.js";
+import { onceEach } from "../../model/memo.js";
+import { WORD } from "../../model/record-layout.js";
 import type { EnumType } from "../../model/type.js";
-import type { Reading } from "../../trace/values/reading.js";
+import { writePlain } from "../../trace/values/json.js";
+import { memberOf, type Reading, type StackReading, TextReading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { placeText } from "../../trace/values/text.js";
-
-/** Little-endian bytes, in a buffer that grows. */
-export class ByteWriter {
-  length = 0;
-  #buffer = Buffer.allocUnsafe(1 << 16);
-
-  uint32(value: number): void {
-    const at = this.#reserve(WORD / 2);
-    this.#buffer.writeUInt32LE(value >>> 0, at);
-  }
-
-  uint64(value: number): void {
-    this.uint32(value);
-    this.uint32(Math.floor(value / HALF_RANGE));
-  }
-
-  integer(value: bigint, size: number): void {
-    const at = this.#reserve(size);
-    for (let byte = 0; byte < size; byte++)
-      this.#buffer[at + byte] = Number(BigInt.asUintN(BYTE_BITS, value >> BigInt(byte * BYTE_BITS)));
-  }
-
-  bytes(source: Uint8Array, start = 0, size = source.length): void {
-    const at = this.#reserve(size);
-    for (let byte = 0; byte < size; byte++) this.#buffer[at + byte] = source[start + byte]!;
-  }
-
-  /** A copy of what has been written, after which it is empty. */
-  take(): Buffer {
-    const bytes = Buffer.from(this.#buffer.subarray(0, this.length));
-    this.length = 0;
-    return bytes;
-  }
-
-  #reserve(size: number): number {
-    if (this.length + size > this.#buffer.length)
-      this.#buffer = Buffer.concat([this.#buffer], 2 * (this.length + size));
-    return (this.length += size) - size;
-  }
-}
 
 export interface CtfField {
   /** As members of a struct. */
   declare(name: string): string;
   /** False where the reading does not fit, as when a part of it is missing. */
   write(out: ByteWriter, reading: Reading): boolean;
-  /** Where it is written just as the program held it: its size. */
-  readonly plainSize?: number;
 }
 
 const FLOAT_DIGITS = { 4: "exp_dig = 8; mant_dig = 24;", 8: "exp_dig = 11; mant_dig = 53;" };
@@ -81,21 +42,27 @@ export function structBody(members: readonly (readonly [string, CtfField])[]): s
 /** Stands for the member that holds a list's length, until its struct has chosen a name for that. */
 const LENGTH_NAME = "\0";
 
-function writeText(out: ByteWriter, text: string): true {
-  out.bytes(Buffer.from(`${text.replaceAll("\0", "\\0")}\0`));
-  return true;
-}
-
 export const TEXT_FIELD: CtfField = {
   declare: (name) => `string ${name};`,
-  write: (out, reading) => writeText(out, plainText(reading)),
+  write(out, reading) {
+    const start = out.length;
+    writePlain(out, reading);
+    let end = start;
+    while (end < out.length && out.buffer[end] !== 0) end++;
+    if (end < out.length) {
+      const rest = out.buffer.toString("utf8", end, out.length);
+      out.length = end;
+      out.text(rest.replaceAll("\0", "\\0"));
+    }
+    out.byte(0);
+    return true;
+  },
 };
 
 function wordField(type: string, size: number): CtfField {
   return {
-    plainSize: size,
     declare: (name) => `${type} ${name};`,
-    write: (out, reading) => reading.kind === "scalar" && (out.integer(reading.bits, size), true),
+    write: (out, reading) => reading.kind === "scalar" && (out.halves(reading.low, reading.high, size), true),
   };
 }
 
@@ -108,27 +75,24 @@ function enumField(type: EnumType): CtfField {
 
 function floatField(size: 4 | 8): CtfField {
   return {
-    plainSize: size,
     declare: (name) => `floating_point { ${FLOAT_DIGITS[size]} align = ${BYTE_BITS}; } ${name};`,
-    write(out, reading) {
-      if (reading.kind === "scalar")
-        out.bytes(new Uint8Array((size === WORD ? Float64Array : Float32Array).of(floatOf(reading)).buffer));
-      return reading.kind === "scalar";
-    },
+    write: (out, reading) => reading.kind === "scalar" && (out.float(reading.number, size), true),
   };
 }
 
 function structField(
   members: readonly (readonly [string, CtfField])[],
-  partsOf: (reading: Reading) => readonly (Reading | undefined)[],
+  partOf: (reading: Reading, name: string, index: number) => Reading | undefined,
 ): CtfField {
   return {
     declare: (name) => `struct { ${structBody(members)} } ${name};`,
     write(out, reading) {
-      const parts = partsOf(reading);
-      return members.every(
-        ([, field], at) => parts[at] !== undefined && parts[at].kind !== "missing" && field.write(out, parts[at]),
-      );
+      for (let index = 0; index < members.length; index++) {
+        const member = members[index]!;
+        const part = partOf(reading, member[0], index);
+        if (!part || part.kind === "missing" || !member[1].write(out, part)) return false;
+      }
+      return true;
     },
   };
 }
@@ -138,17 +102,17 @@ function listField(element: CtfField, itemsOf: (reading: Reading) => readonly Re
     declare: (name) => `${integerType(LENGTH_SIZE)} ${LENGTH_NAME}; ${element.declare(`${name}[${LENGTH_NAME}]`)}`,
     write(out, reading) {
       const items = itemsOf(reading);
-      out.uint32(items?.length ?? 0);
-      return items?.every((item) => item.kind !== "missing" && element.write(out, item)) ?? false;
+      if (!items) return false;
+      out.uint32(items.length);
+      for (const item of items) if (item.kind === "missing" || !element.write(out, item)) return false;
+      return true;
     },
   };
 }
 
-function stackTexts(reading: Reading): Reading[] | undefined {
-  if (reading.kind !== "stack") return undefined;
-  const texts = reading.entries.map((entry) => `${entry.pc} in ${placeText(entry)}`);
-  return texts.map((text) => ({ kind: "text", bytes: Buffer.from(text), cut: false }));
-}
+const stackTexts = onceEach(({ entries }: StackReading) =>
+  entries.map((entry) => new TextReading(Buffer.from(`${entry.pc} in ${placeText(entry)}`))),
+);
 
 export function ctfFieldOf(type: ValueType): CtfField {
   switch (type.kind) {
@@ -163,21 +127,17 @@ export function ctfFieldOf(type: ValueType): CtfField {
     case "float":
       return floatField(type.size);
     case "stack":
-      return listField(TEXT_FIELD, stackTexts);
+      return listField(TEXT_FIELD, (reading) => (reading.kind === "stack" ? stackTexts(reading) : undefined));
     case "list": {
       const element = ctfFieldOf(type.element);
       // An inner list needs a struct to hold its length.
-      const held = type.element.kind === "list" ? structField([["items", element]], (items) => [items]) : element;
+      const held = type.element.kind === "list" ? structField([["items", element]], (items) => items) : element;
       return listField(held, (reading) => (reading.kind === "array" ? reading.items : undefined));
     }
     case "record": {
       const known = [...type.members].filter(([, member]) => member.kind !== "absent");
-      const partsOf = (reading: Reading): (Reading | undefined)[] => {
-        const found = new Map(reading.kind === "record" ? reading.members : []);
-        return known.map(([name]) => found.get(name));
-      };
       const fields = known.map(([name, member]) => [name, ctfFieldOf(member)] as const);
-      return structField(fields, partsOf);
+      return structField(fields, memberOf);
     }
     default:
       return TEXT_FIELD;

@@ -2,24 +2,18 @@
 
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Columns } from "../../analysis/columns.js";
-import { placeIn, type PlainScalar, plainScalarOf } from "../../analysis/plain-values.js";
 import { valueTypeOf } from "../../analysis/value-types.js";
 import { makeDirectory, type Piece, writeFile } from "../../command/output-file.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
-import { hex } from "../../model/address.js";
-import { WORD } from "../../model/record-layout.js";
+import { ByteWriter } from "../../model/byte-writer.js";
+import type { Collection } from "../../model/collection.js";
+import { cached, onceEach, onceEachInRuns } from "../../model/memo.js";
+import { HALF_WORD, WORD } from "../../model/record-layout.js";
 import { NS_IN } from "../../model/time.js";
-import { readingsOf } from "../../trace/values/reading.js";
-import {
-  ByteWriter,
-  type CtfField,
-  ctfFieldOf,
-  integerType,
-  stringLiteral,
-  structBody,
-  TEXT_FIELD,
-} from "./ctf-fields.js";
+import { type HitPlace, type Machine, machineOver } from "../../trace/values/machine.js";
+import { collectedReaders } from "../../trace/values/reader.js";
+import type { Reading } from "../../trace/values/reading.js";
+import { type CtfField, ctfFieldOf, integerType, stringLiteral, structBody, TEXT_FIELD } from "./ctf-fields.js";
 import { errors } from "./errors.js";
 import type { ExportSource } from "./source.js";
 
@@ -31,81 +25,68 @@ const TIME = integerType(WORD, false, "map = clock.monotonic.value; ");
 /** The magic number, and the five words of the context. */
 const PACKET_OPENING_SIZE = 4 + 5 * WORD;
 
-interface ProbeEvents {
-  readonly fields: readonly CtfField[];
-  /** Set where every value can be copied from the record. */
-  readonly plain: readonly PlainScalar[] | undefined;
-  /** The id of the event class in which every value is whole. */
-  wholeId: number | undefined;
+/** How a value is written at one hit. */
+const FORM = { leftOut: 0, typed: 1, asText: 2 };
+
+/** The forms of an event's first values. Each form of the next leads on, and once all have one there is an `id`. */
+interface Forms {
+  readonly members: readonly (readonly [string, CtfField])[];
+  readonly next: Forms[];
+  id: number | undefined;
 }
+
+const fieldsOf = onceEach(({ collected, limits }: Collection) =>
+  collected.map((item) => ctfFieldOf(valueTypeOf(item, limits))),
+);
 
 /** CTF has no optional field. So there is an event class for each way that a probe's values are seen to be missing. */
 class Events {
   /** By what follows its id in the metadata. */
   readonly classes = new Map<string, number>();
   readonly out = new ByteWriter();
-  readonly #fields = new ByteWriter();
-  readonly #probes: ProbeEvents[] = [];
-  readonly #idsByShape = new Map<string, number>();
+  readonly #eventsAt = onceEachInRuns(({ probe: { collection } }: HitPlace) => ({
+    readers: collectedReaders(collection),
+    fields: fieldsOf(collection),
+    forms: { members: [], next: [], id: undefined } as Forms,
+  }));
 
   constructor(private readonly source: ExportSource) {}
 
-  add(columns: Columns, row: number): void {
-    const index = columns.probe[row]!;
-    const events = (this.#probes[index] ??= this.#prepare(index));
-    const { plain, wholeId } = events;
-    if (wholeId === undefined || !plain?.every((scalar) => placeIn(columns, row, scalar) >= 0))
-      return this.#addSlowly(columns, row, events);
-    this.#head(wholeId, columns, row);
-    for (const scalar of plain) this.out.bytes(columns.bytes, placeIn(columns, row, scalar), scalar.size);
-  }
-
-  #prepare(index: number): ProbeEvents {
-    const { catalogue } = this.source.file;
-    const { collected, limits, metadata } = catalogue.probes[index]!.collection;
-    const fields = collected.map((item) => ctfFieldOf(valueTypeOf(item, limits)));
-    const plain = collected.map((item) => plainScalarOf(catalogue, index, item)).filter((each) => each !== undefined);
-    const isPlain =
-      metadata?.pc === undefined &&
-      fields.every((field, at) => field.plainSize !== undefined && field.plainSize === plain[at]?.size);
-    return { fields, plain: isPlain ? plain : undefined, wholeId: undefined };
-  }
-
-  #addSlowly(columns: Columns, row: number, events: ProbeEvents): void {
-    const frame = columns.frame(row);
-    const members: [string, CtfField][] = [];
-    let shape = "";
-    readingsOf(frame).forEach(([name, reading], at) => {
-      if (reading.kind === "missing") return;
-      const { length } = this.#fields;
-      const fits = events.fields[at]!.write(this.#fields, reading);
-      if (!fits) {
-        this.#fields.length = length;
-        TEXT_FIELD.write(this.#fields, reading);
-      }
-      members.push([name, fits ? events.fields[at]! : TEXT_FIELD]);
-      shape += ` ${at} ${fits}`;
-    });
-    const key = `${columns.probe[row]} ${hex(frame.pc)}${shape}`;
-    let id = this.#idsByShape.get(key);
-    if (id === undefined) {
-      const name = this.source.eventName(frame) + (frame.probe.kind === "return" ? "%return" : "");
-      const description = `name = ${stringLiteral(name)}; fields := struct { ${structBody(members)} };`;
-      id = this.classes.get(description) ?? this.classes.size;
-      this.classes.set(description, id);
-      this.#idsByShape.set(key, id);
+  add(machine: Machine): void {
+    const { out } = this;
+    const place = machine.hitPlace;
+    const { readers, fields, forms: first } = this.#eventsAt(place);
+    const idAt = out.reserve(HALF_WORD);
+    out.uint64(machine.time);
+    out.halves(machine.pid | 0, machine.tid | 0);
+    let forms = first;
+    for (let at = 0; at < readers.length; at++) {
+      const form = this.#write(fields[at]!, readers[at]!.read(machine));
+      forms = forms.next[form] ??= extended(forms, place.probe.collection, at, form);
     }
-    if (events.fields.every((field, at) => members[at]?.[1] === field)) events.wholeId = id;
-    this.#head(id, columns, row);
-    this.out.bytes(this.#fields.take());
+    out.view.setUint32(idAt, (forms.id ??= this.#classOf(place, forms)), true);
   }
 
-  #head(id: number, columns: Columns, row: number): void {
-    this.out.uint32(id);
-    this.out.uint64(columns.time[row]!);
-    this.out.uint32(columns.pid[row]!);
-    this.out.uint32(columns.tid[row]!);
+  #write(field: CtfField, reading: Reading): number {
+    if (reading.kind === "missing") return FORM.leftOut;
+    const { length } = this.out;
+    if (field.write(this.out, reading)) return FORM.typed;
+    this.out.length = length;
+    TEXT_FIELD.write(this.out, reading);
+    return FORM.asText;
   }
+
+  #classOf(place: HitPlace, { members }: Forms): number {
+    const name = this.source.eventName(place) + (place.probe.kind === "return" ? "%return" : "");
+    const description = `name = ${stringLiteral(name)}; fields := struct { ${structBody(members)} };`;
+    return cached(this.classes, description, () => this.classes.size);
+  }
+}
+
+function extended({ members }: Forms, collection: Collection, index: number, form: number): Forms {
+  const field = form === FORM.typed ? fieldsOf(collection)[index]! : TEXT_FIELD;
+  const added = form === FORM.leftOut ? [] : [[collection.collected[index]!.name, field] as const];
+  return { members: [...members, ...added], next: [], id: undefined };
 }
 
 function metadataOf({ file }: ExportSource, { classes }: Events): string {
@@ -142,11 +123,12 @@ function* packets(source: ExportSource, events: Events): Generator<Piece> {
   let time = 0;
   for (const columns of source.chunks()) {
     if (columns.count === 0) continue;
-    for (const row of source.selection.rowsOf(columns)) events.add(columns, row);
+    const machine = machineOver(columns);
+    source.selection.rowsOf(columns).forEach((row) => events.add(machine.moveTo(row)));
     time = columns.time[columns.count - 1]!;
     const lostSoFar = catalogue.losses.reduce((sum, loss) => sum + (loss.to <= time ? loss.lost : 0), 0);
     yield packetOpening(columns.time[0]!, time, events.out.length, lostSoFar);
-    yield events.out.take();
+    yield events.out.lend();
   }
   yield packetOpening(time, Math.max(time, catalogue.end?.time ?? 0), 0, lost);
 }

@@ -2,11 +2,10 @@
 
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
+import { eachChunk } from "../../analysis/columns.js";
 import { writeFile, writeOutput } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
 import { tfilePieces } from "../gdb/format/tfile.js";
-import type { TraceFrame } from "../gdb/format/trace-frame.js";
 import { actionLines, type ModuleImage, GdbRecording } from "../gdb/recording/recording.js";
 import { errors } from "./errors.js";
 import type { ExportSource } from "./source.js";
@@ -51,25 +50,19 @@ function scriptOf(recording: GdbRecording, path: string): string {
 }
 
 /** Gives the GDB command line that opens the exported file, where there is one. */
-export async function exportForGdb(
-  { file, selection }: ExportSource,
-  flags: SnapshotSelection & { output: string },
-): Promise<string | undefined> {
-  const { output } = flags;
+export async function exportForGdb(source: ExportSource, output: string): Promise<string | undefined> {
+  const { file, selection } = source;
   // The user never named this file, and people keep their own commands under such names.
   const script = `${output}.gdb`;
   const isTaken = output !== "-" && existsSync(script) && statSync(script).isFile();
   if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
   const recording = new GdbRecording(file);
   let count = selection.isWhole ? file.info().frames : 0;
-  if (!selection.isWhole)
-    for (const frames = selectFrames(file, flags)[Symbol.iterator](); !frames.next().done;) count++;
+  if (!selection.isWhole) for (const columns of eachChunk(file)) count += selection.rowsOf(columns).length;
   // Without the script, GDB has symbols only for code that was loaded where its file says.
   const experiment = recording.experiment(count, (image) => (image?.bias === 0n ? "sure" : "groups"));
-  function* frames(): Generator<TraceFrame> {
-    for (const frame of selectFrames(file, flags)) yield recording.frameOf(frame);
-  }
-  await writeOutput(output, tfilePieces(experiment, frames(), recording.registers));
+  const framesWith = (blockSize: number): Iterable<Buffer> => source.rowByRow(recording.writer(blockSize));
+  await writeOutput(output, tfilePieces(experiment, framesWith, recording.registers));
   if (output === "-" || !statSync(output).isFile()) return undefined;
   await writeFile(script, [scriptOf(recording, resolve(output))]);
   return `gdb -x ${script}`;

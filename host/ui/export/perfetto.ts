@@ -1,16 +1,16 @@
 // Perfetto's protobuf: one sequence of TrackEvent packets.
 
-import { PbfWriter } from "pbf";
-import type { NamedReading } from "../../analysis/call-values.js";
-import { floatOf, plainText } from "../../analysis/value-types.js";
 import type { Piece } from "../../command/output-file.js";
 import { WORD_BITS } from "../../compile/expression/types.js";
 import type { SourcePosition } from "../../model/location.js";
+import { cached, onceEach, onceEachInRuns } from "../../model/memo.js";
 import { isSampled } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
-import type { Reading } from "../../trace/values/reading.js";
-import { integerOf, meaningOf } from "../../trace/values/scalars.js";
+import { meaningIn, writePlain } from "../../trace/values/json.js";
+import type { NamedReading, Reading, ScalarReading, StackReading } from "../../trace/values/reading.js";
+import { integerOf } from "../../trace/values/scalars.js";
 import { entryText } from "../../trace/values/text.js";
+import { ProtobufWriter } from "./protobuf.js";
 import type { ExportSource } from "./source.js";
 import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } from "./timeline.js";
 
@@ -38,66 +38,72 @@ const INTERNED = { eventNames: 2, annotationNames: 3, sourceLocations: 4 };
 /** An interned name has the first two. */
 const ENTRY = { iid: 1, name: 2, file: 2, function: 3, line: 4 };
 
-const VARINT_MORE = 0x80;
-const VARINT = { wireType: 0, bits: 7n };
-
-const fitsInt64 = (value: bigint): boolean => BigInt.asIntN(WORD_BITS, value) === value;
-
-function writeMessage(out: PbfWriter, field: number, fill: () => void): void {
-  out.writeMessage(field, fill, undefined);
+/** These two are for an integer. */
+function fitsInt64({ type, wide, isSigned, high }: ScalarReading): boolean {
+  if (wide === undefined) return isSigned || high >= 0;
+  return BigInt.asIntN(WORD_BITS, wide) === integerOf(type, wide);
 }
 
-/** pbf has no integers of more than 53 bits. */
-function writeWord(out: PbfWriter, field: number, value: bigint): void {
-  out.writeTag(field, VARINT.wireType);
-  let rest = BigInt.asUintN(WORD_BITS, value);
-  for (; rest >= VARINT_MORE; rest >>= VARINT.bits) {
-    out.realloc(1);
-    out.buf[out.pos++] = Number(BigInt.asUintN(Number(VARINT.bits), rest)) | VARINT_MORE;
-  }
-  out.writeVarint(Number(rest));
-}
+const fitsUint64 = ({ wide }: ScalarReading): boolean => wide === undefined || wide >> BigInt(WORD_BITS) === 0n;
 
 /** Gives the number that stands for a name. */
-type Intern = (name: string) => number;
+type Intern = (named: NamedReading) => number;
 
-/** A reading is a debug annotation. */
-function writeScalar(out: PbfWriter, reading: Extract<Reading, { kind: "scalar" }>): void {
-  const { type, bits } = reading;
-  if (type.kind === "pointer" || type.kind === "reference") return writeWord(out, ANNOTATION.pointer, bits);
-  if (type.kind === "float") return out.writeDoubleField(ANNOTATION.double, floatOf(reading));
-  const meaning = meaningOf(type, bits);
-  if (meaning.kind === "boolean") return out.writeBooleanField(ANNOTATION.bool, meaning.value);
-  if (meaning.kind === "integer" && fitsInt64(meaning.value)) return writeWord(out, ANNOTATION.int, meaning.value);
-  if (meaning.kind === "integer" && meaning.value >> BigInt(WORD_BITS) === 0n)
-    return writeWord(out, ANNOTATION.uint, meaning.value);
-  out.writeStringField(ANNOTATION.string, plainText(reading));
+function writeAsString(out: ProtobufWriter, reading: Reading): void {
+  const start = out.open(ANNOTATION.string);
+  writePlain(out, reading);
+  out.close(start);
 }
 
-function writeValue(out: PbfWriter, reading: Reading, intern: Intern): void {
-  const element = (fill: () => void): void => writeMessage(out, ANNOTATION.arrayValues, fill);
+/** A reading is a debug annotation. */
+function writeScalar(out: ProtobufWriter, reading: ScalarReading): void {
+  const { form, low, high } = reading;
+  if (reading.isSmallNatural) return out.wordField(ANNOTATION.int, low, high);
+  if (form === "address") return out.wordField(ANNOTATION.pointer, low, high);
+  if (form !== "integer" && reading.type.kind === "float") return out.doubleField(ANNOTATION.double, reading.number);
+  const kind = form === "integer" ? form : meaningIn(reading).kind;
+  if (kind === "boolean") return out.wordField(ANNOTATION.bool, low, high);
+  if (kind === "integer" && fitsInt64(reading)) return out.wordField(ANNOTATION.int, low, high);
+  if (kind === "integer" && fitsUint64(reading)) return out.wordField(ANNOTATION.uint, low, high);
+  writeAsString(out, reading);
+}
+
+const stackWriter = new ProtobufWriter();
+const stackBytes = onceEach(({ entries }: StackReading) => {
+  for (const entry of entries)
+    stackWriter.message(ANNOTATION.arrayValues, () => stackWriter.stringField(ANNOTATION.string, entryText(entry)));
+  return stackWriter.take();
+});
+
+function writeValue(out: ProtobufWriter, reading: Reading, intern: Intern): void {
   switch (reading.kind) {
     case "scalar":
       return writeScalar(out, reading);
     case "record":
       return writeAnnotations(out, ANNOTATION.dictEntries, reading.members, intern);
     case "array":
-      return reading.items.forEach((item) => element(() => writeValue(out, item, intern)));
+      for (const item of reading.items) {
+        const start = out.open(ANNOTATION.arrayValues);
+        writeValue(out, item, intern);
+        out.close(start);
+      }
+      return;
     case "stack":
-      return reading.entries.forEach((it) => element(() => out.writeStringField(ANNOTATION.string, entryText(it))));
+      return out.bytes(stackBytes(reading));
     case "missing":
-      return out.writeStringField(ANNOTATION.string, `<${reading.why}>`);
+      return out.stringField(ANNOTATION.string, `<${reading.why}>`);
     default:
-      return out.writeStringField(ANNOTATION.string, plainText(reading));
+      return writeAsString(out, reading);
   }
 }
 
-function writeAnnotations(out: PbfWriter, field: number, values: readonly NamedReading[], intern: Intern): void {
-  for (const [name, reading] of values) {
-    writeMessage(out, field, () => {
-      out.writeVarintField(ANNOTATION.nameIid, intern(name));
-      writeValue(out, reading, intern);
-    });
+function writeAnnotations(out: ProtobufWriter, field: number, values: readonly NamedReading[], intern: Intern): void {
+  for (let index = 0; index < values.length; index++) {
+    const named = values[index]!;
+    const start = out.open(field);
+    out.integerField(ANNOTATION.nameIid, intern(named));
+    writeValue(out, named[1], intern);
+    out.close(start);
   }
 }
 
@@ -105,35 +111,79 @@ const SEQUENCE_ID = 1;
 /** A glob over a whole program would otherwise bury its threads under counters. */
 const MOST_COUNTERS = 200;
 
-/** Undefined for what is not worth plotting, such as a pointer. */
-function counterValue(reading: Reading): bigint | number | undefined {
-  if (reading.kind !== "scalar") return undefined;
-  if (reading.type.kind === "float") return Number.isFinite(floatOf(reading)) ? floatOf(reading) : undefined;
-  if (reading.type.kind !== "integer" || reading.type.role !== "number") return undefined;
-  const value = integerOf(reading.type, reading.bits);
-  return fitsInt64(value) ? value : Number(value);
+/** A pointer, for one, is not. */
+function isWorthPlotting(reading: Reading): reading is ScalarReading {
+  if (reading.kind !== "scalar") return false;
+  const { type } = reading;
+  return type.kind === "float" ? Number.isFinite(reading.number) : type.kind === "integer" && type.role === "number";
+}
+
+/** Gives the numbers that stand for the entries of one field of InternedData. */
+class InternedEntries {
+  readonly #ids = new Map<string, number>();
+
+  constructor(
+    private readonly out: ProtobufWriter,
+    private readonly field: number,
+    /** Gets a function that writes each new entry. */
+    private readonly unwritten: (() => void)[],
+  ) {}
+
+  idOf(key: string, fill: () => void): number {
+    return cached(this.#ids, key, () => {
+      const id = this.#ids.size + 1;
+      this.unwritten.push(() => this.out.message(this.field, () => (this.out.integerField(ENTRY.iid, id), fill())));
+      return id;
+    });
+  }
+
+  idOfName(name: string): number {
+    return this.#ids.get(name) ?? this.#addName(name);
+  }
+
+  readonly idOfValue: Intern = (named) => {
+    const spellings = named[2];
+    if (spellings?.interned?.table === this) return spellings.interned.id;
+    const id = this.idOfName(named[0]);
+    if (spellings) spellings.interned = { table: this, id };
+    return id;
+  };
+
+  #addName(name: string): number {
+    return this.idOf(name, () => this.out.stringField(ENTRY.name, name));
+  }
 }
 
 class PerfettoWriter implements TimelineWriter {
-  #out = new PbfWriter();
+  readonly #out = new ProtobufWriter();
   #flags = SEQUENCE_FLAGS.stateCleared | SEQUENCE_FLAGS.needsState;
   #uuids = 0;
   /** The uuids of tracks. */
   readonly #processes = new Map<number, number>();
   readonly #lanes: number[] = [];
   readonly #counters = new Map<string, number>();
-  /** By the field of InternedData. */
-  readonly #interned = new Map(Object.values(INTERNED).map((field) => [field, new Map<string, number>()]));
+  /** The same uuids, by pid, then an event's name, then a value's. */
+  readonly #valueCounters = new Map<number, Map<string, Map<string, number | undefined>>>();
   /** Each writes an entry that the packet at hand is the first to use. */
   readonly #newEntries: (() => void)[] = [];
+  readonly #eventNames = new InternedEntries(this.#out, INTERNED.eventNames, this.#newEntries);
+  readonly #annotationNames = new InternedEntries(this.#out, INTERNED.annotationNames, this.#newEntries);
+  readonly #locations = new InternedEntries(this.#out, INTERNED.sourceLocations, this.#newEntries);
+  /** Where the packet at hand and its event start. */
+  #packetStart = 0;
+  #eventStart = 0;
   /** The arguments of an allocator are not worth plotting. */
   readonly #isHeap: boolean;
 
   constructor(private readonly source: ExportSource) {
     this.#isHeap = isHeapTrace(source.file);
     const losses = source.losses;
-    const uuid = losses.length > 0 ? this.#describe(() => this.#out.writeStringField(TRACK.name, "losses")) : 0;
-    for (const { time, name } of losses) this.#event(EVENT_TYPE.instant, uuid, time, () => this.#name(name));
+    const uuid = losses.length > 0 ? this.#describe(() => this.#out.stringField(TRACK.name, "losses")) : 0;
+    for (const { time, name } of losses) {
+      this.#openEvent(EVENT_TYPE.instant, uuid, time);
+      this.#name(name);
+      this.#closeEvent();
+    }
   }
 
   track({ index, pid, tid, name }: Track): void {
@@ -141,11 +191,11 @@ class PerfettoWriter implements TimelineWriter {
     this.#meetProcess(pid);
     this.#lanes[index] = this.#describe(() => {
       if (name) return this.#under(pid, name);
-      writeMessage(out, TRACK.thread, () => {
-        out.writeVarintField(THREAD.pid, pid);
-        out.writeVarintField(THREAD.tid, tid);
+      out.message(TRACK.thread, () => {
+        out.integerField(THREAD.pid, pid);
+        out.integerField(THREAD.tid, tid);
         const own = this.source.file.catalogue.threadNames.get(tid);
-        if (own) out.writeStringField(THREAD.name, own);
+        if (own) out.stringField(THREAD.name, own);
       });
     });
   }
@@ -164,46 +214,45 @@ class PerfettoWriter implements TimelineWriter {
 
   counter(pid: number, name: string, time: number, value: number): void {
     this.#meetProcess(pid);
-    this.#count(pid, name, time, BigInt(value));
+    const uuid = this.#counter(pid, name);
+    if (uuid === undefined) return;
+    this.#openEvent(EVENT_TYPE.counter, uuid, time);
+    this.#out.integerField(EVENT.counterValue, value);
+    this.#closeEvent();
   }
 
   take(): Piece {
-    const bytes = this.#out.finish();
-    this.#out = new PbfWriter();
-    return bytes;
+    return this.#out.lend();
   }
 
-  #add(type: number, event: TimelineEvent): void {
-    const { track, time, name, frame, values } = event;
+  #add(type: number, { track, time, name, place, values }: TimelineEvent): void {
     const out = this.#out;
-    this.#event(type, this.#lanes[track.index]!, time, () => {
-      if (type !== EVENT_TYPE.end) this.#name(name);
-      if (type !== EVENT_TYPE.end && frame?.position.file)
-        out.writeVarintField(EVENT.sourceLocationIid, this.#place(frame.position));
-      writeAnnotations(out, EVENT.annotations, values, (key) => this.#internName(INTERNED.annotationNames, key));
-    });
-    if (!frame || isSampled(frame.probe) || this.#isHeap) return;
-    for (const [key, reading] of values) {
-      const value = counterValue(reading);
-      if (value !== undefined) this.#count(track.pid, `${name}: ${key}`, time, value);
-    }
+    this.#openEvent(type, this.#lanes[track.index]!, time);
+    if (type !== EVENT_TYPE.end) this.#name(name);
+    if (type !== EVENT_TYPE.end && place?.position.file)
+      out.integerField(EVENT.sourceLocationIid, this.#locationOf(place.position));
+    writeAnnotations(out, EVENT.annotations, values, this.#annotationNames.idOfValue);
+    this.#closeEvent();
+    if (!place || isSampled(place.probe) || this.#isHeap) return;
+    for (const named of values) if (isWorthPlotting(named[1])) this.#plot(track.pid, name, named[0], time, named[1]);
   }
 
-  #count(pid: number, name: string, time: number, value: bigint | number): void {
-    const uuid = this.#counter(pid, name);
+  #plot(pid: number, event: string, key: string, time: number, value: ScalarReading): void {
+    const byEvent = cached(this.#valueCounters, pid, () => new Map<string, Map<string, number | undefined>>());
+    const byKey = cached(byEvent, event, () => new Map<string, number | undefined>());
+    const uuid = cached(byKey, key, () => this.#counter(pid, `${event}: ${key}`));
     if (uuid === undefined) return;
-    this.#event(EVENT_TYPE.counter, uuid, time, () =>
-      typeof value === "bigint"
-        ? writeWord(this.#out, EVENT.counterValue, value)
-        : this.#out.writeDoubleField(EVENT.doubleCounterValue, value),
-    );
+    this.#openEvent(EVENT_TYPE.counter, uuid, time);
+    if (value.type.kind !== "float" && fitsInt64(value)) this.#out.wordField(EVENT.counterValue, value.low, value.high);
+    else this.#out.doubleField(EVENT.doubleCounterValue, value.number);
+    this.#closeEvent();
   }
 
   #meetProcess(pid: number): void {
     const describe = (): void =>
-      writeMessage(this.#out, TRACK.process, () => {
-        this.#out.writeVarintField(PROCESS.pid, pid);
-        this.#out.writeStringField(PROCESS.name, this.source.processName(pid));
+      this.#out.message(TRACK.process, () => {
+        this.#out.integerField(PROCESS.pid, pid);
+        this.#out.stringField(PROCESS.name, this.source.processName(pid));
       });
     if (!this.#processes.has(pid)) this.#processes.set(pid, this.#describe(describe));
   }
@@ -213,7 +262,7 @@ class PerfettoWriter implements TimelineWriter {
     if (!this.#counters.has(key) && this.#counters.size < MOST_COUNTERS) {
       const describe = (): void => {
         this.#under(pid, name);
-        writeMessage(this.#out, TRACK.counter, () => undefined);
+        this.#out.message(TRACK.counter, () => undefined);
       };
       this.#counters.set(key, this.#describe(describe));
     }
@@ -221,69 +270,57 @@ class PerfettoWriter implements TimelineWriter {
   }
 
   #under(pid: number, name: string): void {
-    this.#out.writeVarintField(TRACK.parentUuid, this.#processes.get(pid)!);
-    this.#out.writeStringField(TRACK.name, name);
+    this.#out.integerField(TRACK.parentUuid, this.#processes.get(pid)!);
+    this.#out.stringField(TRACK.name, name);
   }
 
   #name(name: string): void {
-    this.#out.writeVarintField(EVENT.nameIid, this.#internName(INTERNED.eventNames, name));
+    this.#out.integerField(EVENT.nameIid, this.#eventNames.idOfName(name));
   }
 
-  #place({ file = "", function: name = "", line = 0 }: SourcePosition): number {
-    return this.#intern(INTERNED.sourceLocations, `${line} ${name} ${file}`, () => {
-      this.#out.writeStringField(ENTRY.file, file);
-      this.#out.writeStringField(ENTRY.function, name);
-      this.#out.writeVarintField(ENTRY.line, line);
-    });
-  }
-
-  #internName(field: number, name: string): number {
-    return this.#intern(field, name, () => this.#out.writeStringField(ENTRY.name, name));
-  }
-
-  #intern(field: number, key: string, fill: () => void): number {
-    const ids = this.#interned.get(field)!;
-    const known = ids.get(key);
-    if (known) return known;
-    const id = ids.size + 1;
-    ids.set(key, id);
-    this.#newEntries.push(() =>
-      writeMessage(this.#out, field, () => (this.#out.writeVarintField(ENTRY.iid, id), fill())),
-    );
-    return id;
-  }
+  readonly #locationOf = onceEachInRuns(({ file = "", function: name = "", line = 0 }: SourcePosition) =>
+    this.#locations.idOf(`${line} ${name} ${file}`, () => {
+      this.#out.stringField(ENTRY.file, file);
+      this.#out.stringField(ENTRY.function, name);
+      this.#out.integerField(ENTRY.line, line);
+    }),
+  );
 
   /** Gives the new track's uuid. */
   #describe(fill: () => void): number {
     const uuid = ++this.#uuids;
-    this.#packet(() =>
-      writeMessage(this.#out, PACKET.trackDescriptor, () => (this.#out.writeVarintField(TRACK.uuid, uuid), fill())),
-    );
+    this.#openPacket();
+    this.#out.message(PACKET.trackDescriptor, () => (this.#out.integerField(TRACK.uuid, uuid), fill()));
+    this.#closePacket();
     return uuid;
   }
 
-  #event(type: number, uuid: number, time: number, fill: () => void): void {
+  #openEvent(type: number, uuid: number, time: number): void {
     const out = this.#out;
-    this.#packet(() => {
-      out.writeVarintField(PACKET.timestamp, time);
-      writeMessage(out, PACKET.trackEvent, () => {
-        out.writeVarintField(EVENT.type, type);
-        out.writeVarintField(EVENT.trackUuid, uuid);
-        fill();
-      });
-    });
+    this.#openPacket();
+    out.integerField(PACKET.timestamp, time);
+    this.#eventStart = out.open(PACKET.trackEvent);
+    out.integerField(EVENT.type, type);
+    out.integerField(EVENT.trackUuid, uuid);
   }
 
-  #packet(fill: () => void): void {
+  #closeEvent(): void {
+    this.#out.close(this.#eventStart);
+    this.#closePacket();
+  }
+
+  #openPacket(): void {
     const out = this.#out;
-    writeMessage(out, TRACE.packet, () => {
-      out.writeVarintField(PACKET.sequenceId, SEQUENCE_ID);
-      out.writeVarintField(PACKET.sequenceFlags, this.#flags);
-      fill();
-      if (this.#newEntries.length === 0) return;
-      writeMessage(out, PACKET.internedData, () => this.#newEntries.splice(0).forEach((write) => write()));
-    });
+    this.#packetStart = out.open(TRACE.packet);
+    out.integerField(PACKET.sequenceId, SEQUENCE_ID);
+    out.integerField(PACKET.sequenceFlags, this.#flags);
     this.#flags = SEQUENCE_FLAGS.needsState;
+  }
+
+  #closePacket(): void {
+    if (this.#newEntries.length > 0)
+      this.#out.message(PACKET.internedData, () => this.#newEntries.splice(0).forEach((write) => write()));
+    this.#out.close(this.#packetStart);
   }
 }
 

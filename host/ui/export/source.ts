@@ -5,16 +5,19 @@ import { type Columns, eachChunk } from "../../analysis/columns.js";
 import type { Selection } from "../../analysis/selection.js";
 import type { Piece } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { ByteWriter } from "../../model/byte-writer.js";
 import { count } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
+import { type HitPlace, type Machine, machineOver } from "../../trace/values/machine.js";
 
 const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "sample", "wait"]);
 const NAMED_BY_LINE = new Set(["line", "address", "step"]);
+const PIECE_BYTES = 1 << 20;
 
 /** What is exported. An exporter gives a piece for each chunk at least, so that progress and signals are seen. */
 export class ExportSource {
   #calls: Calls | undefined;
+  #machine: Machine | undefined;
 
   constructor(
     readonly file: TraceFile,
@@ -34,6 +37,19 @@ export class ExportSource {
     }
   }
 
+  /** Has `write` write each chosen snapshot, and gives the bytes. */
+  *rowByRow(write: (out: ByteWriter, machine: Machine) => void): Generator<Buffer> {
+    const out = new ByteWriter();
+    for (const columns of this.chunks()) {
+      const [machine, rows] = [machineOver(columns), this.selection.rowsOf(columns)];
+      for (let at = 0; at < rows.length; at++) {
+        write(out, machine.moveTo(rows[at]!));
+        if (out.length >= PIECE_BYTES) yield out.lend();
+      }
+      yield out.lend();
+    }
+  }
+
   /** Visits the calls, and after each chunk gives what `take` has made of them. The last call has no chunk. */
   *visit<Tag>(visitor: CallVisitor<Tag>, take: (columns: Columns | undefined) => Piece = () => ""): Generator<Piece> {
     const walk = this.calls.walk(visitor);
@@ -50,7 +66,7 @@ export class ExportSource {
   }
 
   /** The function, with the line where it is no entry or return; or the location as typed, where that is an event. */
-  eventName({ probe: { kind, tracepoint }, position: { function: own, file, line }, pc }: RawSnapshot): string {
+  eventName({ probe: { kind, tracepoint }, position: { function: own, file, line }, pc }: HitPlace): string {
     if (NAMED_BY_SPEC.has(kind)) return this.file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? kind;
     const name = own ?? hex(pc);
     return NAMED_BY_LINE.has(kind) && file && line ? `${name} at ${basename(file)}:${line}` : name;
@@ -61,6 +77,12 @@ export class ExportSource {
       time: to,
       name: `lost ${count(lost, "snapshot")} of tracepoint ${tracepoint}`,
     }));
+  }
+
+  /** During a visit, a machine at the hit. */
+  machineAt(hit: Hit): Machine {
+    const { columns } = this.calls;
+    return (this.#machine ??= machineOver(columns)).moveTo((hit.frame - columns.firstFrame) | 0);
   }
 
   /** During a visit. */

@@ -1,15 +1,18 @@
 // What the timeline formats share: calls and waits as slices, other snapshots as instants, and numbers as counters.
 
-import { type NamedReading, valuesAt } from "../../analysis/call-values.js";
+import { callValues } from "../../analysis/call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";
 import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
 import type { Piece } from "../../command/output-file.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { onceEachInRuns } from "../../model/memo.js";
 import { goroutineName, isGoroutineLane } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
 import { SampledRows } from "../../tools/profile/samples.js";
+import { type HitPlace, machineOver } from "../../trace/values/machine.js";
+import { readingsAt } from "../../trace/values/reader.js";
+import { type NamedReading, TextReading } from "../../trace/values/reading.js";
 import type { ExportSource } from "./source.js";
 
 export interface Track {
@@ -25,7 +28,8 @@ export interface TimelineEvent {
   readonly track: Track;
   readonly time: number;
   readonly name: string;
-  readonly frame: RawSnapshot | undefined;
+  readonly place: HitPlace | undefined;
+  /** They last only until the next event. */
   readonly values: readonly NamedReading[];
 }
 
@@ -60,6 +64,7 @@ class Timeline implements CallVisitor<Slice> {
       ? this.#newLane({ pid, tid: this.#tid, name: `goroutine ${goroutineName(lane)}` })
       : this.#newLane({ pid, tid: lane }),
   );
+  readonly #nameAt = onceEachInRuns((place: HitPlace) => this.source.eventName(place));
   #tracks = 0;
   /** The thread of the current event. */
   #tid = 0;
@@ -89,23 +94,25 @@ class Timeline implements CallVisitor<Slice> {
     if (!slice.begin && this.source.has(hit)) this.#begin(call, slice, undefined);
     if (!slice.begin) return;
     const event = this.#event(slice.lane, Math.max(slice.start, call.end), call.site.function.name, hit);
+    if (!Number.isNaN(call.duration)) return this.writer.end(event, slice.begin);
     const doubt = call.returnFrame === NO_FRAME ? "no return was recorded" : "it began before the run";
-    const values = [...event.values, ["incomplete", { kind: "text", bytes: Buffer.from(doubt), cut: false }] as const];
-    this.writer.end(Number.isNaN(call.duration) ? { ...event, values } : event, slice.begin);
+    const values = [...event.values, ["incomplete", new TextReading(Buffer.from(doubt))] as const];
+    this.writer.end({ ...event, values }, slice.begin);
   }
 
   point(hit: Hit): void {
     if (!this.source.has(hit)) return;
-    const event = this.#event(this.#laneOf(hit.pid, hit.lane, hit.tid), hit.time, "", hit);
-    this.writer.instant({ ...event, name: this.source.eventName(event.frame!) });
+    const name = this.#nameAt(this.source.machineAt(hit).hitPlace);
+    this.writer.instant(this.#event(this.#laneOf(hit.pid, hit.lane, hit.tid), hit.time, name, hit));
   }
 
   /** Waits have a track of their own where calls have the thread's, since the two need not nest. */
   sampled(sampled: SampledRows, columns: Columns, row: number): void {
-    const frame = columns.frame(row);
-    const { pid, tid, time, position } = frame;
+    const machine = machineOver(columns).moveTo(row);
+    const { pid, tid, time, position, hitPlace: place } = machine;
     const own = this.#laneOf(pid, tid, tid);
-    const event = { track: own.track, time, name: position.function ?? "[unknown]", frame, values: valuesAt(frame) };
+    const values = callValues(readingsAt(machine));
+    const event = { track: own.track, time, name: position.function ?? "[unknown]", place, values };
     if (sampled.kindOf(columns, row) === "sample") return this.writer.instant(event);
     const { track } = this.source.calls.sites.hasReturns
       ? (own.waits ??= this.#newLane({ pid, tid, name: `thread ${tid} off the CPU` }))
@@ -114,7 +121,7 @@ class Timeline implements CallVisitor<Slice> {
     const name = sampled.isPreempted(columns, row) ? "preempted" : blocked;
     const begin = { ...event, track, name, time: time - sampled.weightOf(columns, row) };
     this.writer.begin(begin);
-    this.writer.end({ track, time, name, frame: undefined, values: [] }, begin);
+    this.writer.end({ track, time, name, place: undefined, values: [] }, begin);
   }
 
   #begin(call: Call<Slice>, slice: Slice, hit: Hit | undefined): void {
@@ -123,9 +130,15 @@ class Timeline implements CallVisitor<Slice> {
   }
 
   #event(lane: Lane, time: number, name: string, hit: Hit | undefined): TimelineEvent {
-    const frame = hit?.snapshot();
+    const machine = hit && this.source.machineAt(hit);
     lane.time = Math.max(lane.time, time);
-    return { track: lane.track, time, name, frame, values: valuesAt(frame) };
+    return {
+      track: lane.track,
+      time,
+      name,
+      place: machine?.hitPlace,
+      values: machine ? callValues(readingsAt(machine)) : [],
+    };
   }
 
   #laneOf(pid: number, lane: number, tid: number): Lane {

@@ -17,13 +17,16 @@ import type { ExportSource } from "./source.js";
 /** The writer makes these itself. All others are copied. */
 const REMADE_NOTES = new Set<Note["note"]>(["run", "probes", "positions", "end"]);
 
+/** The records of a longer run would outlive a collection of garbage. */
+const LONGEST_RUN = 1024;
+
 /** Packing orders threads by time alone, so a run of records ends where two threads have the same time. */
 function* runsOf(columns: Columns, rows: Iterable<number>): Generator<UnpackedRecord[]> {
   let run: UnpackedRecord[] = [];
   for (const row of rows) {
     const record = columns.record(row);
     const last = run.at(-1);
-    if (last?.time === record.time && last.tid !== record.tid) {
+    if (run.length === LONGEST_RUN || (last?.time === record.time && last.tid !== record.tid)) {
       yield run;
       run = [];
     }

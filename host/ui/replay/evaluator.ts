@@ -11,16 +11,10 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { absent, type Value, type Variable } from "../../model/value.js";
-import { entryFrameOf, Machine, reasons } from "../../trace/values/machine.js";
-import { partsOf, pathTo, readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
-import {
-  advice,
-  NO_COLLECTION,
-  positionNames,
-  recordedScope,
-  recordedValue,
-  withNames,
-} from "../../trace/values/recorded-scope.js";
+import { entryFrameOf, Machine, NO_COLLECTION, reasons } from "../../trace/values/machine.js";
+import { readerOf, readingsOf } from "../../trace/values/reader.js";
+import { partsOf, pathTo, type Reading } from "../../trace/values/reading.js";
+import { advice, positionNames, recordedScope, recordedValue, withNames } from "../../trace/values/recorded-scope.js";
 import { levelsOf } from "../../trace/values/stack.js";
 
 /** A value, for the readers that show it as a tree. */

@@ -7,7 +7,7 @@ import { NS_A_SECOND } from "../../model/time.js";
 import type { Variable } from "../../model/value.js";
 import { count } from "../../model/words.js";
 import type { TracepointInfo } from "../../trace/info.js";
-import { readingsOf } from "../../trace/values/reading.js";
+import { readingsOf } from "../../trace/values/reader.js";
 import { stackEntry } from "../../trace/values/stack.js";
 import { placeText, readingText } from "../../trace/values/text.js";
 import { FLAG_BITS } from "../gdb/format/registers.js";

@@ -47,7 +47,7 @@ export function isSameLine(a: SourcePosition, b: SourcePosition): boolean {
 export function placeQuery(isWanted: (position: SourcePosition, pc: bigint) => boolean): Required<Omit<Query, "tid">> {
   return {
     probe: (probe) => hasVaryingPc(probe) || isWanted(probe.position, probe.address),
-    frame: ({ position, pc }) => isWanted(position, pc),
+    frame: ({ hitPlace }) => isWanted(hitPlace.position, hitPlace.pc),
   };
 }
 

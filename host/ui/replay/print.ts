@@ -8,7 +8,7 @@ import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { Absence } from "../../trace/values/machine.js";
-import { partsOf, type Reading } from "../../trace/values/reading.js";
+import { partsOf, type Reading, TextReading } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
@@ -205,7 +205,7 @@ function unitAt(address: bigint, { format, size }: Examination, evaluator: Evalu
     const { bytes, rest } = memory.text(address, STRING_SIZE, true);
     if (rest && bytes.length === 0) return { text: `<${rest.why}>`, size: 1 };
     const cut = rest !== undefined || bytes.length === STRING_SIZE;
-    return { text: readingText({ kind: "text", bytes, cut }), size: bytes.length + (cut ? 0 : 1) };
+    return { text: readingText(new TextReading(bytes, cut)), size: bytes.length + (cut ? 0 : 1) };
   }
   const word = memory.word(address, size);
   const text =

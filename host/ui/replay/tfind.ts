@@ -2,7 +2,8 @@
 
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
-import { partsOf, pathTo, type Reading, readingsOf } from "../../trace/values/reading.js";
+import { readingsOf } from "../../trace/values/reader.js";
+import { partsOf, pathTo, type Reading } from "../../trace/values/reading.js";
 import { filterOf } from "../../trace/values/recorded-scope.js";
 import { shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
@@ -50,7 +51,7 @@ function changesIn(path: string, was: Reading, now: Reading): Change[] {
 }
 
 function describe(previous: RawSnapshot, frame: RawSnapshot, most: typeof BRIEF): string[] {
-  const before = new Map(readingsOf(previous));
+  const before = new Map(readingsOf(previous).map(([name, reading]) => [name, reading]));
   const changes = readingsOf(frame).flatMap(([name, now]) => {
     const was = before.get(name);
     return was ? changesIn(name, was, now) : [{ path: name, was: "<not collected>", now: readingText(now) }];

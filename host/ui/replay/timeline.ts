@@ -5,6 +5,7 @@ import { cached } from "../../model/memo.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { ChunkRows } from "../../trace/unpack.js";
+import { type Machine, machineOver } from "../../trace/values/machine.js";
 import { Interrupted } from "./errors.js";
 
 /** How long work may go on without looking for a key or a request. */
@@ -33,7 +34,7 @@ export type Direction = typeof FORWARDS | typeof BACKWARDS;
 export interface Query {
   readonly probe?: (probe: ProbeDescription) => boolean;
   readonly tid?: number | undefined;
-  readonly frame?: (frame: RawSnapshot) => boolean;
+  readonly frame?: (machine: Machine) => boolean;
 }
 
 /** One probe on one thread. */
@@ -88,17 +89,18 @@ export class TraceWalker {
       const maySkip = isNarrow && !this.#unpacked.has(chunk);
       if (maySkip && !this.#streamsOf(chunk).some(({ probe, tid }) => isWanted(probe, tid))) continue;
       let rows = this.#rowsOf(chunk);
+      let machine = machineOver(rows);
       const { firstFrame, count } = rows;
       const within = from - firstFrame;
       let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, count - 1);
       for (let tried = 1; index >= 0 && index < count; index += direction) {
         if (!isWanted(rows.probe[index]!, rows.tid[index]!)) continue;
-        const frame = rows.frame(index);
-        if (query.frame?.(frame) ?? true) return frame;
+        if (query.frame?.(machine.moveTo(index)) ?? true) return rows.frame(index);
         if (tried++ % FRAMES_BETWEEN_CHECKS === 0) {
           await this.interruption.check();
           // Another request may have taken the columns meanwhile.
           rows = this.#rowsOf(chunk);
+          machine = machineOver(rows);
         }
       }
     }

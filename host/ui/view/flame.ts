@@ -1,12 +1,7 @@
 // Flame graphs: a window's calls, stacks, samples, waits or heap, summed in a table of stacks.
 
-import {
-  flameFrames,
-  MAX_STACKS_CACHED,
-  StackCache,
-  type StackFrame,
-  namedStackOf,
-} from "../../analysis/stack-frames.js";
+import { flameFrames, type StackFrame, namedStackOf } from "../../analysis/stack-frames.js";
+import { MAX_STACKS_CACHED, StackCache } from "../../trace/stack-cache.js";
 import { CallPath, StackTable } from "../../analysis/stack-table.js";
 import { cached, onceEach, RecentCache } from "../../model/memo.js";
 import type { SampledKind } from "../../tools/profile/samples.js";

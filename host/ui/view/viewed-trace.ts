@@ -8,6 +8,7 @@ import { firstIndexWhere } from "../../model/search.js";
 import { SampledRows } from "../../tools/profile/samples.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { TraceFile } from "../../trace/trace-file.js";
+import { machineOver } from "../../trace/values/machine.js";
 import { type SnapshotFilter, filterOf } from "../../trace/values/recorded-scope.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "./errors.js";
@@ -80,9 +81,10 @@ export class Matching {
   *#search(chunk: number, filter: SnapshotFilter): Scan<number> {
     const { firstFrame, count } = this.file.chunks[chunk]!;
     const matches = new Matches(firstFrame, count);
+    const machine = machineOver(this.#columns);
     // While this waits, the search of another chunk may use the columns.
     for (let row = 0; row < this.#columns.load(chunk).count; row++) {
-      if (this.#mayPass[this.#columns.probe[row]!] && filter.frame(this.#columns.frame(row))) matches.add(row);
+      if (this.#mayPass[this.#columns.probe[row]!] && filter.frame(machine.moveTo(row))) matches.add(row);
       if (row % FRAMES_A_STEP === 0) yield;
     }
     this.#matches[chunk] = matches;

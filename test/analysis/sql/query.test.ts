@@ -53,6 +53,29 @@ test("columns have the program's types, widened where sites differ", async () =>
   expect(await rowsOf("SELECT host, n, N_2, _host FROM tp4")).toEqual([[-(2n ** 100n), 1, 2, hostname()]]);
 });
 
+test.each([
+  `SELECT "*order".id, t."*ORDER".cost.price FROM tp1 t ORDER BY frame`,
+  `SELECT "*order".id, "*order" FROM tp1 ORDER BY frame`,
+  `SELECT "*order".id, t FROM tp1 t ORDER BY frame`,
+  `SELECT "*order".id, tp1 FROM tp1 ORDER BY frame`,
+  `SELECT "*order".id, * FROM tp1 ORDER BY frame`,
+  `SELECT "*order".id, COLUMNS('order') FROM tp1 ORDER BY frame`,
+  `SELECT "*order".id, "*order".to_json() FROM tp1 ORDER BY frame`,
+  `SELECT "*order".id, "*order"['sku'] FROM tp1 ORDER BY frame`,
+  `SELECT s.o.sku, i FROM (SELECT "*order" AS o, "*order".id AS i FROM tp1) s ORDER BY i`,
+])("a query that names some members of a struct sees what it would of the whole: %s", async (sql) => {
+  // The tables are made for a query that needs all of them.
+  const ofWhole = await withDatabase("FROM tp1", [values.file], async (it) => (await it.run(sql)).getRowsJS());
+  expect(await rowsOf(sql)).toEqual(ofWhole);
+});
+
+test("a struct's other members are not read where a query names only some", async () => {
+  const type = await withDatabase(`SELECT "*order".sku FROM tp1`, [values.file], async (database) =>
+    (await database.run(`SELECT typeof("*order") FROM tp1 LIMIT 1`)).getRowsJS(),
+  );
+  expect(type).toEqual([["STRUCT(sku VARCHAR)"]]);
+});
+
 test("frames has what dump prints, in a released sample too", async () => {
   const rows = await rowsOf(
     `SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, task::INT, function, file, line, pc FROM frames`,

@@ -15,13 +15,12 @@ import {
   variableLine,
 } from "./experiment.js";
 import { hexOf, Malformed, numberIn, textIn, wordIn } from "./hex.js";
-import { decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
+import { decodeBlocks, HEADER, type TraceFrame } from "./trace-frame.js";
 import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
 /** GDB refuses a tfile with a longer header line. */
 const LONGEST_LINE = 998;
-const PIECE_BYTES = 1 << 18;
 
 /**
  * A whole trace file, in pieces. GDB takes the registers that lie past the end of a frame's block to be unavailable, so
@@ -29,7 +28,7 @@ const PIECE_BYTES = 1 << 18;
  */
 export function* tfilePieces(
   { status, variables, definitions }: Experiment,
-  frames: Iterable<TraceFrame>,
+  framesWith: (blockSize: number) => Iterable<Buffer>,
   collected: ReadonlySet<GdbRegister>,
 ): Generator<Buffer> {
   const blockSize = Math.max(...[PC, ...collected].map(({ offset, size }) => offset + size));
@@ -43,16 +42,9 @@ export function* tfilePieces(
   ];
   yield Buffer.from(`${TFILE_MAGIC}${lines.filter((line) => line.length <= LONGEST_LINE).join("\n")}\n\n`);
 
-  let piece: Buffer[] = [];
-  let size = 0;
-  for (const frame of frames) {
-    piece.push(encodeFrame(frame.tracepoint, { ...frame, registers: frame.registers?.subarray(0, blockSize) }));
-    if ((size += piece.at(-1)!.length) < PIECE_BYTES) continue;
-    yield Buffer.concat(piece);
-    [piece, size] = [[], 0];
-  }
+  yield* framesWith(blockSize);
   // A frame of tracepoint 0 marks the end.
-  yield Buffer.concat([...piece, Buffer.alloc(HEADER.size)]);
+  yield Buffer.alloc(HEADER.size);
 }
 
 const MAX_HEADER_BYTES = 32 << 20;

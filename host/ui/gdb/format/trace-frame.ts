@@ -1,8 +1,12 @@
 // GDB's trace frame: a header, then blocks of registers, memory and state variables, in a file as in gdbserver's buffer.
 
+import { type ByteWriter, bytesOf, codeOf } from "../../../model/byte-writer.js";
+import { bigintOf, binaryStep, Halves } from "../../../model/halves.js";
 import type { Field } from "../../../model/probe.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
+import { NONE } from "../../../trace/values/body.js";
+import { Machine } from "../../../trace/values/machine.js";
 import { type GdbRegister, REGISTER_BLOCK_SIZE, FILLER, type Slot, slotOf, PC } from "./registers.js";
 
 export interface MemoryBlock {
@@ -31,37 +35,60 @@ const MEMORY = { address: 0, length: WORD, size: WORD + 2 };
 const VARIABLE = { number: 0, value: 4, size: 4 + WORD };
 const LONGEST_BLOCK = 0xffff;
 
-function inShortBlocks({ address, bytes }: MemoryBlock): MemoryBlock[] {
-  if (bytes.length <= LONGEST_BLOCK) return [{ address, bytes }];
-  const rest = { address: address + BigInt(LONGEST_BLOCK), bytes: bytes.subarray(LONGEST_BLOCK) };
-  return [{ address, bytes: bytes.subarray(0, LONGEST_BLOCK) }, ...inShortBlocks(rest)];
+const [REGISTER_BLOCK, MEMORY_BLOCK, VARIABLE_BLOCK] = [codeOf("R"), codeOf("M"), codeOf("V")];
+const SHORT_SIZE = 2;
+
+/** Gives what `closeFrame` takes once the blocks have been written. */
+function openFrame(out: ByteWriter, tracepoint: number): number {
+  out.halves(tracepoint, 0, HEADER.size);
+  return out.length;
+}
+
+function closeFrame(out: ByteWriter, start: number): void {
+  out.view.setUint32(start - HEADER.size + HEADER.length, out.length - start, true);
+}
+
+/** `address` is used up. */
+function writeMemory(out: ByteWriter, address: Halves, source: Uint8Array, start: number, end: number): void {
+  const size = Math.min(end - start, LONGEST_BLOCK);
+  out.byte(MEMORY_BLOCK);
+  out.halves(address.low, address.high);
+  out.halves(size, 0, SHORT_SIZE);
+  out.range(source, start, start + size);
+  if (start + size === end) return;
+  binaryStep("add")(address, size, 0);
+  writeMemory(out, address, source, start + size, end);
+}
+
+const word = new Halves();
+
+function writeBlocks(out: ByteWriter, blocks: readonly MemoryBlock[]): void {
+  for (const { address, bytes } of blocks) {
+    word.setBigint(address);
+    writeMemory(out, word, bytes, 0, bytes.length);
+  }
+}
+
+function writeVariables(out: ByteWriter, variables: FrameBlocks["variables"]): void {
+  for (const [number, value] of variables) {
+    word.setBigint(value);
+    out.byte(VARIABLE_BLOCK);
+    out.uint32(number);
+    out.halves(word.low, word.high);
+  }
 }
 
 export function encodeFrame(tracepoint: number, { registers, memory, variables }: FrameBlocks): Buffer {
-  const blocks = memory.flatMap(inShortBlocks);
-  const length =
-    (registers ? 1 + registers.length : 0) +
-    blocks.reduce((sum, { bytes }) => sum + 1 + MEMORY.size + bytes.length, 0) +
-    variables.size * (1 + VARIABLE.size);
-  const frame = Buffer.allocUnsafe(HEADER.size + length);
-  frame.writeUInt16LE(tracepoint, HEADER.tracepoint);
-  let at = frame.writeUInt32LE(length, HEADER.length);
-  const begin = (kind: string): void => void (frame[at++] = kind.charCodeAt(0));
-  if (registers) {
-    begin("R");
-    at += registers.copy(frame, at);
-  }
-  for (const { address, bytes } of blocks) {
-    begin("M");
-    at = frame.writeUInt16LE(bytes.length, frame.writeBigUInt64LE(BigInt.asUintN(64, address), at));
-    frame.set(bytes, at);
-    at += bytes.length;
-  }
-  for (const [number, value] of variables) {
-    begin("V");
-    at = frame.writeBigUInt64LE(value, frame.writeUInt32LE(number, at));
-  }
-  return frame;
+  return bytesOf((out) => {
+    const start = openFrame(out, tracepoint);
+    if (registers) {
+      out.byte(REGISTER_BLOCK);
+      out.bytes(registers);
+    }
+    writeBlocks(out, memory);
+    writeVariables(out, variables);
+    closeFrame(out, start);
+  });
 }
 
 /** `body` is what follows a frame's header. Undefined where a block is of no known kind, or reaches past its end. */
@@ -84,17 +111,18 @@ export function decodeBlocks(body: Buffer, registerBlockSize: number): FrameBloc
   return at > body.length ? undefined : { registers, memory, variables };
 }
 
-interface FrameContents {
+export interface FrameContents {
   readonly tracepoint: number;
   readonly fields: readonly Field[];
   /** The numbers of the state variables that fields hold, by the fields' indexes. */
   readonly variables: ReadonlyMap<number, number>;
   /** The pc is to be recorded even where no other register is. */
   readonly needsPc: boolean;
+  /** Memory that comes before what the snapshot holds, in a frame that has registers. */
+  readonly addedMemory?: ((machine: Machine, registers: Buffer) => MemoryBlock[]) | undefined;
 }
 
 const UNFILLED = Buffer.alloc(REGISTER_BLOCK_SIZE, FILLER);
-const scratch = Buffer.alloc(WORD);
 
 const slotsOf = (fields: readonly Field[]): (Slot | undefined)[] =>
   fields.map((field) => ("term" in field ? slotOf(field.term) : undefined));
@@ -104,27 +132,62 @@ export function registersIn(fields: readonly Field[]): Set<GdbRegister> {
   return new Set([PC, ...slotsOf(fields).flatMap((slot) => slot?.register ?? [])]);
 }
 
-/** Makes GDB's frames from the snapshots of one probe. */
-export function frameConverter(contents: FrameContents): (frame: RawSnapshot) => TraceFrame {
-  const { tracepoint, fields, variables, needsPc } = contents;
+export type FrameWriter = (out: ByteWriter, machine: Machine) => void;
+
+/** Writes GDB's frames from the snapshots of one probe. A block of registers ends after `blockSize` bytes. */
+export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_SIZE): FrameWriter {
+  const { tracepoint, fields, variables, needsPc, addedMemory } = contents;
   const slots = slotsOf(fields);
-  const known = registersIn(fields);
-  const hasRegisters = needsPc || known.size > 1;
-  return ({ pc, captures }) => {
-    const registers = hasRegisters ? Buffer.from(UNFILLED) : undefined;
-    const memory: MemoryBlock[] = [];
+  const unfilled = needsPc || registersIn(fields).size > 1 ? UNFILLED.subarray(0, blockSize) : undefined;
+
+  function writeRegisters(out: ByteWriter, machine: Machine, block: Buffer): void {
+    out.byte(REGISTER_BLOCK);
+    const start = out.length;
+    out.bytes(block);
+    out.view.setBigUint64(start + PC.offset, machine.hitPlace.pc, true);
+    const { buffer } = out;
+    for (let index = 0; index < slots.length; index++) {
+      const [slot, field] = [slots[index], machine.layout.slots[index]!];
+      if (!slot || machine.lengthOf(field) === NONE) continue;
+      const [from, to, { bytes }] = [machine.startOf(field), start + slot.offset, machine];
+      for (let byte = 0; byte < Math.min(slot.size, WORD); byte++) buffer[to + byte] = bytes[from + byte]!;
+    }
+    if (addedMemory) writeBlocks(out, addedMemory(machine, buffer.subarray(start, out.length)));
+  }
+
+  function valuesIn(machine: Machine): FrameBlocks["variables"] {
     const values = new Map<number, bigint>();
-    registers?.writeBigUInt64LE(pc, PC.offset);
-    slots.forEach((slot, index) => {
-      const capture = captures[index]!;
-      if (capture.kind === "memory" && capture.bytes.length > 0) memory.push(capture);
-      if (capture.kind !== "word") return;
-      if (variables.has(index)) values.set(variables.get(index)!, capture.value);
-      if (!slot || !registers) return;
-      if (slot.size === WORD) return void registers.writeBigUInt64LE(capture.value, slot.offset);
-      scratch.writeBigUInt64LE(capture.value);
-      scratch.copy(registers, slot.offset, 0, slot.size);
+    machine.layout.slots.forEach((field, index) => {
+      if (!variables.has(index) || !field.isWord || machine.lengthOf(field) === NONE) return;
+      word.load(machine.view, machine.startOf(field), WORD);
+      values.set(variables.get(index)!, bigintOf(word.low, word.high));
     });
-    return { tracepoint, pc, registers, known, memory, variables: values };
+    return values;
+  }
+
+  return (out, machine) => {
+    const start = openFrame(out, tracepoint);
+    if (unfilled) writeRegisters(out, machine, unfilled);
+    for (const field of machine.layout.memorySlots) {
+      const length = machine.lengthOf(field);
+      if (length <= 0) continue;
+      const from = machine.startOf(field);
+      word.load(machine.view, machine.start + field.offset, WORD);
+      writeMemory(out, word, machine.bytes, from, from + length);
+    }
+    if (variables.size > 0) writeVariables(out, valuesIn(machine));
+    closeFrame(out, start);
+  };
+}
+
+/** The same frames, taken apart for a server. */
+export function frameConverter(
+  contents: FrameContents,
+  known: ReadonlySet<GdbRegister> = registersIn(contents.fields),
+): (frame: RawSnapshot) => TraceFrame {
+  const write = frameWriter(contents);
+  return (frame) => {
+    const body = bytesOf((out) => write(out, new Machine(frame))).subarray(HEADER.size);
+    return { tracepoint: contents.tracepoint, pc: frame.pc, known, ...decodeBlocks(body, REGISTER_BLOCK_SIZE)! };
   };
 }

@@ -19,8 +19,7 @@ import { readStaticSymbols } from "../../../symbols/elf/symbols.js";
 import type { Program } from "../../../symbols/program.js";
 import { sourceNameOf } from "../../../symbols/resolve/addresses.js";
 import { capturesOf } from "../../../trace/captures.js";
-import { Machine } from "../../../trace/values/machine.js";
-import { NO_COLLECTION } from "../../../trace/values/recorded-scope.js";
+import { Machine, NO_COLLECTION } from "../../../trace/values/machine.js";
 import type { SavedFrame, SavedLocation, Tfile } from "../format/tfile.js";
 import type { MemoryBlock } from "../format/trace-frame.js";
 import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
@@ -178,7 +177,7 @@ export class SavedProbe {
     const probe = this.description;
     const captures = capturesOf(probe.collection.fields, this.#layout, body);
     const place = { pc: probe.address, position: probe.position, positionsAt: () => [] };
-    const machine = new Machine({ number: 0, time: 0, pid: 0, tid: 0, probe, captures, ...place });
+    const machine = new Machine({ number: 0, time: 0, pid: 0, tid: 0, probe, captures, body, ...place });
     return this.#pointers.flatMap((pointer) => {
       const address = machine.evaluate(pointer);
       const bytes = typeof address === "bigint" && this.#files.constantsAt(address, TEXT_BYTES);

@@ -3,6 +3,7 @@
 // GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint: the
 // first keeps its number, and the others are numbered after the last tracepoint.
 
+import { eachChunk } from "../../../analysis/columns.js";
 import { stepCountIn } from "../../../command/gdb-files/command-file.js";
 import { REGISTER_NAMES } from "../../../compile/expression/builtins.js";
 import { termsOfPlace, wordsAt } from "../../../compile/expression/places.js";
@@ -11,6 +12,7 @@ import { nodesOf, type Syntax } from "../../../compile/language/syntax.js";
 import { parseExpression } from "../../../compile/language/tracepoint.js";
 import { hex } from "../../../model/address.js";
 import type { Collection } from "../../../model/collection.js";
+import { onceEachInRuns } from "../../../model/memo.js";
 import type { Field } from "../../../model/probe.js";
 import { hasVaryingPc, type ProbeDescription, type RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
@@ -19,7 +21,7 @@ import { NS_A_US, US_A_MS } from "../../../model/time.js";
 import type { Value } from "../../../model/value.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
-import { Machine } from "../../../trace/values/machine.js";
+import type { Machine } from "../../../trace/values/machine.js";
 import { errors } from "../errors.js";
 import {
   type Definition,
@@ -29,7 +31,10 @@ import {
   withDistinctPassCounts,
 } from "../format/experiment.js";
 import {
+  type FrameContents,
   frameConverter,
+  type FrameWriter,
+  frameWriter,
   MAX_TRACEPOINT_NUMBER,
   type MemoryBlock,
   registersIn,
@@ -126,6 +131,11 @@ export function actionLines({ site, step, stepCount }: GdbTracepoint, level: Nam
   return [...collect(site), ...(step ? [`while-stepping ${stepCount}`, ...collect(step), "end"] : [])];
 }
 
+interface Converter {
+  readonly contents: FrameContents;
+  readonly convert: (frame: RawSnapshot) => TraceFrame;
+}
+
 export class GdbRecording {
   readonly tracepoints: GdbTracepoint[] = [];
   readonly images: ModuleImage[];
@@ -134,7 +144,7 @@ export class GdbRecording {
   readonly #info: TraceInfo;
   readonly #variables: string[];
   readonly #numbers = new Map<ProbeDescription, number>();
-  readonly #converters = new Map<ProbeDescription, (frame: RawSnapshot) => TraceFrame>();
+  readonly #converters = new Map<ProbeDescription, Converter>();
 
   constructor(file: TraceFile) {
     this.#info = file.info();
@@ -152,7 +162,15 @@ export class GdbRecording {
   }
 
   frameOf(frame: RawSnapshot): TraceFrame {
-    return this.#converters.get(frame.probe)!(frame);
+    return this.#converters.get(frame.probe)!.convert(frame);
+  }
+
+  /** For the snapshots of any probe. */
+  writer(blockSize: number): FrameWriter {
+    const writerOf = onceEachInRuns((probe: ProbeDescription) =>
+      frameWriter(this.#converters.get(probe)!.contents, blockSize),
+    );
+    return (out, machine) => writerOf(machine.probe)(out, machine);
   }
 
   experiment(frames: number, levelAt: (image: ModuleImage | undefined) => NamingLevel): Experiment {
@@ -195,7 +213,7 @@ export class GdbRecording {
     if (last > MAX_TRACEPOINT_NUMBER) throw errors.tooManySites(MAX_TRACEPOINT_NUMBER);
   }
 
-  #converterOf(probe: ProbeDescription): (frame: RawSnapshot) => TraceFrame {
+  #converterOf(probe: ProbeDescription): Converter {
     const { fields } = probe.collection;
     const tracepoint = this.numberOf(probe);
     const spills = spillsOf(probe.collection);
@@ -205,20 +223,19 @@ export class GdbRecording {
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
     const needsPc = this.tracepoints[tracepoint - 1]!.step !== undefined;
-    const convert = frameConverter({ tracepoint, fields, variables, needsPc });
-    return (frame) => {
-      const converted = convert(frame);
-      const { registers, memory } = converted;
-      if (!registers || spills.length === 0) return converted;
-      return { ...converted, known, memory: [...spilledBlocks(spills, frame, registers), ...memory] };
-    };
+    const addedMemory: FrameContents["addedMemory"] =
+      spills.length > 0 ? (machine, registers) => spilledBlocks(spills, machine, registers) : undefined;
+    const contents = { tracepoint, fields, variables, needsPc, addedMemory };
+    const hasRegisters = needsPc || registersIn(fields).size > 1;
+    return { contents, convert: frameConverter(contents, hasRegisters ? known : undefined) };
   }
 }
 
 function probesHitIn(file: TraceFile): ProbeDescription[] {
-  const hit = new Set<ProbeDescription>();
-  for (const frame of file.frames()) hit.add(frame.probe);
-  return file.probes.filter((probe) => hit.has(probe));
+  const hit = new Set<number>();
+  for (const { count, streamRows, probe } of eachChunk(file))
+    for (const row of count > 0 ? streamRows : []) hit.add(probe[row]!);
+  return file.probes.filter((_, probe) => hit.has(probe));
 }
 
 /** GDB passes over comments. They let tracepin read the file again, with all that GDB cannot be told. */
@@ -261,8 +278,7 @@ function spillsOf({ scope }: Collection): Spill[] {
   });
 }
 
-function spilledBlocks(spills: readonly Spill[], frame: RawSnapshot, registers: Buffer): MemoryBlock[] {
-  const machine = new Machine(frame);
+function spilledBlocks(spills: readonly Spill[], machine: Machine, registers: Buffer): MemoryBlock[] {
   return spills.flatMap(({ slot, offset, size, words }) => {
     const values = words.map((word) => machine.evaluate(word));
     if (!values.every((value) => typeof value === "bigint")) return [];

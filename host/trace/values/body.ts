@@ -1,0 +1,218 @@
+// The body of one record, read where it lies: its fields, and the program's memory that they hold.
+
+import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
+import { roundUp } from "../../model/address.js";
+import { bigintOf, Halves } from "../../model/halves.js";
+import type { Field } from "../../model/probe.js";
+// prettier-ignore
+import {
+  HALF_RANGE, HALF_WORD, hasTail, layOut, STATUS_FAILED, STATUS_LENGTH_MASK, STATUS_SHORT, WORD,
+} from "../../model/record-layout.js";
+import { Absence, NOT_COLLECTED, unreadableAt } from "./absence.js";
+
+/** The bytes that are known, and why those after them are not, if they were wanted. */
+export interface KnownBytes {
+  readonly bytes: Uint8Array;
+  readonly rest?: Absence;
+}
+
+export interface Memory {
+  /** `size` is 1, 2, 4 or 8. */
+  word(address: bigint, size: number): bigint | Absence;
+  /** Up to `size` bytes. Where `terminated`, a zero byte ends them, and is left out. */
+  text(address: bigint, size: number, terminated: boolean): KnownBytes;
+}
+
+/** Up to this many bytes fit a number, and bigints are slow. */
+const NUMBER_BYTES = 4;
+
+export function littleEndian(bytes: Uint8Array, start: number, size: number): bigint {
+  if (size > NUMBER_BYTES) {
+    const high = littleEndian(bytes, start + NUMBER_BYTES, size - NUMBER_BYTES);
+    return littleEndian(bytes, start, NUMBER_BYTES) | (high << BigInt(NUMBER_BYTES * BYTE_BITS));
+  }
+  let value = 0;
+  for (let index = start + size - 1; index >= start; index--) value = (value << BYTE_BITS) | (bytes[index] ?? 0);
+  return BigInt(value >>> 0);
+}
+
+export const NONE = -1;
+
+/** Where the parts of one field are, in bytes from the start of a body. */
+export interface FieldSlot {
+  /** Its word, or else its address. */
+  readonly offset: number;
+  /** NONE for a field that cannot fail. */
+  readonly status: number;
+  /** NONE where its bytes are in the tail. */
+  readonly data: number;
+  /** How many earlier fields have bytes in the tail. */
+  readonly earlierTails: number;
+  /** The most bytes that it holds. */
+  readonly size: number;
+  readonly isWord: boolean;
+  /** A fault in it says that all of its `size` bytes were wanted. */
+  readonly isCounted: boolean;
+}
+
+export class BodyLayout {
+  readonly slots: readonly FieldSlot[];
+  readonly memorySlots: readonly FieldSlot[];
+  readonly tailSlots: FieldSlot[] = [];
+  readonly fixedSize: number;
+
+  constructor(fields: readonly Field[]) {
+    const { offsets, fixedSize } = layOut(fields);
+    this.fixedSize = fixedSize;
+    this.slots = fields.map((field, index) => {
+      const offset = offsets[index]!;
+      const { kind } = field;
+      const isWord = kind === "word" || kind === "result";
+      const slot = {
+        offset,
+        status: kind === "word" ? NONE : kind === "stack" ? offset : offset + WORD,
+        data: isWord ? offset : kind === "block" ? offset + 2 * WORD : NONE,
+        earlierTails: this.tailSlots.length,
+        size: "size" in field ? field.size : "limit" in field ? field.limit : WORD,
+        isWord,
+        isCounted: kind === "block" || kind === "span",
+      };
+      if (hasTail([field])) this.tailSlots.push(slot);
+      return slot;
+    });
+    this.memorySlots = this.slots.filter((_, index) => "address" in fields[index]!);
+  }
+}
+
+const NO_BYTES = Buffer.alloc(0);
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+const NO_VIEW = viewOf(NO_BYTES);
+const NO_LAYOUT = new BodyLayout([]);
+const sought = new Halves();
+
+/**
+ * The program could have overwritten a body, so no length in it reaches past its end. Where fields overlap in memory
+ * the first counts, as it does for the probe itself. The halves hold the word that was last loaded or computed.
+ */
+export class Body extends Halves implements Memory {
+  bytes: Buffer = NO_BYTES;
+  view = NO_VIEW;
+  layout = NO_LAYOUT;
+  start = 0;
+  /** The last place in `bytes` that has a whole word. */
+  lastWord = NONE;
+  #end = 0;
+  /** Where each field of the tail starts. Only the first `#knownTails` are of this body. */
+  readonly #tailStarts: number[] = [];
+  #knownTails = 0;
+
+  /** The body must have its fixed part whole. */
+  place(layout: BodyLayout, bytes: Buffer, start: number, end: number): void {
+    if (bytes !== this.bytes) {
+      this.view = viewOf((this.bytes = bytes));
+      this.lastWord = bytes.length - WORD;
+    }
+    if (layout !== this.layout) this.layout = layout;
+    this.start = start;
+    this.#end = end;
+    this.#knownTails = 0;
+  }
+
+  /** Where a field's word or memory is in `bytes`. */
+  startOf(slot: FieldSlot): number {
+    return slot.data === NONE ? this.#tailStart(slot.earlierTails) : this.start + slot.data;
+  }
+
+  /** How many bytes a field holds. NONE where it failed. */
+  lengthOf(slot: FieldSlot): number {
+    if (slot.status === NONE) return WORD;
+    const status = this.#statusOf(slot);
+    if (status & STATUS_FAILED) return NONE;
+    if (slot.isWord) return WORD;
+    const room = slot.data === NONE ? this.#end - this.#tailStart(slot.earlierTails) : slot.size;
+    return Math.min(status & STATUS_LENGTH_MASK, room);
+  }
+
+  /** Replaces the address in the halves with the `size` bytes that are there. */
+  loadFromAddress(size: number): Absence | undefined {
+    for (const slot of this.layout.memorySlots) {
+      const offset = this.#offsetIn(slot, this);
+      if (offset >= 0 && offset + size <= this.lengthOf(slot))
+        return void this.load(this.view, this.startOf(slot) + offset, size);
+    }
+    const { bytes, rest } = this.textAt(this, size, false);
+    if (!rest) this.load(viewOf(bytes), 0, size);
+    return rest;
+  }
+
+  word(address: bigint, size: number): bigint | Absence {
+    this.setBigint(address);
+    return this.loadFromAddress(size) ?? bigintOf(this.low, this.high);
+  }
+
+  text(address: bigint, size: number, terminated: boolean): KnownBytes {
+    sought.setBigint(address);
+    return this.textAt(sought, size, terminated);
+  }
+
+  textAt(address: Halves, size: number, terminated: boolean): KnownBytes {
+    const parts: Uint8Array[] = [];
+    const joined = (): Uint8Array => (parts.length > 1 ? Buffer.concat(parts) : (parts[0] ?? NO_BYTES));
+    for (let done = 0; done < size;) {
+      const part = this.#longestFrom(address, done, size - done);
+      if (!part) return { bytes: joined(), rest: this.#whyNot(address, done) };
+      const end = terminated ? part.indexOf(0) : -1;
+      parts.push(end < 0 ? part : part.subarray(0, end));
+      if (end >= 0) break;
+      done += part.length;
+    }
+    return { bytes: joined() };
+  }
+
+  #statusOf(slot: FieldSlot): number {
+    return this.view.getInt32(this.start + slot.status, true);
+  }
+
+  #tailStart(index: number): number {
+    if (index === 0) return this.start + this.layout.fixedSize;
+    for (; this.#knownTails < index; this.#knownTails++) {
+      const slot = this.layout.tailSlots[this.#knownTails]!;
+      const next = this.startOf(slot) + roundUp(Math.max(0, this.lengthOf(slot)), WORD);
+      this.#tailStarts[this.#knownTails] = Math.min(next, this.#end);
+    }
+    return this.#tailStarts[index - 1]!;
+  }
+
+  /** How far an address lies past that of a field. Addresses wrap, as those of the members of `*(T *) -1` do. */
+  #offsetIn(slot: FieldSlot, { low, high }: Halves): number {
+    const at = this.start + slot.offset;
+    const above = (high - this.view.getInt32(at + HALF_WORD, true)) | 0;
+    return above * HALF_RANGE + ((low >>> 0) - this.view.getUint32(at, true));
+  }
+
+  #longestFrom(address: Halves, skipped: number, size: number): Uint8Array | undefined {
+    let start = 0;
+    let longest = 0;
+    for (const slot of this.layout.memorySlots) {
+      const offset = this.#offsetIn(slot, address) + skipped;
+      const length = offset < 0 ? 0 : Math.min(size, this.lengthOf(slot) - offset);
+      if (length <= longest) continue;
+      start = this.startOf(slot) + offset;
+      longest = length;
+    }
+    return longest > 0 ? this.bytes.subarray(start, start + longest) : undefined;
+  }
+
+  #whyNot(address: Halves, skipped: number): Absence {
+    for (const slot of this.layout.memorySlots) {
+      const length = this.lengthOf(slot);
+      if (length === NONE || !(this.#statusOf(slot) & STATUS_SHORT)) continue;
+      const offset = this.#offsetIn(slot, address) + skipped;
+      if (offset === length || (offset > length && slot.isCounted && offset < slot.size)) {
+        const fault = bigintOf(address.low, address.high) + BigInt(skipped + length - offset);
+        return unreadableAt(BigInt.asUintN(WORD_BITS, fault));
+      }
+    }
+    return NOT_COLLECTED;
+  }
+}

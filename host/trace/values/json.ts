@@ -1,0 +1,290 @@
+// Readings as JSON text, and as the JavaScript values that it stands for.
+
+import { AsciiEscapes, type ByteWriter, bytesOf, codeOf, Literal, textOf } from "../../model/byte-writer.js";
+import { onceEach } from "../../model/memo.js";
+// prettier-ignore
+import {
+  isBare, isTuple, type NamedReading, onceEachValue, type Reading, type ScalarReading, type StackReading,
+  type TextReading, type VariantReading,
+} from "./reading.js";
+import { decoded, meaningOf, REPLACEMENT_CHARACTER, shortestF32 } from "./scalars.js";
+import type { StackEntry } from "./stack.js";
+import { quoted } from "./terminal.js";
+
+export type SnapshotValue =
+  | null
+  | boolean
+  | number
+  | bigint
+  | string
+  | readonly SnapshotValue[]
+  | readonly StackEntry[]
+  | { readonly [member: string]: SnapshotValue };
+
+type Plain = null | boolean | number | string;
+
+/** For JSON that is not made of readings. Items and members are JSON already. */
+export const AS_TEXT = {
+  plain: (value: Plain): string => (typeof value === "string" ? quoted(value) : String(value)),
+  array: (items: readonly string[]): string => `[${items.join()}]`,
+  object: (members: readonly (readonly [string, string])[]): string =>
+    `{${members.map(([name, value]) => `${quoted(name)}:${value}`).join()}}`,
+};
+
+export function plainMembers(members: Record<string, Plain>): [string, string][] {
+  return Object.entries(members).map(([name, value]) => [name, AS_TEXT.plain(value)]);
+}
+
+export const entryJson = (entry: StackEntry): string => AS_TEXT.object(plainMembers({ ...entry }));
+
+export const meaningIn = onceEachValue(meaningOf);
+
+/** The double that is spelt as the scalar is, if it is a number that has one. Else NaN. */
+export function numberOf(scalar: ScalarReading): number {
+  const { form } = scalar;
+  if (form === "address" || form === "other") return NaN;
+  const { number } = scalar;
+  if (form === "integer") return Number.isSafeInteger(number) ? number : NaN;
+  if (!Number.isFinite(number) || Object.is(number, -0)) return NaN;
+  return form === "f32" ? shortestF32(number) : number;
+}
+
+/** The one field of a variant that is written like a tuple stands for the whole. */
+function onlyField({ fields }: VariantReading): Reading | undefined {
+  return isTuple(fields) && fields.members.length === 1 ? fields.members[0]![1] : undefined;
+}
+
+const [QUOTE, COMMA, COLON] = [codeOf('"'), codeOf(","), codeOf(":")];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [codeOf("["), codeOf("]"), codeOf("{"), codeOf("}")];
+const IN_STRINGS = new AsciiEscapes((text) => quoted(text).slice(1, -1));
+const AS_IT_IS = new AsciiEscapes((text) => text);
+
+export function writeString(out: ByteWriter, text: string): void {
+  out.byte(QUOTE);
+  IN_STRINGS.write(out, text);
+  out.byte(QUOTE);
+}
+
+function writeScalar(out: ByteWriter, scalar: ScalarReading, isQuoted: boolean): void {
+  if (scalar.isSmallNatural) return out.natural(scalar.low);
+  const number = numberOf(scalar);
+  if (!Number.isNaN(number)) return out.decimal(number);
+  if (scalar.form === "address") {
+    if (isQuoted) out.byte(QUOTE);
+    out.hex(scalar.low, scalar.high);
+    if (isQuoted) out.byte(QUOTE);
+    return;
+  }
+  const meaning = meaningIn(scalar);
+  if (!("text" in meaning)) out.text(meaning.kind === "float" ? meaning.digits : String(meaning.value));
+  else if (isQuoted) writeString(out, meaning.text);
+  else out.text(meaning.text);
+}
+
+const stackJson = onceEach(({ entries }: StackReading) =>
+  bytesOf((out) => out.text(AS_TEXT.array(entries.map(entryJson)))),
+);
+
+/** Gives whether it may need notes, since JSON cannot show some part of it as it is. */
+export function writeJson(out: ByteWriter, reading: Reading): boolean {
+  // This is short, so that V8 writes most parts without a call.
+  if (reading.kind !== "scalar" || !reading.isSmallNatural) return writeAny(out, reading);
+  out.natural(reading.low);
+  return false;
+}
+
+function writeAny(out: ByteWriter, reading: Reading): boolean {
+  switch (reading.kind) {
+    case "scalar":
+      writeScalar(out, reading, true);
+      return false;
+    case "text": {
+      out.byte(QUOTE);
+      const text = IN_STRINGS.writeBytes(out, reading.source, reading.start, reading.end) ? "" : decoded(reading);
+      if (text !== "") IN_STRINGS.write(out, text);
+      out.byte(QUOTE);
+      return reading.cut || (text !== "" && text.includes(REPLACEMENT_CHARACTER));
+    }
+    case "array":
+      return writeArray(out, reading.items) || reading.cut;
+    case "record": {
+      const { members, cut } = reading;
+      return isTuple(reading)
+        ? writeArray(
+            out,
+            members.map((member) => member[1]),
+          )
+        : writeObject(out, members) || cut;
+    }
+    case "variant":
+      if (!isBare(reading)) return writeObject(out, [[reading.name, onlyField(reading) ?? reading.fields]]);
+      writeString(out, reading.name);
+      return false;
+    case "stack":
+      out.bytes(stackJson(reading));
+      return reading.cut;
+    case "missing":
+      out.text("null");
+      return true;
+  }
+}
+
+function writeArray(out: ByteWriter, items: readonly Reading[]): boolean {
+  let needsNotes = false;
+  out.byte(OPEN_ARRAY);
+  for (let index = 0; index < items.length; index++) {
+    if (index > 0) out.byte(COMMA);
+    if (writeJson(out, items[index]!)) needsNotes = true;
+  }
+  out.byte(CLOSE_ARRAY);
+  return needsNotes;
+}
+
+function writeKey(out: ByteWriter, name: string): void {
+  out.byte(COMMA);
+  writeString(out, name);
+  out.byte(COLON);
+}
+
+/** As `writeJson`. */
+export function writeObject(out: ByteWriter, members: readonly NamedReading[]): boolean {
+  let needsNotes = false;
+  const start = out.length;
+  for (let index = 0; index < members.length; index++) {
+    const member = members[index]!;
+    const spellings = member[2];
+    if (spellings) out.literal((spellings.json ??= new Literal(textOf((own) => writeKey(own, member[0])))));
+    else writeKey(out, member[0]);
+    if (writeJson(out, member[1])) needsNotes = true;
+  }
+  // It takes the place of the first key's comma.
+  if (members.length > 0) out.buffer[start] = OPEN_OBJECT;
+  else out.byte(OPEN_OBJECT);
+  out.byte(CLOSE_OBJECT);
+  return needsNotes;
+}
+
+/** What JSON shows as a string, without the quotes; anything else as JSON. */
+export function writePlain(out: ByteWriter, reading: Reading): void {
+  if (reading.kind === "scalar") writeScalar(out, reading, false);
+  else if (reading.kind === "text") writeDecoded(out, reading);
+  else if (reading.kind === "variant" && isBare(reading)) out.text(reading.name);
+  else writeJson(out, reading);
+}
+
+function writeDecoded(out: ByteWriter, reading: TextReading): void {
+  if (!AS_IT_IS.writeBytes(out, reading.source, reading.start, reading.end)) out.text(decoded(reading));
+}
+
+export const plainText = (reading: Reading): string => textOf((out) => writePlain(out, reading));
+
+function scalarValue(scalar: ScalarReading): SnapshotValue {
+  if (scalar.isSmallNatural) return scalar.low;
+  const number = numberOf(scalar);
+  if (!Number.isNaN(number)) return number;
+  const meaning = meaningIn(scalar);
+  switch (meaning.kind) {
+    case "integer":
+      return Number.isSafeInteger(Number(meaning.value)) ? Number(meaning.value) : meaning.value;
+    case "float": {
+      const { digits } = meaning;
+      return digits === "-0" || String(Number(digits)) === digits ? Number(digits) : digits;
+    }
+    case "boolean":
+      return meaning.value;
+    default:
+      return meaning.text;
+  }
+}
+
+function valueOf(reading: Reading): SnapshotValue {
+  switch (reading.kind) {
+    case "scalar":
+      return scalarValue(reading);
+    case "text": {
+      const { source, start, end, cut } = reading;
+      return !cut && source instanceof Buffer ? source.toString("utf8", start, end) : decoded(reading);
+    }
+    case "array":
+      return reading.items.map(valueOf);
+    case "record": {
+      const { members } = reading;
+      return isTuple(reading) ? members.map((member) => valueOf(member[1])) : objectOf(members);
+    }
+    case "variant":
+      return isBare(reading) ? reading.name : objectOf([[reading.name, onlyField(reading) ?? reading.fields]]);
+    case "stack":
+      return reading.entries.map((entry) => ({ ...entry }));
+    case "missing":
+      return null;
+  }
+}
+
+export function objectOf(members: readonly NamedReading[]): Record<string, SnapshotValue> {
+  let object: Record<string, SnapshotValue> = {};
+  for (const member of members) {
+    // Assigning to this name would set the prototype.
+    if (member[0] === "__proto__") object = { ...object, [member[0]]: valueOf(member[1]) };
+    else object[member[0]] = valueOf(member[1]);
+  }
+  return object;
+}
+
+/** By its path, each part of a snapshot that JSON cannot show as it is. */
+export class Notes {
+  readonly missing: [string, string][] = [];
+  readonly truncated: string[] = [];
+  readonly bytes: [string, string][] = [];
+
+  constructor(readings: readonly NamedReading[]) {
+    for (const member of readings) if (mayNeedNotes(member[1])) this.#visit(member[1], member[0]);
+  }
+
+  /** Undefined where there is none. */
+  json(kind: NoteKind): string | undefined {
+    if (this[kind].length === 0) return undefined;
+    if (kind === "truncated") return AS_TEXT.array(this.truncated.map(quoted));
+    return AS_TEXT.object(this[kind].map(([path, text]) => [path, quoted(text)]));
+  }
+
+  #visit(reading: Reading, path: string): void {
+    if ("cut" in reading && reading.cut) this.truncated.push(path);
+    switch (reading.kind) {
+      case "text":
+        if (decoded(reading).includes(REPLACEMENT_CHARACTER))
+          this.bytes.push([path, Buffer.from(reading.bytes).toString("hex")]);
+        return;
+      case "array":
+        return reading.items.forEach((item, index) => mayNeedNotes(item) && this.#visit(item, `${path}[${index}]`));
+      case "record":
+        return reading.members.forEach(([name, part]) => mayNeedNotes(part) && this.#visit(part, `${path}.${name}`));
+      case "variant":
+        return isBare(reading) ? undefined : this.#visit(reading.fields, `${path}.${reading.name}`);
+      case "missing":
+        return void this.missing.push([path, reading.why]);
+      default:
+        return;
+    }
+  }
+}
+
+export const NOTE_KINDS = ["missing", "truncated", "bytes"] as const;
+export type NoteKind = (typeof NOTE_KINDS)[number];
+
+/** Spares the making of a path for most parts. */
+function mayNeedNotes(reading: Reading): boolean {
+  switch (reading.kind) {
+    case "scalar":
+      return false;
+    case "text":
+      return reading.cut || !reading.isAscii;
+    case "array":
+      return reading.cut || reading.items.some(mayNeedNotes);
+    case "record":
+      return reading.cut || reading.members.some(mayNeedNotesOn);
+    default:
+      return true;
+  }
+}
+
+const mayNeedNotesOn = (member: NamedReading): boolean => mayNeedNotes(member[1]);

@@ -1,0 +1,325 @@
+// Compiles terms to closures that evaluate them against the snapshots of one probe. Which field holds a term, or the
+// memory at an address, is found here once. No source text is generated, so what a trace holds stays data.
+
+import { DIVISION_BY_ZERO } from "../../model/arithmetic.js";
+import type { ByteWriter } from "../../model/byte-writer.js";
+import type { Collection, MetadataFields } from "../../model/collection.js";
+import { bigintOf, binaryStep, Halves, unaryStep, unsignedOf } from "../../model/halves.js";
+import { cached, onceEach } from "../../model/memo.js";
+import type { Field } from "../../model/probe.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { HALF_WORD, WORD } from "../../model/record-layout.js";
+import { splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
+import type { ChunkRows } from "../unpack.js";
+import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
+import { BodyLayout, type FieldSlot, type KnownBytes, NONE } from "./body.js";
+import type { Machine } from "./machine.js";
+
+/** Leaves a term's word in the machine's halves, or else says why there is none. */
+export type WordCode = (machine: Machine) => Absence | undefined;
+
+/** Bytes that lie in `source`, and why those after them are not known, if they were wanted. */
+export class FoundText {
+  source: Uint8Array = new Uint8Array();
+  start = 0;
+  end = 0;
+  rest: Absence | undefined = undefined;
+
+  set(source: Uint8Array, start: number, end: number, rest: Absence | undefined): this {
+    this.source = source;
+    this.start = start;
+    this.end = end;
+    this.rest = rest;
+    return this;
+  }
+
+  take({ bytes, rest }: KnownBytes): this {
+    return this.set(bytes, 0, bytes.length, rest);
+  }
+
+  fail(absence: Absence): this {
+    return this.set(this.source, 0, 0, absence);
+  }
+}
+
+/** Finds up to `size` bytes. The answer lasts until the next call. */
+export type TextCode = (machine: Machine, size: number) => FoundText;
+
+/** Bytes at a fixed place within one field. */
+export class FieldPart {
+  /** Where they are in a body that has the field whole, and the field's status then. NONE for a field in the tail. */
+  readonly #at: number = NONE;
+  readonly #status: number = NONE;
+  readonly #wholeStatus: number = 0;
+
+  constructor(
+    readonly slot: FieldSlot,
+    readonly offset: number,
+    readonly size: number,
+  ) {
+    this.#at = slot.data === NONE ? NONE : (slot.data + offset) | 0;
+    this.#status = slot.status | 0;
+    this.#wholeStatus = slot.isWord ? 0 : slot.size | 0;
+  }
+
+  /** Where they are in the machine's bytes, which have a whole word there. Else NONE: the term must be worked out. */
+  find(machine: Machine): number {
+    const { start } = machine;
+    const status = this.#status;
+    const isWhole = status === NONE || machine.view.getInt32(start + status, true) === this.#wholeStatus;
+    const at = isWhole && this.#at !== NONE ? start + this.#at : this.#search(machine);
+    return at <= machine.lastWord && !machine.hasOwnState ? at : NONE;
+  }
+
+  /** Copies their first `size` bytes from each row of a run that has one probe and the field whole. Gives its end. */
+  copyRun({ probe, start, view }: ChunkRows, picks: Uint32Array, from: number, out: ByteWriter, size: number): number {
+    const [at, status, wholeStatus] = [this.#at, this.#status, this.#wholeStatus];
+    if (at === NONE) return from;
+    const own = probe[picks[from]!];
+    let to = out.reserve((picks.length - from) * size);
+    const target = out.view;
+    for (; from < picks.length && probe[picks[from]!] === own; from++, to += size) {
+      const body = start[picks[from]!]! * WORD;
+      if (status !== NONE && view.getInt32(body + status, true) !== wholeStatus) break;
+      target.setInt32(to, view.getInt32(body + at, true), true);
+      if (size > HALF_WORD) target.setInt32(to + HALF_WORD, view.getInt32(body + at + HALF_WORD, true), true);
+    }
+    out.length = to;
+    return from;
+  }
+
+  #search(machine: Machine): number {
+    const { slot, offset, size } = this;
+    return machine.lengthOf(slot) < offset + size ? NONE : machine.startOf(slot) + offset;
+  }
+}
+
+type Heading = Pick<RawSnapshot, "number" | "time" | "pid" | "probe" | "position">;
+
+/** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
+export const FRAME_VARIABLES = new Map<string, (frame: Heading) => number | undefined>([
+  ["trace_frame", (frame) => frame.number],
+  ["tracepoint", (frame) => frame.probe.tracepoint],
+  ["tpnum", (frame) => frame.probe.tracepoint],
+  ["trace_line", (frame) => frame.position.line],
+  ["trace_time", (frame) => frame.time],
+  ["pid", (frame) => frame.pid],
+]);
+
+/** A state variable in a branch is held with the condition of that branch around it. */
+export const withoutBranch = (held: Term): Term => (held.op === "select" ? held.then : held);
+
+const BY_ZERO = new Absence(DIVISION_BY_ZERO);
+const BEFORE_RUN = new Absence(reasons.beforeRun);
+const FAILED_AT_HIT = new Absence(reasons.failedAtHit);
+
+/** A memory field, and its address as an offset from some term. */
+interface Extent {
+  readonly field: Field;
+  readonly slot: FieldSlot;
+  readonly start: bigint;
+}
+
+/** Orders two texts, unless a byte that is not known would decide. */
+function compare(machine: Machine, left: FoundText, right: FoundText): Absence | undefined {
+  const leftLength = left.end - left.start;
+  const rightLength = right.end - right.start;
+  const shared = Math.min(leftLength, rightLength);
+  let order = 0;
+  for (let at = 0; at < shared && order === 0; at++)
+    order = left.source[left.start + at]! - right.source[right.start + at]!;
+  if (order === 0) {
+    if (left.rest && leftLength === shared) return left.rest;
+    if (right.rest && rightLength === shared) return right.rest;
+    order = leftLength - rightLength;
+  }
+  machine.set(Math.sign(order), order < 0 ? -1 : 0);
+  return undefined;
+}
+
+export class TermCompiler {
+  readonly layout: BodyLayout;
+  readonly #numbering = new TermNumbering();
+  /** These two are by the number of a term. */
+  readonly #heldWords = new Map<number, FieldSlot>();
+  readonly #extents = new Map<number, Extent[]>();
+  readonly #compiled = new WeakMap<Term, WordCode>();
+
+  constructor(readonly collection: Collection) {
+    this.layout = new BodyLayout(collection.fields);
+    collection.fields.forEach((field, index) => {
+      const slot = this.layout.slots[index]!;
+      if ("term" in field) this.#heldWords.set(this.#numbering.of(withoutBranch(field.term)), slot);
+      if (!("address" in field)) return;
+      const { address } = field;
+      // In a trace from GDB, zero stands for an address that only a snapshot knows.
+      if (address.op === "constant" && address.value === 0n) return;
+      // A field that is read only under a guard has the guarded address wherever it has any.
+      const isGuarded = address.op === "select" && address.otherwise.op === "missing";
+      for (const { base, offset } of (isGuarded ? [address, address.then] : [address]).map(splitOffset))
+        cached(this.#extents, this.#numberOfBase(base), () => []).push({ field, slot, start: offset });
+    });
+  }
+
+  /** Undefined unless the probe has that field, and it gives a word. */
+  metadataSlot(name: keyof MetadataFields): FieldSlot | undefined {
+    const slot = this.layout.slots[this.collection.metadata?.[name] ?? NONE];
+    return slot?.isWord ? slot : undefined;
+  }
+
+  word(term: Term): WordCode {
+    let code = this.#compiled.get(term);
+    if (!code) this.#compiled.set(term, (code = this.#compile(term)));
+    return code;
+  }
+
+  /** Where a snapshot usually holds a term's word as it is. */
+  partOf(term: Term): FieldPart | undefined {
+    if (term.op === "load") return this.#partAt(term.address, term.size);
+    const slot = COMPUTED.has(term.op) ? undefined : this.#heldWords.get(this.#numbering.of(term));
+    return slot && new FieldPart(slot, 0, WORD);
+  }
+
+  /** Where `terminated`, a zero byte ends the text, and is left out. */
+  text(address: Term, terminated: boolean): TextCode {
+    const found = new FoundText();
+    const addressCode = this.word(address);
+    const search: TextCode = (machine, size) => {
+      const absence = addressCode(machine);
+      if (absence) return found.fail(absence);
+      if (!machine.hasOwnState) return found.take(machine.textAt(machine, size, terminated));
+      return found.take(machine.memory.text(bigintOf(machine.low, machine.high), size, terminated));
+    };
+    const part = this.#partAt(address, 1, ({ kind }) => terminated && kind === "text") ?? this.#partAt(address, 1);
+    if (!part) return search;
+    const { slot, offset } = part;
+    return (machine, size) => {
+      const length = Math.min(machine.lengthOf(slot) - offset, size);
+      if (length < 0 || machine.hasOwnState) return search(machine, size);
+      const { bytes } = machine;
+      const start = machine.startOf(slot) + offset;
+      const limit = start + length;
+      let end = terminated ? start : limit;
+      while (end < limit && bytes[end] !== 0) end++;
+      return end < limit || length === size ? found.set(bytes, start, end, undefined) : search(machine, size);
+    };
+  }
+
+  #numberOfBase(base: Term | undefined): number {
+    return base ? this.#numbering.of(base) : NONE;
+  }
+
+  #partAt(address: Term, size: number, isWanted: (field: Field) => boolean = () => true): FieldPart | undefined {
+    const { base, offset } = splitOffset(address);
+    for (const { field, slot, start } of this.#extents.get(this.#numberOfBase(base)) ?? []) {
+      const within = Number(offset - start);
+      if (within >= 0 && within + size <= slot.size && isWanted(field)) return new FieldPart(slot, within | 0, size);
+    }
+    return undefined;
+  }
+
+  #compile(term: Term): WordCode {
+    switch (term.op) {
+      case "constant": {
+        const word = new Halves();
+        word.setBigint(term.value);
+        const { low, high } = word;
+        return (machine) => void machine.set(low, high);
+      }
+      case "missing": {
+        const absence = new Absence(term.why);
+        return () => absence;
+      }
+      case "load":
+        return this.#load(term);
+      case "unary": {
+        const [operand, step] = [this.word(term.operand), unaryStep(term.operator)];
+        return (machine) => operand(machine) ?? void step(machine);
+      }
+      case "binary": {
+        const [left, right, step] = [this.word(term.left), this.word(term.right), binaryStep(term.operator)];
+        return (machine) => {
+          const absence = left(machine);
+          const { low, high } = machine;
+          return absence ?? right(machine) ?? (step(machine, low, high) ? undefined : BY_ZERO);
+        };
+      }
+      case "select": {
+        const [condition, then, otherwise] = [
+          this.word(term.condition),
+          this.word(term.then),
+          this.word(term.otherwise),
+        ];
+        return (machine) => condition(machine) ?? (machine.isZero ? otherwise(machine) : then(machine));
+      }
+      case "local": {
+        const recorded = this.#recorded(term) ?? this.#unrecorded(term);
+        return (machine) => {
+          const own = machine.local(term.offset);
+          return own === undefined ? recorded(machine) : void machine.setBigint(own);
+        };
+      }
+      default:
+        return this.#recorded(term) ?? this.#unrecorded(term);
+    }
+  }
+
+  #load(term: Extract<Term, { op: "load" }>): WordCode {
+    const { size } = term;
+    const [part, address] = [this.partOf(term), this.word(term.address)];
+    return (machine) => {
+      const at = part ? part.find(machine) : NONE;
+      if (at !== NONE) return void machine.load(machine.view, at, size);
+      const absence = address(machine);
+      if (absence || !machine.hasOwnState) return absence ?? machine.loadFromAddress(size);
+      const word = machine.memory.word(bigintOf(machine.low, machine.high), size);
+      return word instanceof Absence ? word : void machine.setBigint(word);
+    };
+  }
+
+  #recorded(term: Term): WordCode | undefined {
+    const slot = this.#heldWords.get(this.#numbering.of(term));
+    if (!slot) return undefined;
+    const duration = this.metadataSlot("duration");
+    const isOfEntry = term.op === "atEntry" || term.op === "call";
+    return (machine) => {
+      if (machine.lengthOf(slot) !== NONE) return void machine.load(machine.view, machine.startOf(slot), WORD);
+      return isOfEntry && (!duration || machine.lengthOf(duration) === NONE) ? BEFORE_RUN : FAILED_AT_HIT;
+    };
+  }
+
+  #unrecorded(term: Term): WordCode {
+    if (term.op === "compareText") {
+      const [left, right] = [this.#operand(term.left), this.#operand(term.right)];
+      return (machine) => compare(machine, left(machine), right(machine));
+    }
+    if (term.op === "atEntry") {
+      return (machine) => {
+        const entry = machine.entry();
+        if (!entry) return NOT_COLLECTED;
+        return entry.compiler.word(term.value)(entry) ?? void machine.set(entry.low, entry.high);
+      };
+    }
+    if (term.op === "threadId")
+      return (machine) => (machine.hasSnapshot ? void machine.setNumber(machine.tid) : NOT_COLLECTED);
+    const variable = term.op === "state" ? FRAME_VARIABLES.get(term.name) : undefined;
+    if (!variable) return () => NOT_COLLECTED;
+    return (machine) => void machine.setNumber((machine.hasSnapshot ? variable(machine) : undefined) ?? -1);
+  }
+
+  #operand(text: Text): (machine: Machine) => FoundText {
+    const fixed = new FoundText();
+    if (text.kind === "literal") return (fixed.take(text), () => fixed);
+    const [address, length] = [this.word(text.address), this.word(text.length)];
+    const find = this.text(text.address, text.terminated);
+    return (machine) => {
+      const absence = length(machine);
+      return absence ? fixed.fail(address(machine) ?? absence) : find(machine, unsignedOf(machine.low, machine.high));
+    };
+  }
+}
+
+/** These are worked out from their operands, even where a field holds them. */
+const COMPUTED = new Set<Term["op"]>(["constant", "missing", "unary", "binary", "select"]);
+
+export const compilerOf = onceEach((collection: Collection) => new TermCompiler(collection));

@@ -1,0 +1,79 @@
+// The reader holds words as halves and spells numbers itself. Bigints and `String` say what it must come to.
+
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { applyBinary, applyUnary, bitsOfF64 } from "../../../host/model/arithmetic.js";
+import { textOf } from "../../../host/model/byte-writer.js";
+import { constant } from "../../../host/model/term.js";
+import { Machine } from "../../../host/trace/values/machine.js";
+import { shortestF32 } from "../../../host/trace/values/scalars.js";
+
+const SEEDED = { seed: 20270102, numRuns: 400 };
+const nearPower = fc.tuple(fc.nat(64), fc.integer({ min: -2, max: 2 }), fc.constantFrom(1n, -1n));
+const word = fc
+  .oneof(
+    fc.bigInt({ min: 0n, max: 2n ** 64n - 1n }),
+    fc.maxSafeInteger().map(BigInt),
+    fc.integer({ min: -70, max: 70 }).map(BigInt),
+    nearPower.map(([power, near, sign]) => sign * 2n ** BigInt(power) + BigInt(near)),
+    fc.double({ noNaN: true }).map(bitsOfF64),
+  )
+  .map((value) => BigInt.asUintN(64, value));
+
+const evaluated = (term) => {
+  const result = new Machine(undefined).evaluate(term);
+  return typeof result === "bigint" ? result : undefined;
+};
+
+// prettier-ignore
+test.each([
+  "add", "subtract", "multiply", "and", "or", "xor", "divideSigned", "divideUnsigned", "remainderSigned",
+  "remainderUnsigned", "shiftLeft", "shiftRightSigned", "shiftRightUnsigned", "equal", "lessSigned", "lessUnsigned",
+  "addF64", "subtractF64", "multiplyF64", "divideF64", "equalF64", "lessF64", "lessOrEqualF64",
+] as const)("%s on halves is as on bigints", (operator) => {
+  const agrees = (left: bigint, right: bigint) =>
+    evaluated({ op: "binary", operator, left: constant(left), right: constant(right) }) === applyBinary(operator, left, right);
+  fc.assert(fc.property(word, word, agrees), SEEDED);
+});
+
+test.each(["signExtend8", "signExtend16", "signExtend32", "f32ToF64", "signedToF64"] as const)(
+  "%s on halves is as on bigints",
+  (operator) => {
+    const agrees = (it: bigint) =>
+      evaluated({ op: "unary", operator, operand: constant(it) }) === applyUnary(operator, it);
+    fc.assert(fc.property(word, agrees), SEEDED);
+  },
+);
+
+test("numbers are spelt as String spells them", () => {
+  const number = fc.oneof(
+    fc.double(),
+    fc.integer(),
+    fc.maxSafeInteger(),
+    fc.maxSafeInteger().map((it) => it / 1000),
+    fc.integer().map((it) => it / 1000),
+    fc.tuple(fc.nat(16), fc.integer({ min: -1, max: 1 })).map(([power, near]) => 10 ** power + near),
+  );
+  const agrees = (value: number) => textOf((out) => out.decimal(value)) === String(value);
+  fc.assert(fc.property(number, agrees), { ...SEEDED, numRuns: 5000 });
+});
+
+test("words are spelt in hex", () => {
+  const agrees = (it: bigint) =>
+    textOf((out) => out.hex(Number(BigInt.asIntN(32, it)), Number(BigInt.asIntN(32, it >> 32n)))) ===
+    `0x${it.toString(16)}`;
+  fc.assert(fc.property(word, agrees), SEEDED);
+});
+
+test("a float of 32 bits has the fewest digits that give it back", () => {
+  const float = fc.oneof(
+    fc.float({ noNaN: true, noDefaultInfinity: true }),
+    fc.tuple(fc.integer(), fc.nat(12)).map(([digits, places]) => Math.fround(digits / 10 ** places)),
+  );
+  const fewest = (value: number) =>
+    Array.from({ length: 9 }, (_, at) => Number(value.toPrecision(at + 1))).find((it) => Math.fround(it) === value);
+  fc.assert(
+    fc.property(float, (value) => shortestF32(value) === fewest(value)),
+    { ...SEEDED, numRuns: 5000 },
+  );
+});
