@@ -106,8 +106,8 @@ function gather(vector: VectorBuilder, readerAt: (probe: number) => Reader | nul
   const machine = machineOver(columns);
   for (let at = 0; at < rows.length;) {
     const reader = readerAt(columns.probe[rows[at]!]!);
-    if (reader) at = vector.addRows(reader, machine, rows, at);
-    else (vector.addNull(), at++);
+    if (!reader) vector.addNull();
+    at = reader ? vector.addRows(reader, machine, rows, at) : at + 1;
   }
 }
 

@@ -20,7 +20,7 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { HALF_WORD, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Place, Value } from "../../model/value.js";
-import { MAX_STACKS_CACHED, StackCache } from "../stack-cache.js";
+import { StackCache } from "../stack-cache.js";
 import type { ChunkRows } from "../unpack.js";
 import { type Absence, NOT_COLLECTED, reasons } from "./absence.js";
 import { NONE } from "./body.js";
@@ -422,9 +422,12 @@ export function readerOf(
   return (machine) => lasting(readerIn(machine.compiler.collection).read(machine));
 }
 
+/** Writers keep a text for each, which for a deep stack is kilobytes. */
+const MOST_STACKS_KEPT = 4096;
+
 const stackReadingOf = (frame: RawSnapshot): StackReading => ({ kind: "stack", ...stackOf(frame) });
 const stacksOf = onceEachInRuns<ChunkRows, StackCache<StackReading>>(
-  () => new StackCache(stackReadingOf, MAX_STACKS_CACHED),
+  () => new StackCache(stackReadingOf, MOST_STACKS_KEPT),
 );
 
 export function collectedReader(item: Collected, collection: Collection, members?: ReadonlySet<string>): Reader {

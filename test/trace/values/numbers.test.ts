@@ -1,7 +1,7 @@
 // The reader holds words as halves and spells numbers itself. Bigints and `String` say what it must come to.
 
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { test } from "vitest";
 import { applyBinary, applyUnary, bitsOfF64 } from "../../../host/model/arithmetic.js";
 import { textOf } from "../../../host/model/byte-writer.js";
 import { constant } from "../../../host/model/term.js";
