@@ -67,6 +67,33 @@ void gather_big_integers(const double *source, int64_t base, const uint32_t *pic
     }
 }
 
+// `FixedPlace` of host/trace/values/term-compiler.ts. `at` is negative where the probe has none.
+struct fixed_place {
+    int32_t at;
+    int32_t status;
+    uint32_t whole_status;
+};
+
+// Copies `size` bytes from each row to `out + offset`, which has a word to spare, as `words` does. It stops at a row
+// that does not hold them, and gives that pick's index. The same loop in TypeScript takes three times as long.
+uint32_t gather_words(const uint32_t *probes, const uint32_t *starts, const uint64_t *words,
+                      const struct fixed_place *places, const uint32_t *picks, uint32_t from, uint32_t count,
+                      uint32_t size, char *out, uint32_t offset)
+{
+    for (out += offset; from < count; from++, out += size) {
+        const struct fixed_place *place = &places[probes[picks[from]]];
+        const char *body = (const char *)(words + starts[picks[from]]);
+        uint32_t status = place->whole_status;
+        if (place->status >= 0)
+            memcpy(&status, body + place->status, sizeof status);
+        if (place->at < 0 || status != place->whole_status)
+            break;
+        // What is too much is written over by the next.
+        memcpy(out, body + place->at, sizeof *words);
+    }
+    return from;
+}
+
 // `out` has the length of each text, and gets the rest. `owner` is a string of the vector's own, which holds the texts,
 // each with a zero byte after it.
 void point_into(const union string *owner, uint32_t count, union string *out)

@@ -7,6 +7,7 @@ import { onceEach } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { reasons } from "../../trace/values/absence.js";
+import { NONE } from "../../trace/values/body.js";
 import { machineOver } from "../../trace/values/machine.js";
 import { collectedReader, type Reader } from "../../trace/values/reader.js";
 import { type Reading, scalarReading, type StackReading, TextReading } from "../../trace/values/reading.js";
@@ -101,24 +102,49 @@ function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
   }
 }
 
-function gather(vector: VectorBuilder, readerAt: (probe: number) => Reader | null, batch: FrameBatch): void {
-  const { columns, rows } = batch;
-  const machine = machineOver(columns);
-  for (let at = 0; at < rows.length;) {
-    const reader = readerAt(columns.probe[rows[at]!]!);
-    if (!reader) vector.addNull();
-    at = reader ? vector.addRows(reader, machine, rows, at) : at + 1;
-  }
-}
+/** In a `struct fixed_place` of native/host/gather.c. */
+const PLACE_MEMBERS = 3;
 
-/** By probe. It gives null where the probe does not collect that name. */
-function readersIn(file: TraceFile, name: string, members?: ReadonlySet<string>): (probe: number) => Reader | null {
-  const readerFor = onceEach((collection: Collection) => {
-    const item = collection.collected.find((each) => each.name === name);
-    return item ? collectedReader(item, collection, members) : null;
-  });
-  const readers = new Array<Reader | null | undefined>(file.probes.length);
-  return (probe) => readers[probe] ?? (readers[probe] = readerFor(file.probes[probe]!.collection));
+/** Reads one collected name from the rows of one file. */
+class ColumnReader {
+  /** These two are by probe, and are filled in as each is met. A reader is null where the probe lacks the name. */
+  readonly #readers: (Reader | null | undefined)[];
+  readonly #places: Int32Array;
+
+  constructor(
+    private readonly file: TraceFile,
+    private readonly vector: VectorBuilder,
+    private readonly readerFor: (collection: Collection) => Reader | null,
+  ) {
+    this.#readers = new Array<undefined>(file.probes.length).fill(undefined);
+    this.#places = new Int32Array(PLACE_MEMBERS * file.probes.length).fill(NONE);
+  }
+
+  gather({ columns, rows }: FrameBatch): void {
+    const { vector } = this;
+    const [machine, places] = [machineOver(columns), this.#places];
+    // A copy that gets nowhere costs more than reading the row, so it is not tried twice in a batch.
+    let mayCopy = true;
+    for (let at = 0; at < rows.length;) {
+      const probe = columns.probe[rows[at]!]!;
+      const known = this.#readers[probe];
+      const reader = known === undefined ? this.#meet(probe) : known;
+      if (mayCopy && places[PLACE_MEMBERS * probe] !== NONE) {
+        const end: number = vector.copyItemsFrom(columns, places, rows, at);
+        mayCopy = end > at;
+        at = end;
+      } else {
+        vector.add(reader?.read(machine.moveTo(rows[at]!)));
+        at++;
+      }
+    }
+  }
+
+  #meet(probe: number): Reader | null {
+    const reader = this.readerFor(this.file.probes[probe]!.collection);
+    this.#places.set((reader && this.vector.placeIn(reader)) ?? [], PLACE_MEMBERS * probe);
+    return (this.#readers[probe] = reader);
+  }
 }
 
 export function valueColumns(
@@ -138,12 +164,16 @@ export function valueColumns(
     const members = type.kind === "record" ? options.columnUse?.membersOf(name, [...type.members.keys()]) : undefined;
     const kept = type.kind === "record" && members && new Map([...type.members].filter(([each]) => members.has(each)));
     const sqlType = sqlTypeOf(kept ? { kind: "record", members: kept } : type, options);
-    const readersOf = onceEach((file: TraceFile) => readersIn(file, name, members));
+    const readerFor = onceEach((collection: Collection) => {
+      const item = collection.collected.find((each) => each.name === name);
+      return item ? collectedReader(item, collection, members) : null;
+    });
+    const readerOf = onceEach((file: TraceFile) => new ColumnReader(file, sqlType.vector, readerFor));
     return {
       name,
       type: sqlType.type,
       write(output, batch) {
-        gather(sqlType.vector, readersOf(batch.source.file), batch);
+        readerOf(batch.source.file).gather(batch);
         output.take(sqlType.vector);
       },
     };

@@ -6,15 +6,20 @@ import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
 import { ByteWriter } from "../../model/byte-writer.js";
 import { WORD } from "../../model/record-layout.js";
 import { hostLibrary } from "../../system/host-library.js";
+import type { Rows } from "../../trace/unpack.js";
 import { writePlain } from "../../trace/values/json.js";
-import type { Machine } from "../../trace/values/machine.js";
 import { type Reader, WordReader } from "../../trace/values/reader.js";
 import { memberOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
+import type { FixedPlace } from "../../trace/values/term-compiler.js";
 
 /** A `duckdb_string_t` holds a short text itself, or a pointer to one that its vector owns. */
 export const STRING_SIZE = 16;
 
+const gatherWords = hostLibrary.func("gather_words", "uint32_t", [
+  ...["void *", "void *", "void *", "void *", "void *"],
+  ...["uint32_t", "uint32_t", "uint32_t", "void *", "uint32_t"],
+]);
 const pointInto = hostLibrary.func("void point_into(void *owner, uint32_t count, void *out)");
 
 /** Gathers the items of one vector, and is empty again after `copyTo`. */
@@ -36,14 +41,29 @@ export abstract class VectorBuilder {
   /** What is absent or missing, or is not of the vector's kind, is null. */
   abstract add(reading: Reading | undefined): void;
 
-  /** Adds what `reader` gives for the row `picks[from]`, and perhaps for some after it. Gives the next index. */
-  addRows(reader: Reader, machine: Machine, picks: Uint32Array, from: number): number {
-    if (this.holdsBits && reader instanceof WordReader) {
-      const end = reader.copyRun(machine.rows!, picks, from, this.data, this.itemSize);
-      if (end > from) return end;
-    }
-    this.add(reader.read(machine.moveTo(picks[from]!)));
-    return from + 1;
+  /** Where the items that `reader` gives can be copied from. */
+  placeIn(reader: Reader): FixedPlace | undefined {
+    return this.holdsBits && reader instanceof WordReader ? reader.placeOf(this.itemSize) : undefined;
+  }
+
+  /** Copies items from `picks[from]` on, while each row has a place in `places`, which is by probe. Gives the next index. */
+  copyItemsFrom({ probe, start, bytes }: Rows, places: Int32Array, picks: Uint32Array, from: number): number {
+    const { data, itemSize } = this;
+    const at = data.reserve((picks.length - from) * itemSize);
+    const end = gatherWords(
+      probe,
+      start,
+      bytes,
+      places,
+      picks,
+      from,
+      picks.length,
+      itemSize,
+      data.buffer,
+      at,
+    ) as number;
+    data.length = at + (end - from) * itemSize;
+    return end;
   }
 
   addNull(): void {

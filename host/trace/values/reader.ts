@@ -12,7 +12,6 @@ import {
   type TextShape,
 } from "../../compile/expression/shape.js";
 import { VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
 import type { Collected, Collection, CollectionLimits } from "../../model/collection.js";
 import { bigintOf } from "../../model/halves.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
@@ -33,6 +32,7 @@ import { stackOf } from "./stack.js";
 import {
   compilerOf,
   type FieldPart,
+  type FixedPlace,
   FoundText,
   type TermCompiler,
   type TextCode,
@@ -104,13 +104,9 @@ export class WordReader implements Reader {
     return reading;
   }
 
-  /**
-   * What `read` would give for rows of this reader's probe, from `picks[from]` on, each as `size` bytes. It stops at
-   * the first row whose record does not hold the scalar as it is, and gives that index.
-   */
-  copyRun(rows: ChunkRows, picks: Uint32Array, from: number, out: ByteWriter, size: number): number {
-    const part = this.#part;
-    return part && size === this.#reading.type.size ? part.copyRun(rows, picks, from, out, size) : from;
+  /** Where a record holds the scalar as it is, if it has `size` bytes. */
+  placeOf(size: number): FixedPlace | undefined {
+    return size === this.#reading.type.size ? this.#part?.fixedPlace : undefined;
   }
 
   #compute(machine: Machine): Reading {

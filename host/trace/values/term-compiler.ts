@@ -2,15 +2,13 @@
 // memory at an address, is found here once. No source text is generated, so what a trace holds stays data.
 
 import { DIVISION_BY_ZERO } from "../../model/arithmetic.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
 import type { Collection, MetadataFields } from "../../model/collection.js";
 import { bigintOf, binaryStep, Halves, unaryStep, unsignedOf } from "../../model/halves.js";
 import { cached, onceEach } from "../../model/memo.js";
 import type { Field } from "../../model/probe.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { HALF_WORD, WORD } from "../../model/record-layout.js";
+import { WORD } from "../../model/record-layout.js";
 import { splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
-import type { ChunkRows } from "../unpack.js";
 import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
 import { BodyLayout, type FieldSlot, type KnownBytes, NONE } from "./body.js";
 import type { Machine } from "./machine.js";
@@ -45,6 +43,9 @@ export class FoundText {
 /** Finds up to `size` bytes. The answer lasts until the next call. */
 export type TextCode = (machine: Machine, size: number) => FoundText;
 
+/** Bytes are at `at` in any body that has `wholeStatus` at `status`, or in every body where that is NONE. */
+export type FixedPlace = readonly [at: number, status: number, wholeStatus: number];
+
 /** Bytes at a fixed place within one field. */
 export class FieldPart {
   /** Where they are in a body that has the field whole, and the field's status then. NONE for a field in the tail. */
@@ -71,21 +72,9 @@ export class FieldPart {
     return at <= machine.lastWord && !machine.hasOwnState ? at : NONE;
   }
 
-  /** Copies their first `size` bytes from each row of a run that has one probe and the field whole. Gives its end. */
-  copyRun({ probe, start, view }: ChunkRows, picks: Uint32Array, from: number, out: ByteWriter, size: number): number {
-    const [at, status, wholeStatus] = [this.#at, this.#status, this.#wholeStatus];
-    if (at === NONE) return from;
-    const own = probe[picks[from]!];
-    let to = out.reserve((picks.length - from) * size);
-    const target = out.view;
-    for (; from < picks.length && probe[picks[from]!] === own; from++, to += size) {
-      const body = start[picks[from]!]! * WORD;
-      if (status !== NONE && view.getInt32(body + status, true) !== wholeStatus) break;
-      target.setInt32(to, view.getInt32(body + at, true), true);
-      if (size > HALF_WORD) target.setInt32(to + HALF_WORD, view.getInt32(body + at + HALF_WORD, true), true);
-    }
-    out.length = to;
-    return from;
+  /** For a loop that copies a whole column. Undefined for a field in the tail. */
+  get fixedPlace(): FixedPlace | undefined {
+    return this.#at === NONE ? undefined : [this.#at, this.#status, this.#wholeStatus];
   }
 
   #search(machine: Machine): number {
