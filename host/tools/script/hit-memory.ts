@@ -14,7 +14,8 @@ import {
   type Memory,
   NOT_COLLECTED,
 } from "../../trace/values/machine.js";
-import { type Reading, readerOf } from "../../trace/values/reading.js";
+import { readerOf } from "../../trace/values/reader.js";
+import type { Reading } from "../../trace/values/reading.js";
 import { type Fault, faults } from "./errors.js";
 import { type DHit, isScratch } from "./hit.js";
 import { UNREADABLE } from "./values.js";

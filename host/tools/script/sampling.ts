@@ -52,10 +52,13 @@ export class ScriptSampling implements Sampling {
     if (!isKernelAddress(frame.pc)) return { frame, arguments: [0n, frame.pc] };
     const [top, ...callers] = callersOf(frame);
     const captures = frame.captures.map((it) => (it.kind === "stack" ? { ...it, callers } : it));
-    const { number, time, pid, tid, probe, position } = frame;
+    const { number, time, pid, tid, probe, position, body } = frame;
     const positionsAt: RawSnapshot["positionsAt"] = (address) => frame.positionsAt(address);
     const pc = top?.pc ?? liveAddress(0);
-    return { frame: { number, time, pid, tid, probe, position, pc, captures, positionsAt }, arguments: [frame.pc, 0n] };
+    return {
+      frame: { number, time, pid, tid, probe, position, pc, captures, body, positionsAt },
+      arguments: [frame.pc, 0n],
+    };
   }
 
   nameOf(space: number): string | undefined {
