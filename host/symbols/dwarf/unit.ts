@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { once } from "../../model/memo.js";
 import type { SourceLanguage } from "../../model/value.js";
 import type { ByteReader } from "../byte-reader.js";
@@ -83,10 +83,10 @@ export class Unit {
     return this.isSplit ? undefined : (this.root.string(AT.dwoName) ?? this.root.string(AT.gnuDwoName));
   }
 
-  /** For a skeleton: where the compiler left that file. */
+  /** For a skeleton: where the compiler left that file. It stays relative if it is, since a plan may serve another directory. */
   get splitFile(): string | undefined {
     const name = this.splitName;
-    return name === undefined ? undefined : resolve(this.root.string(AT.compDir) ?? "", name);
+    return name === undefined || isAbsolute(name) ? name : join(this.root.string(AT.compDir) ?? "", name);
   }
 
   joinTo(skeleton: Unit): this {

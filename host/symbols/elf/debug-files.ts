@@ -2,7 +2,7 @@
 
 import { spawnSync } from "node:child_process";
 import { closeSync, existsSync, fstatSync, readlinkSync, realpathSync } from "node:fs";
-import { basename, dirname, isAbsolute, join } from "node:path";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
@@ -34,7 +34,7 @@ function hasDwarf(file: ElfFile): boolean {
 }
 
 function inEveryRoot(paths: readonly string[], { places: { root } }: DebugSearch): string[] {
-  return root === undefined ? [...paths] : paths.flatMap((it) => [it, root + it]);
+  return root === undefined ? [...paths] : paths.flatMap((it) => [it, root + resolve(it)]);
 }
 
 function pathsByBuildId(id: string | undefined, search: DebugSearch): string[] {
