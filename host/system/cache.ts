@@ -43,6 +43,7 @@ const CHECKSUM_SIZE = Uint32Array.BYTES_PER_ELEMENT;
 const CHECKED_AT_ONCE = MEGABYTE / 4;
 const MODE = { directory: 0o700, entry: 0o600, writableByOthers: 0o022 };
 const ROOT_USER = 0;
+const NANOSECONDS_A_SECOND = 1_000_000_000n;
 /** With those that are still being written, or whose writer was killed. */
 const ENTRY_NAME = /^[0-9a-f]{64}(\.\w+)?$/;
 
@@ -51,6 +52,9 @@ export type CacheKey = readonly (string | Uint8Array)[];
 
 /** Differs once a file has been changed or replaced. An mtime can be copied, but only the kernel sets a ctime. */
 export const identityOf = ({ dev, ino, size, ctimeNs }: BigIntStats): string => `${dev} ${ino} ${size} ${ctimeNs}`;
+
+/** False on a file system that keeps whole seconds, and in an image, whose maker chose the times. */
+export const hasExactTime = ({ ctimeNs }: BigIntStats): boolean => ctimeNs % NANOSECONDS_A_SECOND !== 0n;
 
 /** Every change to the host's sources makes one of these files anew. */
 const buildIdentity = once(() => {

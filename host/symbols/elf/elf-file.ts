@@ -1,6 +1,7 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { crc32 } from "node:zlib";
 import { once } from "../../model/memo.js";
-import { identityOf } from "../../system/cache.js";
+import { hasExactTime, identityOf } from "../../system/cache.js";
 import { duplicate } from "../../system/libc.js";
 import { ByteReader } from "../byte-reader.js";
 import { cannotOpen, damaged, ifReadable, notElf } from "../errors.js";
@@ -10,6 +11,7 @@ import { Inflations } from "./inflate.js";
 import { ELF_C_READ_MMAP, libelf, type ProgramHeader, readSections, type Section, SHT } from "./libelf.js";
 import { readNotes } from "./notes.js";
 
+const CHECKED_AT_ONCE = 1 << 20;
 const ET_EXEC = 2;
 export const PT = { load: 1, dynamic: 2, interp: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;
 const PF_X = 1;
@@ -41,9 +43,9 @@ export class ElfFile {
   readonly segments: readonly FileSegment[];
   readonly loads: readonly FileSegment[];
   readonly size: number;
-  /** The file and its version, for keys of the cache. */
-  identity: string;
   readonly inflations: Inflations = new Inflations(this);
+  readonly #status: BigIntStats;
+  #identity: string | undefined;
   #handle: Pointer;
 
   /** `path` is what messages call the file, and `openAs` where it is to be found. */
@@ -74,7 +76,7 @@ export class ElfFile {
   ) {
     const status = fstatSync(descriptor, { bigint: true });
     this.size = status.isFile() ? Number(status.size) : 0;
-    this.identity = identityOf(status);
+    this.#status = status;
     this.#handle = this.#isForThisMachine() ? libelf().begin(descriptor, ELF_C_READ_MMAP, NULL) : NULL;
     if (this.#handle === NULL) {
       closeSync(descriptor);
@@ -87,6 +89,15 @@ export class ElfFile {
   /** The same file, whatever has become of its name, with nothing read yet. */
   reopened(): ElfFile {
     return new ElfFile(this.path, duplicate(this.descriptor));
+  }
+
+  /** The file and its version, for keys of the cache. */
+  get identity(): string {
+    return (this.#identity ??= `${identityOf(this.#status)} ${this.#contentsMark()}`);
+  }
+
+  set identity(identity: string) {
+    this.#identity = identity;
   }
 
   /** Names something that depends on this file alone. */
@@ -179,6 +190,20 @@ export class ElfFile {
     libelf().end(this.#handle);
     this.#handle = NULL;
     closeSync(this.descriptor);
+  }
+
+  /** Tells two versions apart where their times may not. */
+  #contentsMark(): string {
+    if (hasExactTime(this.#status)) return "";
+    this.assertOpen();
+    return ifReadable(this.buildId) ?? String(this.#checksum());
+  }
+
+  #checksum(): number {
+    let checksum = 0;
+    for (let offset = 0; offset < this.size; offset += CHECKED_AT_ONCE)
+      checksum = crc32(this.#readBytes(offset, CHECKED_AT_ONCE), checksum);
+    return checksum;
   }
 
   #readBytes(offset: number, size: number): Buffer {
