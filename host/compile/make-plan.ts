@@ -145,6 +145,8 @@ export function makePlan(compilation: Compilation): Plan {
       return compileProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
     } catch (error) {
       if (!isLate || !(error instanceof TracepinError)) throw error;
+      // What is missing from the installation may be there for the next run.
+      if (error.kind === "engine") program.modules[0]!.consulted.isRepeatable = false;
       warnings.push(`tracepoint ${number} is left out of ${(libraries ?? program.modules)[0]!.name}: ${error.message}`);
       return [];
     }

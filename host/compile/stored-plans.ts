@@ -30,7 +30,8 @@ export function storageKeyOf(requestKey: string, compilation: Compilation): Cach
   const { program, specs, chooseBreakpoints } = compilation;
   if (chooseBreakpoints || ![...specs.values()].every(isSameInEveryRun)) return undefined;
   if (!program.modules.every((it) => it.searchesUsualPlaces)) return undefined;
-  const files = program.modules.map(({ file }) => file.identity).sort();
+  // Their order decides which of two definitions a name means.
+  const files = program.modules.map(({ file }) => file.identity);
   const tracepoints = unlessFailed(() => serialize(specs));
   return tracepoints && ["plan", requestKey, ...files, String(hasDebugServers()), tracepoints];
 }
