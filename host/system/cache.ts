@@ -46,6 +46,8 @@ const ROOT_USER = 0;
 const NANOSECONDS_A_SECOND = 1_000_000_000n;
 /** With those that are still being written, or whose writer was killed. */
 const ENTRY_NAME = /^[0-9a-f]{64}(\.\w+)?$/;
+/** A draft that has not grown for this long has lost its writer. */
+const ABANDONED_AFTER_MS = 10 * 60 * 1000;
 
 /** It holds all that an entry's contents depend on. */
 export type CacheKey = readonly (string | Uint8Array)[];
@@ -78,7 +80,8 @@ const cacheDirectory = once(() =>
       for (const directory of [dirname(dirname(path)), dirname(path), path])
         unlessFailed(() => makeDirectory(directory));
     const status = statSync(path);
-    return status.isDirectory() && isOwn(status) ? path : undefined;
+    // Under sudo, another user's link could lead to any directory of root's.
+    return status.isDirectory() && isOwn(status) && lstatSync(path).uid === status.uid ? path : undefined;
   }),
 );
 
@@ -163,7 +166,8 @@ function trim(directory: string, size: number): void {
   Object.assign(allowance, { bytes: BETWEEN_TRIMS.bytes + size, entries: BETWEEN_TRIMS.entries });
   const taken = { ...allowance };
   for (const { name, status } of entries.sort((a, b) => b.status.mtimeMs - a.status.mtimeMs)) {
-    const fits = taken.bytes + status.size <= MOST.bytes && taken.entries < MOST.entries;
+    const isAbandoned = name.includes(".") && Date.now() - status.mtimeMs > ABANDONED_AFTER_MS;
+    const fits = !isAbandoned && taken.bytes + status.size <= MOST.bytes && taken.entries < MOST.entries;
     if (fits) Object.assign(taken, { bytes: taken.bytes + status.size, entries: taken.entries + 1 });
     else unlessFailed(() => unlinkSync(join(directory, name)));
   }

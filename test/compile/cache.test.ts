@@ -6,6 +6,7 @@ import {
   chownSync,
   closeSync,
   existsSync,
+  lchownSync,
   mkdirSync,
   openSync,
   readdirSync,
@@ -20,7 +21,7 @@ import {
   writeSync,
 } from "node:fs";
 import { constants } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
 import { changedCode } from "../support/process.js";
@@ -36,6 +37,7 @@ class Shop {
   readonly till = join(this.directory, "till");
   readonly cache = join(this.directory, "cache/tracepin/index");
   environment: NodeJS.ProcessEnv = { XDG_CACHE_HOME: join(this.directory, "cache") };
+  workingDirectory = this.directory;
 
   constructor(flags = "") {
     this.build(flags);
@@ -50,7 +52,7 @@ class Shop {
   }
 
   start(...words: (string | number)[]) {
-    return startTracepin(words, { env: { PATH: process.env.PATH, ...this.environment }, cwd: this.directory });
+    return startTracepin(words, { env: { PATH: process.env.PATH, ...this.environment }, cwd: this.workingDirectory });
   }
 
   async trace(...tracepoints: string[]) {
@@ -161,6 +163,46 @@ test.each([
   expect(await hasAmounts()).toEqual([false, false]);
 });
 
+test("a split unit with a relative path is looked for from each run's own directory", async () => {
+  const shop = new Shop("-gsplit-dwarf -fdebug-prefix-map=$PWD=.");
+  shop.shell("mkdir bin && mv till bin/till && ln -s bin/till till");
+  shop.workingDirectory = scratchDirectory();
+  expect((await shop.trace("with_tax")).values.map((it) => it.amount)).toEqual([undefined, undefined]);
+  shop.workingDirectory = shop.directory;
+  expect((await shop.trace("with_tax")).values).toEqual(AMOUNTS);
+});
+
+test("a program without a build id is read again where the file system's times do not show that it changed", async () => {
+  const shop = new Shop("-Wl,--build-id=none -Damount=before");
+  // As in an image that was made with fixed times.
+  writeFileSync(
+    join(shop.directory, "fixed-times.cjs"),
+    `const fs = require("node:fs");
+    const { fstatSync } = fs;
+    fs.fstatSync = (...given) => Object.assign(fstatSync(...given), given[1]?.bigint && { ctimeNs: 0n });`,
+  );
+  shop.environment.NODE_OPTIONS = `--require ${shop.directory}/fixed-times.cjs`;
+  expect((await shop.trace("with_tax")).values).toEqual([{ before: 10 }, { before: 30 }]);
+  shop.shell("mv till old");
+  shop.build("-Wl,--build-id=none -Damount=latest");
+  shop.shell("cat till >old && mv old till");
+  expect((await shop.trace("with_tax")).values).toEqual([{ latest: 10 }, { latest: 30 }]);
+});
+
+test("a late plan that lacked one of tracepin's own libraries is made again", async () => {
+  const shop = new Shop();
+  shop.shell("objcopy --compress-debug-sections=zstd till && mkdir broken && touch broken/libzstd.so.1");
+  const trace = async () => {
+    const run = shop.start("trace", "--json", "--follow-forks", "--pending", "-e", "with_tax", "--", "env", shop.till);
+    run.child.stdin.end("1\n3\n");
+    return run.ended;
+  };
+  shop.environment.LD_LIBRARY_PATH = join(shop.directory, "broken");
+  expect((await trace()).stderr).toContain("cannot load libzstd.so.1");
+  delete shop.environment.LD_LIBRARY_PATH;
+  expect(jsonLines((await trace()).stdout).map(({ values }) => values)).toEqual(AMOUNTS);
+});
+
 test("errno is right where the same libraries are loaded in another order", async () => {
   const shop = new Shop();
   writeFileSync(
@@ -221,6 +263,26 @@ test("a home that is missing, unwritable or not the user's own is left alone", a
   chmodSync(open, 0o700);
   await shop.expectAmounts();
   expect(readdirSync(open)).not.toEqual([]);
+});
+
+test("another user's link does not lead a run to a directory of its own user's", async () => {
+  const shop = new Shop();
+  const elsewhere = scratchDirectory();
+  mkdirSync(dirname(shop.cache), { recursive: true });
+  symlinkSync(elsewhere, shop.cache);
+  lchownSync(shop.cache, NOBODY, NOBODY);
+  await shop.expectAmounts();
+  expect(readdirSync(elsewhere)).toEqual([]);
+});
+
+test("what a killed run was writing is removed, and what a live one is writing is not", async () => {
+  const shop = new Shop();
+  mkdirSync(shop.cache, { recursive: true, mode: 0o700 });
+  const drafts = ["812_1", "813_1"].map((ending) => join(shop.cache, `${"1".repeat(64)}.${ending}`));
+  for (const path of drafts) writeFileSync(path, "part");
+  utimesSync(drafts[0], 1, 1);
+  await shop.expectAmounts();
+  expect(drafts.map((path) => existsSync(path))).toEqual([false, true]);
 });
 
 test("runs at once share the cache, and remove what was used longest ago to keep it under a gigabyte", async () => {

@@ -112,7 +112,11 @@ export class Unit {
   readonly isByGcc = once((): boolean => this.root.string(AT.producer)?.startsWith("GNU ") ?? false);
 
   readonly isOptimizedByGcc = once((): boolean => {
-    const level = this.root.string(AT.producer)?.match(/ -O\w*/g)?.at(-1) ?? " -O0";
+    const level =
+      this.root
+        .string(AT.producer)
+        ?.match(/ -O\w*/g)
+        ?.at(-1) ?? " -O0";
     return this.isByGcc() && level !== " -O0";
   });
 
@@ -126,7 +130,12 @@ export class Unit {
   readonly marksStatements = once((): boolean => {
     const producer = this.root.string(AT.producer) ?? "";
     const version = Number(/^GNU \S+ (\d+)/.exec(producer)?.[1]);
-    const isTurnedOff = producer.includes("-gno-statement-frontiers") || producer.match(/ -g(gdb)?[1-3]\b/g)?.at(-1)?.endsWith("1");
+    const isTurnedOff =
+      producer.includes("-gno-statement-frontiers") ||
+      producer
+        .match(/ -g(gdb)?[1-3]\b/g)
+        ?.at(-1)
+        ?.endsWith("1");
     return version >= FIRST_GCC_WITH_MARKS && this.isOptimizedByGcc() && !isTurnedOff;
   });
 
