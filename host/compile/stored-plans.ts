@@ -47,10 +47,9 @@ export function recallPlan(key: CacheKey, { program: { modules, image } }: Compi
 
 /** Gives the step that stores a plan which has just been made, if it may be stored. The step needs no open file. */
 export function storingOf(key: CacheKey, plan: Plan, { program }: Compilation): (() => void) | undefined {
-  const consulted = program.modules.map((it) => it.consulted);
-  if (program.image.isProcessSpecific || !consulted.every((it) => it.isRepeatable)) return undefined;
+  if (program.image.isProcessSpecific || !program.modules.every((it) => it.isRepeatable)) return undefined;
   const stored: StoredPlan = {
-    files: consulted.flatMap((it) => it.states),
+    files: program.modules.flatMap((it) => it.consulted.states),
     threadLocals: program.image.threadLocals.blocks,
     plan,
   };

@@ -28,7 +28,7 @@ import {
   splitPathsOf,
 } from "./elf/debug-files.js";
 import { DynamicSection } from "./elf/dynamic.js";
-import { type ElfFile, PT } from "./elf/elf-file.js";
+import { ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { openMiniDebugInfo } from "./elf/mini-debug-info.js";
 import {
@@ -110,6 +110,15 @@ export class ObjectFile {
   /** Whether `consulted` has every place where a debug file could appear, for any process. */
   get searchesUsualPlaces(): boolean {
     return !this.hasForeignRoot && this.options.places.directories.length === 0;
+  }
+
+  /** Whether another run would learn the same of it, while the files in `consulted` stay as they are. */
+  get isRepeatable(): boolean {
+    return this.consulted.isRepeatable && !this.#mayLackSections;
+  }
+
+  get #mayLackSections(): boolean {
+    return this.#resources.some((it) => it instanceof ElfFile && it.inflations.hasFailed);
   }
 
   /** `cp` puts a new library into the old one's inode. Deleting changes the ctime too, and then ours is the last descriptor. */
@@ -259,7 +268,7 @@ export class ObjectFile {
       this.consulted,
     );
     const key = [debugFile, this.#supplement()].flatMap((it) => it?.cacheKey("DWARF") ?? []);
-    return (this.#debugInfo = new DebugInfo(this.#own(session), this.name, key));
+    return (this.#debugInfo = new DebugInfo(this.#own(session), this.name, this.#mayLackSections ? undefined : key));
   });
 
   /** What only `.debug_frame` says of its functions' frames. No debug file is downloaded for it. */

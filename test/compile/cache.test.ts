@@ -28,6 +28,7 @@ import { changedCode } from "../support/process.js";
 import { jsonLines, newTracePath, Started, startTracepin } from "../support/tracepin.js";
 
 const NOBODY = 65534;
+const ZSTD_MAGIC = Buffer.from("28b52ffd", "hex");
 const MEGABYTE = 2 ** 20;
 /** For orders of 1 and 3 at 10 each, with a tax of 20%. */
 const AMOUNTS = [{ amount: 10 }, { amount: 30 }];
@@ -201,6 +202,17 @@ test("a late plan that lacked one of tracepin's own libraries is made again", as
   expect((await trace()).stderr).toContain("cannot load libzstd.so.1");
   delete shop.environment.LD_LIBRARY_PATH;
   expect(jsonLines((await trace()).stdout).map(({ values }) => values)).toEqual(AMOUNTS);
+});
+
+test("no plan is kept from a run that could not inflate a section", async () => {
+  const shop = new Shop();
+  shop.shell("objcopy --compress-debug-sections=zstd till");
+  const bytes = readFileSync(shop.till);
+  const start = parseInt(/\.debug_line +\w+ +\w+ (\w+)/.exec(shop.shell("readelf -SW till"))![1], 16);
+  const stream = bytes.indexOf(ZSTD_MAGIC, start);
+  writeFileSync(shop.till, bytes.fill(0, stream, stream + ZSTD_MAGIC.length));
+  expect((await shop.trace("with_tax collect amount")).values).toEqual(AMOUNTS);
+  expect(shop.entries.filter(isPlan)).toEqual([]);
 });
 
 test("errno is right where the same libraries are loaded in another order", async () => {

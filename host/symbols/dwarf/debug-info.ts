@@ -36,8 +36,8 @@ export class DebugInfo {
     readonly session: DwarfSession,
     /** The module's. */
     private readonly name: string,
-    /** Of the files that the session reads. */
-    private readonly key: CacheKey,
+    /** Of the files that the session reads. Undefined where what is read of them is not to be kept. */
+    private readonly key: CacheKey | undefined,
   ) {}
 
   /** Asks each unit, since clang writes no `.debug_aranges`. */
@@ -90,7 +90,9 @@ export class DebugInfo {
 
   #indexed<T extends object>(subject: string, compute: (units: Unit[]) => T): T {
     const units = this.session.units();
-    return this.session.hasSkeletons ? compute(units) : remembered([subject, ...this.key], () => compute(units));
+    return this.session.hasSkeletons || !this.key
+      ? compute(units)
+      : remembered([subject, ...this.key], () => compute(units));
   }
 
   #reporting<T>(verb: string, each: (unit: Unit) => T): ReturnType<typeof reporting<Unit, T>> {

@@ -89,6 +89,8 @@ export class Inflations {
   readonly #jobs = new Map<Section, Pointer>();
   readonly #inflated = new Set<Section>();
   readonly #writes: Promise<void>[] = [];
+  /** A section was left to libelf after all. Memory may have been short, and libdw then does without it silently. */
+  hasFailed = false;
   #imageSize = 0;
   #image: Pointer | undefined;
   #elf: Pointer = NULL;
@@ -190,7 +192,9 @@ export class Inflations {
       this.#slots.set(section, { offset: this.#imageSize, size, format });
       this.#imageSize += roundUp(size, PAGE_SIZE);
     }
-    return native.map(file.descriptor, file.size, this.#imageSize) as Pointer;
+    const image = native.map(file.descriptor, file.size, this.#imageSize) as Pointer;
+    this.hasFailed = image === NULL;
+    return image;
   }
 
   /** Waits for the section's thread. Undefined where the section is left to libelf. */
@@ -198,6 +202,7 @@ export class Inflations {
     const job = this.#jobs.get(section);
     this.#jobs.delete(section);
     if (job && native.end(job)) this.#keep(section);
+    this.hasFailed ||= this.#slots.has(section) && !this.#inflated.has(section);
     return this.#inflated.has(section) ? this.#slots.get(section) : undefined;
   }
 
