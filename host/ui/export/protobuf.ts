@@ -1,4 +1,5 @@
 // The wire format of Protocol Buffers. Readings go into it as bytes and halves, which no library for it takes.
+// With pbf in its place, a whole export takes a sixth longer.
 
 import { BYTE_BITS } from "../../compile/expression/types.js";
 import { ByteWriter } from "../../model/byte-writer.js";
