@@ -67,7 +67,6 @@ function tracepointsTable(sources: readonly Source[]): Table<readonly (Source & 
 
 /** Working out the columns of a tracepoint takes time where it has many sites, so one that `sql` cannot mean is left out. */
 export async function addTables(database: Database, sources: readonly Source[], sql: string): Promise<void> {
-  const columnUse = await ColumnUse.of(database, sql);
   await database.add(framesTable(sources));
   await database.add(callsTable(sources, database.optimistic));
   await database.add(tracesTable(sources));
@@ -75,6 +74,8 @@ export async function addTables(database: Database, sources: readonly Source[], 
   const tracepoints = Math.max(...sources.map(({ file }) => file.catalogue.run.tracepoints.length));
   const listsTables =
     /\b(show|describe|pragma|information_schema|duckdb_\w+|sqlite_\w+|query|query_table|export)\b/i.test(sql);
+  // A list of columns shows each struct's whole type.
+  const columnUse = listsTables ? undefined : await ColumnUse.of(database, sql);
   for (let number = 1; number <= tracepoints; number++) {
     if (listsTables || new RegExp(`\\btp${number}\\b`, "i").test(sql))
       await database.add(tracepointTable(sources, number, { columnUse }));

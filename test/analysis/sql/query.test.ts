@@ -63,6 +63,7 @@ test.each([
   `SELECT "*order".id, "*order".to_json() FROM tp1 ORDER BY frame`,
   `SELECT "*order".id, "*order"['sku'] FROM tp1 ORDER BY frame`,
   `SELECT s.o.sku, i FROM (SELECT "*order" AS o, "*order".id AS i FROM tp1) s ORDER BY i`,
+  `SELECT data_type, i FROM information_schema.columns, (SELECT min("*order".id) AS i FROM tp1) WHERE column_name = '*order'`,
 ])("a query that names some members of a struct sees what it would of the whole: %s", async (sql) => {
   // The tables are made for a query that needs all of them.
   const ofWhole = await withDatabase("FROM tp1", [values.file], async (it) => (await it.run(sql)).getRowsJS());
