@@ -1,12 +1,13 @@
 // The type of a collected expression, for formats that have typed columns.
 
 import { elementAt } from "../compile/expression/layout.js";
-import { MAX_CONTAINER_DEPTH, shapeOf } from "../compile/expression/shape.js";
+import { MAX_CONTAINER_DEPTH } from "../compile/expression/shape.js";
 import { isSigned } from "../compile/expression/types.js";
 import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
+import { shownShapeOf } from "../trace/values/shown-shape.js";
 
 export type ValueType =
   /** `size` is 1, 2, 4, 8 or 16. */
@@ -32,7 +33,7 @@ function scalarType(type: Type): ValueType {
 }
 
 function typeOfValue(value: Value, limits: CollectionLimits, depth: number): ValueType {
-  const shape = shapeOf(value, limits);
+  const shape = shownShapeOf(value, limits);
   switch (shape.kind) {
     case "scalar":
       return scalarType(shape.type);

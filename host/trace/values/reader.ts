@@ -8,7 +8,6 @@ import {
   MAX_CONTAINER_DEPTH,
   type SequenceShape,
   type Shape,
-  shapeOf,
   type TextShape,
 } from "../../compile/expression/shape.js";
 import { VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
@@ -28,6 +27,7 @@ import { entryCollectionOf, Machine } from "./machine.js";
 import {
   allLasting, lasting, type NamedReading, type Reading, ScalarReading, scalarReading, Spellings, type StackReading, TextReading,
 } from "./reading.js";
+import { shownShapeOf } from "./shown-shape.js";
 import { stackOf } from "./stack.js";
 import {
   compilerOf,
@@ -346,7 +346,7 @@ class MissingReader implements Reader {
 }
 
 function partReader(context: Context, value: Value, depth: number): Reader {
-  return shapeReader(context, shapeOf(value, context.limits), depth);
+  return shapeReader(context, shownShapeOf(value, context.limits), depth);
 }
 
 function shapeReader(context: Context, shape: Shape, depth: number): Reader {
@@ -400,7 +400,7 @@ export function compileReader(
   { wasCollected = false, limits = collection.limits, members }: ReaderOptions = {},
 ): Reader {
   const context = new Context(compilerOf(collection), limits, wasCollected);
-  const shape = shapeOf(value, limits);
+  const shape = shownShapeOf(value, limits);
   const isWanted = ({ name }: { name: string }): boolean => members?.has(name) ?? true;
   const wanted = shape.kind === "record" ? { ...shape, members: shape.members.filter(isWanted) } : shape;
   const root = shapeReader(context, wanted, 0);

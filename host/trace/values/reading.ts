@@ -181,7 +181,7 @@ export function allLasting(readings: readonly NamedReading[]): NamedReading[] {
 export function memberOf(reading: Reading, name: string, usualIndex: number): Reading | undefined {
   if (reading.kind !== "record") return undefined;
   const usual = reading.members[usualIndex];
-  return (usual?.[0] === name ? usual : reading.members.findLast((member) => member[0] === name))?.[1];
+  return (usual?.[0] === name ? usual : reading.members.find((member) => member[0] === name))?.[1];
 }
 
 /** For readers that show a value as a tree, or compare two. A part's name is a member's, or `[index]`. */

@@ -77,6 +77,13 @@ test("a struct's other members are not read where a query names only some", asyn
   expect(type).toEqual([["STRUCT(sku VARCHAR)"]]);
 });
 
+test("members of a base that a class has twice each keep their value", async () => {
+  const { file } = record("show collect *both", compile("analysis/repeated-base.cc", "g++ -O2 -g"));
+  const both = { "Base::x": 1, "Base::x (2)": 2, x: 3 };
+  expect(jsonLines(tracepin(["dump", file, "--json"]).stdout)[0].values).toEqual({ "*both": both });
+  expect(await rowsOf(`SELECT "*both" FROM tp1`, [file])).toEqual([[both]]);
+});
+
 test("frames has what dump prints, in a released sample too", async () => {
   const rows = await rowsOf(
     `SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, task::INT, function, file, line, pc FROM frames`,
