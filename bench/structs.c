@@ -13,7 +13,8 @@ struct shipment {
     int seals[4];
 };
 
-static const char *const PORTS[] = {"Rotterdam", "Port of Singapore", "Valparaiso", "Durban", "Los Angeles", "Busan", "Tema"};
+static const char *const PORTS[] = {"Rotterdam", "Port of Singapore", "Valparaiso", "Durban", "Los Angeles", "Busan",
+                                    "Tema"};
 static const char CARRIERS[][16] = {"Northern Line", "Albatross", "Blue Funnel"};
 
 #define PICK(list, number) (list)[(number) % (sizeof(list) / sizeof *(list))]

@@ -14,7 +14,8 @@ export class ByThread<State> {
   }
 
   keepOnly(isWanted: (state: State) => boolean): void {
-    for (const lanes of this.#byPid.values()) for (const [lane, state] of lanes) if (!isWanted(state)) lanes.delete(lane);
+    for (const lanes of this.#byPid.values())
+      for (const [lane, state] of lanes) if (!isWanted(state)) lanes.delete(lane);
     this.all = this.all.filter(isWanted);
     this.#lastLane = NaN;
   }

@@ -82,7 +82,8 @@ export class LiveCalls<Call> {
     const events = this.#events;
     const [step, row, pid, lane] = [events.step[at]!, events.row[at]!, events.pid[at]!, events.lane[at]!];
     if (step > 0) {
-      if (!Number.isNaN(events.entryFrame[at])) this.#calls.set(this.#keyAt(at), { pid, call: visitor.enter(row, lane) });
+      if (!Number.isNaN(events.entryFrame[at]))
+        this.#calls.set(this.#keyAt(at), { pid, call: visitor.enter(row, lane) });
       return;
     }
     if (step === 0 && !this.#edges[rows.probe[row]!]) return visitor.other?.(row);

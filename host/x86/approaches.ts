@@ -20,7 +20,11 @@ export interface Approach {
 }
 
 /** Undefined for an instruction that changes more than general registers and the flags. */
-function registersKeptBy(module: ModuleCode, instruction: Instruction, why: string): Approach["registerAt"] | undefined {
+function registersKeptBy(
+  module: ModuleCode,
+  instruction: Instruction,
+  why: string,
+): Approach["registerAt"] | undefined {
   if (instruction.flow !== "next") return undefined;
   return withDecoded(module, instruction, (decoded) => {
     const written = writtenBy(decoded).map(wholeOf);

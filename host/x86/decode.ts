@@ -99,7 +99,11 @@ export class Instruction {
   /** This direct call or jump, as the instruction that its retpoline replaces. */
   standingFor(flow: Flow, through?: GeneralRegister): Instruction {
     const jumpsToRegister = flow === "indirect-jump";
-    return new Instruction(this.address, { ...this.traits, flow, through, jumpsToRegister, number: undefined }, undefined);
+    return new Instruction(
+      this.address,
+      { ...this.traits, flow, through, jumpsToRegister, number: undefined },
+      undefined,
+    );
   }
 
   endingRetpoline(): Instruction {

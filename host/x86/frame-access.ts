@@ -51,7 +51,10 @@ export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boo
       field.kind === "block" ? isBeyond(field.address, field.size) : field.kind !== "word" && field.kind !== "result",
     ) ||
     [...termsIn(program)].some(
-      (term) => term.op === "compareText" || term.op === "goroutine" || (term.op === "load" && isBeyond(term.address, term.size)),
+      (term) =>
+        term.op === "compareText" ||
+        term.op === "goroutine" ||
+        (term.op === "load" && isBeyond(term.address, term.size)),
     )
   );
 }

@@ -18,7 +18,13 @@ interface Table {
 
 /** `none`: the jump goes through a fixed slot, and so leaves the function. */
 function tableOf(code: CodeSource, instructions: readonly Instruction[], jump: number): Table | "none" | undefined {
-  const look = (index: number): Pick<iced.Instruction, "mnemonic" | "op0Register"> & { base: iced.Register; scale: number; displacement: number } =>
+  const look = (
+    index: number,
+  ): Pick<iced.Instruction, "mnemonic" | "op0Register"> & {
+    base: iced.Register;
+    scale: number;
+    displacement: number;
+  } =>
     withInstructionAt(code, instructions[index]!.address, (it) => ({
       mnemonic: it.mnemonic,
       op0Register: it.op0Register,
@@ -33,14 +39,19 @@ function tableOf(code: CodeSource, instructions: readonly Instruction[], jump: n
       return { start: displacement, entrySize: scale };
     if (scale !== ENTRY_SIZE.offset || mnemonic !== Mnemonic.Movsxd) continue;
     // The table's address may have been loaded before a loop.
-    const loading = instructions.findLast((it, at) => at < index && it.constant !== undefined && look(at).op0Register === base);
+    const loading = instructions.findLast(
+      (it, at) => at < index && it.constant !== undefined && look(at).op0Register === base,
+    );
     return loading && { start: loading.constant!, entrySize: scale };
   }
   return undefined;
 }
 
 /** By the address of each jump whose targets are known. */
-export function readJumpTables(code: CodeSource & { readonly loads: readonly CodeRange[] }, instructions: readonly Instruction[]): Map<number, number[]> {
+export function readJumpTables(
+  code: CodeSource & { readonly loads: readonly CodeRange[] },
+  instructions: readonly Instruction[],
+): Map<number, number[]> {
   const jumps = instructions.flatMap(({ flow, address }, index) =>
     flow === "indirect-jump" ? { address, table: tableOf(code, instructions, index) } : [],
   );
@@ -52,7 +63,8 @@ export function readJumpTables(code: CodeSource & { readonly loads: readonly Cod
     const entries = new DataView(buffer, byteOffset, length);
     const targets = new Set<number>();
     for (let at = 0; at + entrySize <= length && (at === 0 || !tableStarts.has(start + at)); at += entrySize) {
-      const target = entrySize === ENTRY_SIZE.offset ? start + entries.getInt32(at, true) : Number(entries.getBigUint64(at, true));
+      const target =
+        entrySize === ENTRY_SIZE.offset ? start + entries.getInt32(at, true) : Number(entries.getBigUint64(at, true));
       if (!starts.has(target)) break;
       targets.add(target);
     }

@@ -57,19 +57,20 @@ function branchesFar(bytes: Uint8Array, end: number): boolean {
 }
 
 function slotCallsAt(flow: FunctionFlow, index: number): SlotCall[] {
-    const { module, code } = flow;
-    const instruction = code.instructions[index]!;
-    if (instruction.flow !== "indirect-jump" && (instruction.flow !== "call" || instruction.target !== undefined))
-      return [];
-    const { slot, held } = withDecoded(module, instruction, (it) => ({
-      slot: it.isIpRelMemoryOperand ? Number(it.ipRelMemoryAddress) : undefined,
-      held: it.op0Kind === iced.OpKind.Register ? it.op0Register : instruction.through && registerNamed(instruction.through),
-    }));
-    if (slot !== undefined) return [{ slot, instruction }];
-    const origins = (held !== undefined && flow.originsOf(held, index)) || [];
-    const slots = new Set(origins.map((origin) => ("loadedFrom" in origin ? origin.loadedFrom : undefined)));
-    const chosenIn = slots.size > 1 ? registerName(held!) : undefined;
-    return [...slots].flatMap((slot) => (slot === undefined ? [] : [{ slot, instruction, chosenIn }]));
+  const { module, code } = flow;
+  const instruction = code.instructions[index]!;
+  if (instruction.flow !== "indirect-jump" && (instruction.flow !== "call" || instruction.target !== undefined))
+    return [];
+  const { slot, held } = withDecoded(module, instruction, (it) => ({
+    slot: it.isIpRelMemoryOperand ? Number(it.ipRelMemoryAddress) : undefined,
+    held:
+      it.op0Kind === iced.OpKind.Register ? it.op0Register : instruction.through && registerNamed(instruction.through),
+  }));
+  if (slot !== undefined) return [{ slot, instruction }];
+  const origins = (held !== undefined && flow.originsOf(held, index)) || [];
+  const slots = new Set(origins.map((origin) => ("loadedFrom" in origin ? origin.loadedFrom : undefined)));
+  const chosenIn = slots.size > 1 ? registerName(held!) : undefined;
+  return [...slots].flatMap((slot) => (slot === undefined ? [] : [{ slot, instruction, chosenIn }]));
 }
 
 function slotCallsIn(module: ModuleCode, code: FunctionCode): SlotCall[] {

@@ -164,9 +164,19 @@ test("two calls at one frame, of which each ends on the thread where the other b
 });
 
 test("a coroutine whose stack was copied away is not given the entry of another at its frame", () => {
-  const { file, snapshots } = record(["wait_turn", "wait_turn%return collect $retval, n"], compile("analysis/copiers.c"));
-  const returned = snapshots.filter(({ tracepoint }) => tracepoint === 2).map(({ values }) => [values.$retval, values.n]);
-  expect(returned).toEqual([[0, null], [2, 2], [1, null], [3, 3]]);
+  const { file, snapshots } = record(
+    ["wait_turn", "wait_turn%return collect $retval, n"],
+    compile("analysis/copiers.c"),
+  );
+  const returned = snapshots
+    .filter(({ tracepoint }) => tracepoint === 2)
+    .map(({ values }) => [values.$retval, values.n]);
+  expect(returned).toEqual([
+    [0, null],
+    [2, 2],
+    [1, null],
+    [3, 3],
+  ]);
   expect(callsOf(file).map(ends).sort()).toEqual([",0", ",1", "0,", "1,", "2,2", "3,3"]);
 });
 

@@ -9,7 +9,11 @@ const tasks = (name: string, ...flags: string[]) => [buildGo("analysis/tasks.go"
 const query = (file: string, sql: string) => jsonLines(tracepin(["query", file, sql, "--json"]).stdout);
 
 test("in Go, the task is the goroutine's id at entries, lines, system calls and returns", () => {
-  const tracepoints = ["main.hop collect id, $task", "tasks.go:24 collect id", "main.hop%return if $task == id collect id"];
+  const tracepoints = [
+    "main.hop collect id, $task",
+    "tasks.go:24 collect id",
+    "main.hop%return if $task == id collect id",
+  ];
   const { file, snapshots } = record([...tracepoints, "syscall:fsync collect -$arg0"], tasks("hops"));
   expect(snapshots).toHaveLength(4 * 8);
   for (const { task, values } of snapshots) expect(new Set(Object.values(values))).toEqual(new Set([task]));

@@ -26,7 +26,11 @@ const FORMATS: Record<string, Format> = {
   "split DWARF 4": { flags: "-gdwarf-4 -gsplit-dwarf", isPerUnit: true },
   "split DWARF 5": { flags: "-gdwarf-5 -gsplit-dwarf", isPerUnit: true },
   zstd: { flags: "-g", then: "objcopy --compress-debug-sections=zstd program" },
-  ".dwp": { flags: "-gdwarf-4 -gsplit-dwarf", then: "llvm-dwp generated.dwo -o program.dwp; rm *.dwo", isPerUnit: true },
+  ".dwp": {
+    flags: "-gdwarf-4 -gsplit-dwarf",
+    then: "llvm-dwp generated.dwo -o program.dwp; rm *.dwo",
+    isPerUnit: true,
+  },
   "type units": { flags: "-g -fdebug-types-section" },
   "-g1": { flags: "-g1", lacksVariables: true },
   ".debug_frame only": { flags: "-g -fno-asynchronous-unwind-tables" },
@@ -42,7 +46,12 @@ const FORMATS: Record<string, Format> = {
 export const PLAIN_FORMAT = FORMATS["DWARF 4"];
 
 const EXTRAS = {
-  gcc: ["-fno-pie -no-pie", "-funroll-loops", "-fcf-protection", "-mindirect-branch=thunk -mfunction-return=thunk -fjump-tables"],
+  gcc: [
+    "-fno-pie -no-pie",
+    "-funroll-loops",
+    "-fcf-protection",
+    "-mindirect-branch=thunk -mfunction-return=thunk -fjump-tables",
+  ],
   clang: ["-fno-pie -no-pie", "-fbasic-block-sections=all", "-fno-omit-frame-pointer", "-mretpoline"],
 };
 

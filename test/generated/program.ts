@@ -97,7 +97,8 @@ export class GeneratedProgram {
       () => pure(random.pick(["sums[i] += words[i] * 3;", "h += words[i];", "sums[i] = 0;", "h += i;"])),
       () => {
         this.#write("switch (h % 7) {");
-        for (const value of [0, 1, 2, 3, 5]) this.#write(`case ${value}:`, `h = h * ${3 + value} + words[${value}];`, "break;");
+        for (const value of [0, 1, 2, 3, 5])
+          this.#write(`case ${value}:`, `h = h * ${3 + value} + words[${value}];`, "break;");
         this.#writeLogged("default:", "passed(@, -1);$", "}");
       },
     ];

@@ -48,7 +48,11 @@ test.each(NAMES)("the sample %s is printed as its release printed it", (name) =>
   const [trace, json, text] = ["trace", "jsonl", "txt"].map((ending) => join(SAMPLES, `${name}.${ending}`));
   const dump = tracepin(["dump", "--json", trace]);
   // `task` came after that release.
-  expect({ ...dump, stdout: dump.stdout.replaceAll(/"task":\w+,/g, "") }).toEqual({ status: 0, stdout: readFileSync(json, "utf8"), stderr: "" });
+  expect({ ...dump, stdout: dump.stdout.replaceAll(/"task":\w+,/g, "") }).toEqual({
+    status: 0,
+    stdout: readFileSync(json, "utf8"),
+    stderr: "",
+  });
   expect(tracepin(["info", trace]).stdout + tracepin(["report", trace]).stdout).toBe(readFileSync(text, "utf8"));
 });
 

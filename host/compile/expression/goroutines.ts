@@ -41,8 +41,7 @@ export interface GoroutineTerms {
 
 /** `idOffset` is that of `goid`, which is 0 on the stack that Go's scheduler has for each thread. */
 export function goroutineTerms(idOffset: number | undefined): GoroutineTerms {
-  if (idOffset === undefined)
-  {
+  if (idOffset === undefined) {
     const word = select(ADDRESS, plus(ADDRESS, UNNAMED_GOROUTINES), ZERO);
     return { word, address: ADDRESS, task: computed(LONG, missing(UNKNOWN_ID)) };
   }

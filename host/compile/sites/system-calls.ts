@@ -8,7 +8,13 @@ import type { Scope } from "../../model/value.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
-import { type Approach, findSystemCalls, lowHalf, survivingNumber, type SystemCallInstruction } from "../../x86/index.js";
+import {
+  type Approach,
+  findSystemCalls,
+  lowHalf,
+  survivingNumber,
+  type SystemCallInstruction,
+} from "../../x86/index.js";
 import { both, isZero, isNonZero } from "../expression/terms.js";
 import { errors } from "./errors.js";
 import { bareScope, matcher } from "./event-scope.js";

@@ -54,6 +54,8 @@ export class TailCalls {
     const { module: owner, address: entry } = target;
     if (owner.isGoAt(entry)) return undefined;
     const code = codeOf(owner).functionAt(entry);
-    return code?.start === entry && code.instructions.length > 0 && code.undecodedFrom === undefined ? { module: owner, entry } : undefined;
+    return code?.start === entry && code.instructions.length > 0 && code.undecodedFrom === undefined
+      ? { module: owner, entry }
+      : undefined;
   }
 }

@@ -105,7 +105,8 @@ export class LineTable {
   flagsEveryChange({ start, end }: Span): boolean {
     const sequence = spanAt(this.#sequences(), start);
     if (!sequence) return true;
-    const differs = (row: number, column: number): boolean => cell(sequence, row, column) !== cell(sequence, row - 1, column);
+    const differs = (row: number, column: number): boolean =>
+      cell(sequence, row, column) !== cell(sequence, row - 1, column);
     for (let row = firstRowAfter(sequence, start - 1) + 1, last = firstRowAfter(sequence, end - 1); row < last; row++) {
       const isChange = differs(row, CELL.line) || differs(row, CELL.column);
       if (isChange && !(cell(sequence, row, CELL.flags) & FLAG.statement)) return false;

@@ -18,7 +18,8 @@ const OFFSETS = [
 
 const offsetByRelease = onceEach(({ file }: ObjectFile): { offset?: number } => {
   const section = file.section(".go.buildinfo");
-  const start = section && file.contents(section).bytes.subarray(BUILD_INFO_HEADER, BUILD_INFO_HEADER + LONGEST_RELEASE);
+  const start =
+    section && file.contents(section).bytes.subarray(BUILD_INFO_HEADER, BUILD_INFO_HEADER + LONGEST_RELEASE);
   const release = Number(start && RELEASE.exec(Buffer.from(start).toString("latin1"))?.[1]);
   return OFFSETS.find(({ lastRelease }) => release <= lastRelease) ?? {};
 });

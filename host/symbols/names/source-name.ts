@@ -87,7 +87,8 @@ const demangler = once((): typeof bindings => {
 });
 
 /** What compilers append to the name of a copy or a piece of a function. */
-const COPY_SUFFIX = /(\.(isra|constprop|part|cold|__part|eh|lto_priv|localalias|llvm|__uniq|specialized|argprom)(\.\d+)*)+$/;
+const COPY_SUFFIX =
+  /(\.(isra|constprop|part|cold|__part|eh|lto_priv|localalias|llvm|__uniq|specialized|argprom)(\.\d+)*)+$/;
 
 export function isMangled(symbol: string): boolean {
   return /^_(Z|R[A-Z])/.test(symbol);

@@ -55,7 +55,10 @@ export function piecesOf(module: ObjectFile, entry: number): number[] {
   if (described) return described.ranges.map((it) => it.start);
   const symbols = module.symbols();
   const byParent = cached(piecesByParent, module, () =>
-    groupBy(symbols.code.filter((it) => isColdPiece(it.name)), (it) => parentOfPiece(it.name)),
+    groupBy(
+      symbols.code.filter((it) => isColdPiece(it.name)),
+      (it) => parentOfPiece(it.name),
+    ),
   );
   // Static functions may share a name, and then nothing tells whose a piece is. LLVM calls its numbered cold pieces.
   const pieces = symbols.startingAt(entry).flatMap((it) => byParent.get(it.name) ?? []);

@@ -45,7 +45,15 @@ export function expressionCompletions(line: string, evaluator: Evaluator, variab
 
   const { scope, collection } = evaluator;
   if (stem.startsWith("$")) {
-    const names = [...REGISTER_NAMES, "pc", "sp", "tid", "task", ...FRAME_VARIABLES.keys(), ...(scope.given?.keys() ?? [])];
+    const names = [
+      ...REGISTER_NAMES,
+      "pc",
+      "sp",
+      "tid",
+      "task",
+      ...FRAME_VARIABLES.keys(),
+      ...(scope.given?.keys() ?? []),
+    ];
     const collected = collection.collected.flatMap(({ name }) => name.match(/\$\w+/g) ?? []);
     return among([...[...names, ...variables.convenience.keys()].map((name) => `$${name}`), ...collected], stem);
   }

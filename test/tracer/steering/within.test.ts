@@ -67,14 +67,17 @@ test("a call that is left by longjmp far down the stack keeps nothing after its 
   expect(worked).toEqual([1, 0, 1, 0]);
 });
 
-test.each([[[]], [["thread"]]])("a call that is abandoned far down does not hold up live output, with %j", async (words) => {
-  const flags = ["-e", "handle", "--within", "handle if $retval == 1"];
-  const run = startTracepin(["trace", ...flags, "--", compile("steering/far_jump.c"), ...words]);
-  await until(() => run.stdout.includes("$retval = 1"));
-  run.child.stdin.end();
-  await run.ended;
-  expect(run.stdout.match(/id = \d/g)).toEqual(["id = 1"]);
-});
+test.each([[[]], [["thread"]]])(
+  "a call that is abandoned far down does not hold up live output, with %j",
+  async (words) => {
+    const flags = ["-e", "handle", "--within", "handle if $retval == 1"];
+    const run = startTracepin(["trace", ...flags, "--", compile("steering/far_jump.c"), ...words]);
+    await until(() => run.stdout.includes("$retval = 1"));
+    run.child.stdin.end();
+    await run.ended;
+    expect(run.stdout.match(/id = \d/g)).toEqual(["id = 1"]);
+  },
+);
 
 test("a call without a condition is kept whole among coroutines", () => {
   const command = [compile("analysis/echoes.c", "gcc -O2 -g -pthread -fno-builtin"), "turns"];
