@@ -1,6 +1,6 @@
 // What a hit costs, as the workload itself times it. Rounds are interleaved, so that drift touches every row alike.
 
-import { statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { openTrace } from "tracepin";
 import { measureInterceptor } from "./interceptor.js";
@@ -102,6 +102,8 @@ const SAME_MEMORY = 1.1;
 function record(program: string, work: Work): Recorded {
   const { name, tracepoint, hits, flags = [], threads = 1, frames = hits * threads } = work;
   const file = join(SCRATCH, "trace.tpin");
+  // A run that records nothing would leave the earlier trace in place.
+  rmSync(file, { force: true });
   const { stderr, megabytes } = tracepin(
     "record",
     "-o",
