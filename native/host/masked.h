@@ -16,6 +16,8 @@ enum {
     // Counts bytes within a word.
     BYTE_COUNT_BITS = 3,
     BYTE_COUNT_MASK = (1 << BYTE_COUNT_BITS) - 1,
+    // A change of no more bytes than this gains too little from the recent words to be worth the look.
+    FEW_BYTES = 2,
 };
 
 enum code_kind {
@@ -59,20 +61,26 @@ static inline uint8_t *put_change(uint8_t *out, uint64_t word, uint64_t base, ui
 {
     int64_t difference = (int64_t)(word - base);
     uint64_t zigzag = (uint64_t)difference << 1 ^ (uint64_t)(difference >> 63);
-    if (zigzag >> LONG_CODE_BITS == 0) {
-        uint32_t is_long = zigzag >> SHORT_CODE_BITS != 0;
-        memcpy(out, &(uint16_t){zigzag << CODE_KIND_BITS | (SHORT_DIFFERENCE + is_long)}, sizeof(uint16_t));
-        return out + 1 + is_long;
+    if (zigzag >> SHORT_CODE_BITS == 0) {
+        STAY_A_BRANCH();
+        *out = zigzag << CODE_KIND_BITS | SHORT_DIFFERENCE;
+        return out + 1;
     }
-    uint32_t slot = recent_slot(word);
-    if (recent[slot] == word) {
-        memcpy(out, &(uint16_t){slot << CODE_KIND_BITS | RECENT_WORD}, sizeof(uint16_t));
+    if (zigzag >> LONG_CODE_BITS == 0) {
+        memcpy(out, &(uint16_t){zigzag << CODE_KIND_BITS | LONG_DIFFERENCE}, sizeof(uint16_t));
         return out + sizeof(uint16_t);
     }
-    recent[slot] = word;
     uint64_t changed = word ^ base;
     uint32_t first = __builtin_ctzll(changed) / __CHAR_BIT__;
     uint32_t more = (63 - __builtin_clzll(changed)) / __CHAR_BIT__ - first;
+    if (more >= FEW_BYTES) {
+        uint32_t slot = recent_slot(word);
+        if (recent[slot] == word) {
+            memcpy(out, &(uint16_t){slot << CODE_KIND_BITS | RECENT_WORD}, sizeof(uint16_t));
+            return out + sizeof(uint16_t);
+        }
+        recent[slot] = word;
+    }
     *out = (more << BYTE_COUNT_BITS | first) << CODE_KIND_BITS | CHANGED_BYTES;
     changed >>= first * __CHAR_BIT__;
     memcpy(out + 1, &changed, sizeof changed);
@@ -101,5 +109,7 @@ static inline uint64_t take_change(const uint8_t **in, uint64_t base, uint64_t *
     changed &= UINT64_MAX >> (BYTE_COUNT_MASK - more) * __CHAR_BIT__;
     *in += 2 + more;
     uint64_t word = base ^ changed << first * __CHAR_BIT__;
-    return recent[recent_slot(word)] = word;
+    if (more >= FEW_BYTES)
+        recent[recent_slot(word)] = word;
+    return word;
 }
