@@ -9,7 +9,7 @@ import { isSignalled, nameOf } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import { SitePlanner } from "./patch-requests.js";
 import { describeScope, type VariableDescription } from "./probe/compile.js";
-import { doubtsOf } from "./sites/doubts.js";
+import { doubtsBySite } from "./sites/doubts.js";
 import { resolveSites } from "./sites/resolve.js";
 
 export interface SiteDescription {
@@ -36,13 +36,14 @@ export function* describeSites(program: Program, location: TracepointLocation): 
     throw new TracepinError("usage", `\`${location.kind}:\` is at no one place in the code, so it has no scope`);
   for (const site of sites) planner.addSite(site);
   const plan = planner.plan("auto");
+  const doubts = doubtsBySite(sites);
   for (const site of sites) {
     const outcome = plan.outcomeOf(site);
     if (outcome.kind === "no-instruction" && site === sites[0] && site.kind === "address")
       throw errors.noInstruction(nameOf(site), outcome.reason);
     const { function: name = null, file = null, line = null } = site.position;
     const scope = site.scope();
-    const warnings = doubtsOf(site);
+    const warnings = doubts.get(site) ?? [];
     yield {
       address: hex(program.image.live(site.module, site.address)),
       function: name,

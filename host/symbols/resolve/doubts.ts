@@ -108,16 +108,20 @@ export function markDoubts({ unit, marksStatements }: FunctionCopy): string[] {
   return unit.isOptimizedByGcc() && !marksStatements ? [DOUBT.unmarked] : [];
 }
 
+const unmarkedLines = onceEach<FunctionCopy["source"], Map<number, boolean>>(() => new Map());
+
 /** Whether such a clone of the function has been inlined somewhere, so that the line has code there and no site. */
 export function hasUnmarkedCopy(module: ObjectFile, { source, unit }: FunctionCopy, row: LineRow): boolean {
   if (!unit.isLinkTimeOptimized()) return false;
   const lines = new Set([row.line]);
-  return source.copies.some((copy) => {
-    if (!copy.caller || !copy.entry || !stepsOfLine(module, copy, row).some((it) => it.operation.name)) return false;
+  const isUnmarked = (copy: FunctionCopy): boolean => {
+    if (!copy.caller || !copy.entry) return false;
     const { outermost } = copy;
     const marks = outermost.ranges.flatMap((it) => copy.unit.lines()?.statementsIn(it, lines) ?? []);
-    return !marks.some((it) => ownerOfRow(outermost, it) === copy);
-  });
+    if (marks.some((it) => ownerOfRow(outermost, it) === copy)) return false;
+    return stepsOfLine(module, copy, row).some((it) => it.operation.name);
+  };
+  return cached(unmarkedLines(source), row.line, () => source.copies.some(isUnmarked));
 }
 
 /** gcc keeps one turn's marks of a loop that it deletes: from the line they go back to the loop's head, and on past it. */
