@@ -38,6 +38,8 @@ export function sampleSites(program: Program, { files, module }: Sample, count: 
   const chosen = new Map<LiveAddress, SampledSite>();
   for (const candidate of fc.sample(shuffle, { seed: SEED, numRuns: 1 })[0]) {
     const line = typeof candidate === "bigint" ? undefined : candidate;
+    // GDB stops at a branch whichever way it goes, so its first stop need not be this line's first hit.
+    if (line?.when) continue;
     const address = program.image.live(statements[0].module, line?.address ?? (candidate as Site["address"]));
     const [site] = program.resolve({ kind: "address", address });
     const { parameters, locals } = site.scope();
