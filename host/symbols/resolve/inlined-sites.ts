@@ -2,16 +2,8 @@
 // sites go on the ways into that loop.
 
 import type { SourcePosition } from "../../model/location.js";
-import { cached, once, RecentCache } from "../../model/memo.js";
-import {
-  type Approach,
-  type FunctionCode,
-  FunctionFlow,
-  indexOfInstruction,
-  type Instruction,
-  leaves,
-  waysInto,
-} from "../../x86/index.js";
+import { once } from "../../model/memo.js";
+import { type Approach, indexOfInstruction, type Instruction, leaves, waysInto } from "../../x86/index.js";
 import { AT } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
@@ -21,6 +13,7 @@ import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { DOUBT, foldingDoubts, loopDoubts, markDoubts } from "./doubts.js";
 import { entriesOf, ownerOfRow } from "./duplicated-code.js";
+import { flowOf } from "./function-flow.js";
 import { siteOnWay } from "./site-on-way.js";
 import { isBypassed, isHoisted, mayBeUnrolled, type Step, stepsIn, unrolledCopies } from "./unrolled-loops.js";
 
@@ -44,18 +37,15 @@ function headBefore(module: ObjectFile, copy: FunctionCopy, point: CodeView): Co
   return point;
 }
 
-const flows = new RecentCache<FunctionCode, FunctionFlow>(20);
-
 /** The ways into a loop of the inlined function's own that begins at `head`. Undefined where there is no such loop. */
 function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Approach[] | "unclear" | undefined {
-  const moduleCode = codeOf(module);
-  const code = moduleCode.functionAt(head);
+  const code = codeOf(module).functionAt(head);
   const index = code?.targets.has(head) ? indexOfInstruction(code, head) : -1;
   if (!code || index < 0) return undefined;
   const previous = code.instructions[index - 1];
   const leadsHere = (it: Instruction): boolean => it.target === head || (it === previous && !leaves(it));
   if (!code.instructions.some((it) => leadsHere(it) && copy.covers(it.address))) return undefined;
-  const flow = cached(flows, code, () => new FunctionFlow(moduleCode, code));
+  const flow = flowOf(module, code);
   const ways = waysInto(flow, index, NOT_YET_SET);
   const isPadding = (address: number): boolean =>
     code.instructions[indexOfInstruction(code, address)]?.role === "filler";

@@ -3,18 +3,18 @@
 // where among the marks of one address the label is, so that is worked out from how the source is indented.
 
 import { cached, RecentCache } from "../../model/memo.js";
-import { type Approach, type FunctionCode, FunctionFlow, indexOfInstruction, waysInto } from "../../x86/index.js";
+import { type Approach, type FunctionCode, indexOfInstruction, waysInto } from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { LineRow } from "../dwarf/line-table.js";
 import { codeOf } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
 import { ownerOfRow } from "./duplicated-code.js";
+import { flowOf } from "./function-flow.js";
 
 const NOT_YET_SET = "not computed yet: the line has no instruction of its own, so the hit comes one instruction early";
 
 const marks = new RecentCache<FunctionCopy, LineRow[]>(20);
-const flows = new RecentCache<FunctionCode, FunctionFlow>(20);
 
 function marksOf(outer: FunctionCopy): readonly LineRow[] {
   return cached(marks, outer, () => outer.ranges.flatMap((it) => outer.unit.lines()?.statementsIn(it) ?? []));
@@ -112,7 +112,7 @@ export function wayBeforeLabel(module: ObjectFile, copy: FunctionCopy, row: Line
   const code = codeOf(module).functionAt(row.address);
   const index = code?.targets.has(row.address) ? indexOfInstruction(code, row.address) : -1;
   if (!code || index <= 0) return undefined;
-  const flow = cached(flows, code, () => new FunctionFlow(codeOf(module), code));
+  const flow = flowOf(module, code);
   const previous = code.instructions[index - 1]!;
   if (!flow.isFallenInto(index) || previous.role === "filler") return undefined;
 
