@@ -1,10 +1,12 @@
-// usage: leaks ROUNDS
+// usage: leaks ROUNDS [twice]
 // Threads hand blocks to one another, to be reallocated and released there, and leak some on purpose.
+// With `twice` they do so two times, each after a line of input.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define APART static __attribute__((noipa))
 
@@ -47,14 +49,31 @@ APART void *work(void *number)
     return NULL;
 }
 
-int main(int argc, char **argv)
+APART void run_threads(void)
 {
     pthread_t threads[THREADS];
-    rounds = argc > 1 ? atol(argv[1]) : 0;
     for (long number = 0; number < THREADS; number++)
         pthread_create(&threads[number], NULL, work, (void *)number);
     for (long number = 0; number < THREADS; number++)
         pthread_join(threads[number], NULL);
+}
+
+APART void ask(const char *prompt)
+{
+    char newline;
+    if (write(STDOUT_FILENO, prompt, strlen(prompt)) < 0 || read(STDIN_FILENO, &newline, 1) != 1)
+        exit(1);
+}
+
+int main(int argc, char **argv)
+{
+    rounds = argc > 1 ? atol(argv[1]) : 0;
+    if (argc > 2) {
+        ask("ready\n");
+        run_threads();
+        ask("again\n");
+    }
+    run_threads();
     for (int slot = 0; slot < SLOTS; slot++)
         free(slots[slot]);
     leak_aligned();

@@ -2,8 +2,11 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { SUMMARY_SIZE } from "../../../host/trace/chunk.js";
+import { TraceFile } from "../../../host/trace/trace-file.js";
 import { compile } from "../../support/compile.js";
-import { jsonLines, newTracePath, startTracepin, Started, tracepin } from "../../support/tracepin.js";
+import { statusOf } from "../../support/process.js";
+import { jsonLines, newTracePath, startTracepin, Started, tracepin, until } from "../../support/tracepin.js";
 import { figuresByStack, readHeap, recordHeap } from "./support.js";
 
 const THREADS = 4;
@@ -13,8 +16,8 @@ let recorded: ReturnType<typeof recordHeap>;
 
 beforeAll(() => {
   program = compile("heap/leaks.c", "gcc -O2 -g -pthread -fno-builtin");
-  // The buffer is small, so threads must wait for room.
-  recorded = recordHeap([program, String(ROUNDS)], ["--buffer-size", "256K"]);
+  // The buffer is small, so threads must wait for room. The bound on the size keeps each chunk to a small part of the run.
+  recorded = recordHeap([program, String(ROUNDS)], ["--buffer-size", "256K", "--max-size", "4M"]);
 });
 
 /** The frames in the program's own source. The C library's have other names in valgrind, which replaces some. */
@@ -62,9 +65,14 @@ test("blocks that pass between threads are all counted, and none is lost for wan
 
 test("records that were dropped make no leak, and the report says so", async () => {
   const file = newTracePath();
-  const target = await new Started(["sh", "-c", 'echo ready; read line; exec "$0" 5000', program]).printed("ready");
-  const flags = ["--follow-forks", "--on-full", "drop", "--buffer-size", "64K"];
+  const target = await new Started([program, String(ROUNDS), "twice"]).printed("ready");
+  const flags = ["--on-full", "drop", "--buffer-size", "64K"];
   const run = await startTracepin(["heap", "-o", file, ...flags, "-p", target.pid]).printed("tracing ");
+  run.child.kill("SIGSTOP");
+  await until(() => statusOf(run.pid, "State").startsWith("T"));
+  target.send();
+  await target.printed("again");
+  run.child.kill("SIGCONT");
   target.send();
   expect((await run.ended).status).toBe(0);
   const { stacks, info } = readHeap(file);
@@ -73,17 +81,28 @@ test("records that were dropped make no leak, and the report says so", async () 
   expect(tracepin(["report", file]).stderr).toContain("count as uncertain");
 });
 
-test.each([
-  ["in the middle", (bytes: Buffer) => bytes.lastIndexOf("SNAP", bytes.length >> 1)],
-  ["at the end", (bytes: Buffer) => bytes.lastIndexOf("SNAP")],
-])("a damaged chunk makes no leak: %s", (_, findChunk) => {
+function withDamageAt(frame: number) {
+  const whole = TraceFile.open(recorded.file);
+  const { offset } = whole.chunks[whole.chunkAt(frame)];
+  whole.close();
   const file = newTracePath();
   const bytes = readFileSync(recorded.file);
-  const FIRST_RECORD = 48;
-  bytes[findChunk(bytes) + FIRST_RECORD] ^= 1;
+  bytes[offset + SUMMARY_SIZE] ^= 1;
   writeFileSync(file, bytes);
-  const { stacks } = readHeap(file);
+  return readHeap(file);
+}
+
+// Only a block from before the damage is uncertain, and the first chunk has nothing before it.
+test.each([
+  ["at the start", 0, { early: false, late: false }],
+  ["in the middle", 0.5, { early: true, late: false }],
+  ["at the end", 1, { early: true }],
+])("a damaged chunk makes no leak: %s", (_, share, uncertain) => {
+  const { stacks, info } = withDamageAt(Math.floor(share * (recorded.info.frames - 1)));
+  expect(info.damage).toHaveLength(1);
   const traded = stacks.filter(({ stack }) => stack.includes("trade"));
   expect(traded.map(({ liveBytes }) => liveBytes)).toEqual([0, 0]);
-  expect(stacks.some(({ uncertainBytes }) => uncertainBytes > 0)).toBe(true);
+  const isUncertain = (caller: string) =>
+    stacks.some(({ stack, uncertainBytes }) => stack[1] === "leak_node" && stack[2] === caller && uncertainBytes > 0);
+  expect({ early: isUncertain("work"), late: isUncertain("main") }).toMatchObject(uncertain);
 });
