@@ -8,7 +8,7 @@ import { AS_TEXT, plainMembers, writeObject } from "../trace/values/json.js";
 import type { NamedReading } from "../trace/values/reading.js";
 import { stackEntry } from "../trace/values/stack.js";
 import { forTerminal } from "../trace/values/terminal.js";
-import { placeText, readingText } from "../trace/values/text.js";
+import { placeText, namedText, readingText } from "../trace/values/text.js";
 import { RESULT, valuesAt } from "./call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 
@@ -42,7 +42,7 @@ export const TREE_HEADING = `${"TID".padStart(TID_WIDTH)} ${"DURATION".padStart(
 function itemsOf(values: readonly NamedReading[]): string[] {
   return values
     .filter(([name, reading]) => name !== RESULT && name !== "$syscall" && reading.kind !== "stack")
-    .map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`)
+    .map(namedText)
     .filter((item) => item !== "$errno = 0");
 }
 
@@ -50,7 +50,7 @@ const listed = (values: readonly NamedReading[]): string => itemsOf(values).join
 
 function resultIn(values: readonly NamedReading[]): string {
   const result = values.find(([name]) => name === RESULT);
-  return result ? ` = ${readingText(result[1])}` : "";
+  return result ? ` = ${readingText(result[1], result[2]?.format)}` : "";
 }
 
 function doubtAbout(call: Call<Branch>): string {

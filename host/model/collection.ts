@@ -2,14 +2,28 @@ import type { Field } from "./probe.js";
 import type { Type } from "./type.js";
 import type { Scope, Value } from "./value.js";
 
+/** GDB's letters for the ways to show a number. */
+export type OutputFormat = "x" | "z" | "d" | "u" | "o" | "t" | "c";
+
+export interface Label {
+  readonly name: string;
+  /** As it was typed, where `as` gave it another name. */
+  readonly expression?: string | undefined;
+  /** For text that people read. */
+  readonly format?: OutputFormat | undefined;
+}
+
+export const expressionOf = ({ name, expression }: Label): string => expression ?? name;
+
 /** One key of a snapshot's `values`. */
-export type Collected = { readonly name: string } & (
-  | { readonly kind: "value"; readonly value: Value }
-  /** `$entry()`, which is worked out from the `entry` of the collection. */
-  | { readonly kind: "entry"; readonly value: Value }
-  /** `$stack`, from the site's `stack` field. */
-  | { readonly kind: "stack" }
-);
+export type Collected = Label &
+  (
+    | { readonly kind: "value"; readonly value: Value }
+    /** `$entry()`, which is worked out from the `entry` of the collection. */
+    | { readonly kind: "entry"; readonly value: Value }
+    /** `$stack`, from the site's `stack` field. */
+    | { readonly kind: "stack" }
+  );
 
 /** The part of a scope that a trace keeps, so that expressions can be asked of it later, without the program. */
 export interface KeptScope extends Pick<
@@ -59,6 +73,8 @@ export interface MetadataFields {
 /** What one tracepoint collects at one site, and all that is needed to make values of it. */
 export interface Collection {
   readonly collected: readonly Collected[];
+  /** A line that is printed in place of the values. Each operand has the type that its conversion takes. */
+  readonly printf?: { readonly format: string; readonly operands: readonly Collected[] } | undefined;
   readonly fields: readonly Field[];
   readonly scope: KeptScope;
   readonly limits: CollectionLimits;

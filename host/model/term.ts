@@ -59,6 +59,10 @@ export type Term =
   | { readonly op: "processor" }
   /** The processor time that the thread has used, in nanoseconds. */
   | { readonly op: "threadTime" }
+  /** Nanoseconds since the run began, by the processor's counter as the hit reads it. */
+  | { readonly op: "runTime" }
+  /** The `time` of the snapshot, which only readers know. */
+  | { readonly op: "snapshotTime" }
   /** About the monotonic clock, in nanoseconds. It is read once a hit. Only for a probe that has statements, as are the next two. */
   | { readonly op: "time" }
   /** The word at `offset` in the thread's own memory. */
@@ -88,10 +92,17 @@ export type Term =
       readonly update?: { readonly kind: "set" | "add"; readonly operand: Term };
     }
   /** Orders two texts bytewise as `strcmp` does, giving -1, 0 or 1. Fails where a byte that it needs is unreadable. */
-  | { readonly op: "compareText"; readonly left: Text; readonly right: Text };
+  | { readonly op: "compareText"; readonly left: Text; readonly right: Text; readonly ignoresCase?: true }
+  /** These two fail in the same way, and where they would take a hit too long. */
+  | { readonly op: "textLength"; readonly text: Text }
+  | { readonly op: "searchText"; readonly search: TextSearch; readonly text: Text; readonly part: Text };
+
+/** `address` is where a text in memory first has the part, or zero. The others give 0 or 1. */
+export type TextSearch = "startsWith" | "endsWith" | "contains" | "address";
 
 export type Text =
-  | { readonly kind: "literal"; readonly bytes: Uint8Array }
+  /** With `length`, which is no more than it has, only its first bytes. */
+  | { readonly kind: "literal"; readonly bytes: Uint8Array; readonly length?: Term }
   /** At most `length` bytes; where `terminated`, a zero byte ends it sooner. */
   | { readonly kind: "memory"; readonly address: Term; readonly length: Term; readonly terminated: boolean };
 
@@ -150,6 +161,11 @@ export function plus(term: Term, bytes: bigint | number): Term {
   return total === 0n ? base : { op: "binary", operator: "add", left: base, right: constant(total) };
 }
 
+function termsOfText(text: Text): Term[] {
+  if (text.kind === "memory") return [text.address, text.length];
+  return text.length ? [text.length] : [];
+}
+
 /** The terms that `term` is computed from, at the site. */
 export function operands(term: Term): Term[] {
   switch (term.op) {
@@ -164,7 +180,11 @@ export function operands(term: Term): Term[] {
     case "state":
       return term.update ? [term.update.operand] : [];
     case "compareText":
-      return [term.left, term.right].flatMap((text) => (text.kind === "memory" ? [text.address, text.length] : []));
+      return [term.left, term.right].flatMap(termsOfText);
+    case "textLength":
+      return termsOfText(term.text);
+    case "searchText":
+      return [term.text, term.part].flatMap(termsOfText);
     default:
       return [];
   }

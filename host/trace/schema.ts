@@ -58,7 +58,7 @@ const type: Codec<Type> = recursive(() => types);
 const place: Codec<Place> = recursive(() => places);
 
 const text = union<Text, "kind">("kind", {
-  literal: { bytes },
+  literal: { bytes, length: optional(term) },
   memory: { address: term, length: term, terminated: boolean },
 });
 
@@ -97,13 +97,17 @@ const terms = union<StoredTerm, "op">("op", {
   event: { offset: natural },
   processor: {},
   threadTime: {},
+  runTime: {},
+  snapshotTime: {},
   time: {},
   local: { offset: natural },
   threadMemory: {},
   call: { part: oneOf("duration", "kept", "keptLength", "hasReturned", "number", "isMatch") },
   atEntry: { value: term },
   state: { name: string, occurrence: integer, update: optional(object({ kind: oneOf("set", "add"), operand: term })) },
-  compareText: { left: text, right: text },
+  compareText: { left: text, right: text, ignoresCase: optional(oneOf(true)) },
+  textLength: { text },
+  searchText: { search: oneOf("startsWith", "endsWith", "contains", "address"), text, part: text },
 }, MOST_TERM);
 
 const link = linkTo(type) as Codec<TypeLink>;
@@ -199,10 +203,15 @@ const field = union<Field, "kind">("kind", {
 });
 const fields = listOf(field, (list) => layOut(list).maxSize <= MOST_RECORD_BYTES);
 
+const label = {
+  name: string,
+  expression: optional(string),
+  format: optional(oneOf("x", "z", "d", "u", "o", "t", "c")),
+};
 const collected = union<Collected, "kind">("kind", {
-  value: { name: string, value },
-  entry: { name: string, value },
-  stack: { name: string },
+  value: { ...label, value },
+  entry: { ...label, value },
+  stack: label,
 });
 
 const index = optional(natural);
@@ -213,6 +222,7 @@ const metadata = object<MetadataFields>({
 });
 const collection = object<Omit<Collection, "script">>({
   collected: listOf(collected),
+  printf: optional(object({ format: string, operands: listOf(collected) })),
   fields,
   scope: unshared(scope),
   limits: object({ stringSize: natural, elements: natural, stackDepth: natural }),

@@ -7,7 +7,6 @@ enum {
     ADDRESS_BITS = 56,
     // How far past a string's end a direct read may go, within the page.
     TEXT_STEP = 64,
-    COMPARED_AT_ONCE = 32,
 };
 
 // These give zeros if they fault. They keep nothing on the stack, so the guard can resume them at another label.
@@ -209,50 +208,4 @@ uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
     uint64_t words = min(limit, rest_of_page(from)) / WORD;
     uint64_t length = may_fault && is_plausible(from) ? faulting_copy_text(to, from, words) : 0;
     return length ? length : copy_text_by_steps(to, from, limit, may_fault);
-}
-
-struct text {
-    uint64_t address;
-    uint64_t length;
-    uint64_t flags;
-    uint64_t position;
-    uint64_t buffered;
-    uint8_t buffer[COMPARED_AT_ONCE];
-};
-
-enum {
-    TEXT_ENDED = -1,
-    TEXT_UNREADABLE = -2
-};
-
-static int next_byte(struct text *text)
-{
-    uint64_t position = text->position++;
-    if (position >= text->length)
-        return TEXT_ENDED;
-    if (text->flags & TEXT_LITERAL)
-        return ((const uint8_t *)text->address)[position];
-    if (position % COMPARED_AT_ONCE == 0) {
-        uint64_t wanted = min(COMPARED_AT_ONCE, text->length - position);
-        text->buffered = read_bytes(text->buffer, text->address + position, wanted) & ~STATUS_SHORT;
-    }
-    if (position % COMPARED_AT_ONCE >= text->buffered)
-        return TEXT_UNREADABLE;
-    uint8_t byte = text->buffer[position % COMPARED_AT_ONCE];
-    return byte == 0 && (text->flags & TEXT_TERMINATED) ? TEXT_ENDED : byte;
-}
-
-struct outcome compare_text(uint64_t left_address, uint64_t left_length, uint64_t left_flags, uint64_t right_address,
-                            uint64_t right_length, uint64_t right_flags)
-{
-    struct text left = {.address = left_address, .length = left_length, .flags = left_flags};
-    struct text right = {.address = right_address, .length = right_length, .flags = right_flags};
-    for (;;) {
-        int a = next_byte(&left);
-        int b = next_byte(&right);
-        if (a == TEXT_UNREADABLE || b == TEXT_UNREADABLE)
-            return (struct outcome){0, false};
-        if (a != b || a == TEXT_ENDED)
-            return (struct outcome){(uint64_t)((a > b) - (a < b)), true};
-    }
 }

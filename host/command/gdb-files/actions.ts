@@ -3,15 +3,25 @@
 import { locating } from "../../compile/language/errors.js";
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import { nodesOf, type Syntax } from "../../compile/language/syntax.js";
-import { type Action, type Expression, parseExpression, type Stepping } from "../../compile/language/tracepoint.js";
+import {
+  type Action,
+  type Expression,
+  parseExpression,
+  printfOf,
+  type Stepping,
+} from "../../compile/language/tracepoint.js";
 import { errors } from "./errors.js";
 import { countIn, type CommandLine, TIMESTAMP, unabbreviated } from "./lines.js";
 
 export const STEPPING = ["while-|stepping", "stepp|ing", "ws"] as const;
-export const ACTIONS = ["col|lect", "tev|al", ...STEPPING, "end"] as const;
+export const ACTIONS = ["col|lect", "tev|al", "printf", ...STEPPING, "end"] as const;
 
 export interface Actions {
   readonly collect: readonly Action[];
+  /** The format, whose operands are among `collect`. */
+  readonly printf?: string | undefined;
+  /** As it was written, from the format on. */
+  readonly printfText?: string | undefined;
   readonly stepping?: Stepping;
   /** The largest bound of any `collect/s`, where each has one. */
   readonly stringSize?: number;
@@ -30,12 +40,14 @@ function atomic(tree: Syntax): Syntax {
   return isSwapped ? { ...tree, operator: "+=", operand: operand.left } : tree;
 }
 
-/** Puts `{TYPE}ADDRESS` and `$_probe_arg0` in our words. Strings are matched only to be passed over. */
+const OUR_WORDS: Record<string, string> = { $_probe_arg: "$arg", $_strlen: "strlen", $_streq: "!strcmp" };
+
+/** Puts `{TYPE}ADDRESS`, `$_probe_arg0` and GDB's functions in our words. Strings are matched only to be passed over. */
 function inOurWords(text: string): string {
   return text.replace(
-    /"(?:\\.|[^"\\])*"|\{([\w\s:*]+)((?:\[\d+\])*)\}|\$_probe_arg(?=\d)/g,
+    /"(?:\\.|[^"\\])*"|\{([\w\s:*]+)((?:\[\d+\])*)\}|\$_probe_arg(?=\d)|\$_str(?:len|eq)\b/g,
     (whole, type?: string, lengths?: string) =>
-      type ? `*(${type} ${lengths ? `(*)${lengths}` : "*"})` : whole.startsWith("$") ? "$arg" : whole,
+      type ? `*(${type} ${lengths ? `(*)${lengths}` : "*"})` : (OUR_WORDS[whole] ?? whole),
   );
 }
 
@@ -60,10 +72,21 @@ export function collectedBy(list: string, origin?: string): Action[] {
 
 const spelledOut = (_: string, stem: string): string => `$${stem.toLowerCase().replace("loc", "local")}s`;
 
+/** `"FORMAT", EXPR, …` */
+export function printedBy(text: string, origin: string): Actions {
+  const [quoted = "", ...list] = splitAtCommas(text);
+  const format = quoted.startsWith('"') ? parseExpression(quoted).tree : undefined;
+  if (format?.kind !== "string") throw errors.expected("a format in double quotes", quoted);
+  const expressions = list.map((operand) => gdbExpression(operand, origin));
+  const { printf, operands } = printfOf(quoted, format, expressions);
+  return { collect: operands, printf, printfText: text };
+}
+
 /** Takes from `lines` the actions that `opening` begins, and their `end`. */
 export function readActions(header: CommandLine, lines: Iterator<CommandLine>): Actions {
   const bounds: number[] = [];
   let stepping: Stepping | undefined;
+  let printed: Actions | undefined;
 
   const readBlock = (start: CommandLine): Action[] => {
     const collect: Action[] = [];
@@ -80,6 +103,10 @@ export function readActions(header: CommandLine, lines: Iterator<CommandLine>): 
         } else if (action === "teval") {
           const silent = (text: string): Action => ({ ...gdbExpression(text, line.origin), isSilent: true });
           collect.push(...splitAtCommas(line.rest).map(silent));
+        } else if (action === "printf") {
+          if (printed || start !== header) throw errors.secondPrintf();
+          printed = printedBy(line.rest, line.origin);
+          collect.push(...printed.collect);
         } else {
           if (stepping || start !== header) throw errors.secondStepping();
           stepping = { count: countIn(line.rest, "a number of steps", 1), collect: readBlock(line) };
@@ -91,5 +118,5 @@ export function readActions(header: CommandLine, lines: Iterator<CommandLine>): 
 
   const collect = readBlock(header);
   const stringSize = bounds.reduce((most, bound) => Math.max(most, bound), -Infinity);
-  return { collect, ...(stepping && { stepping }), ...(Number.isFinite(stringSize) && { stringSize }) };
+  return { ...printed, collect, ...(stepping && { stepping }), ...(Number.isFinite(stringSize) && { stringSize }) };
 }

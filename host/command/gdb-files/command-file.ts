@@ -4,10 +4,11 @@ import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
 import { locating } from "../../compile/language/errors.js";
+import { cutAt } from "../../compile/language/splitting.js";
 import type { Action, Expression, TracepointSpec } from "../../compile/language/tracepoint.js";
 import type { TracepointLocation } from "../../model/location.js";
 import type { TraceOptions } from "../../tracer/options.js";
-import { type Actions, ACTIONS, collectedBy, gdbExpression, readActions } from "./actions.js";
+import { type Actions, ACTIONS, collectedBy, gdbExpression, printedBy, readActions } from "./actions.js";
 import { errors } from "./errors.js";
 import {
   type CommandLine,
@@ -87,9 +88,10 @@ class Definitions {
 }
 
 function specOf(definition: Defined, defaultCollect: readonly Action[]): TracepointSpec {
-  const { origin, place, location, condition, actions, passCount, isDisabled } = definition;
+  const { origin, place, location, condition, passCount, isDisabled } = definition;
+  const { printfText, ...actions } = definition.actions;
   const collect = [...defaultCollect, ...actions.collect];
-  const shown = collect.filter(({ isSilent }) => !isSilent);
+  const shown = collect.filter(({ isSilent, conversion }) => !isSilent && !conversion);
   const stepCount = actions.stepping?.count ?? 0;
   return {
     ...actions,
@@ -97,19 +99,26 @@ function specOf(definition: Defined, defaultCollect: readonly Action[]): Tracepo
     location,
     collect,
     isDisabled,
-    text: tracepointText({ place, condition: condition?.text, shown, passCount, stepCount }),
+    text: tracepointText({ place, condition: condition?.text, shown, printfText, passCount, stepCount }),
     ...(condition && { condition }),
     ...(passCount > 0 && { limit: passCount }),
   };
 }
 
 /** The counts are zero for none. */
-type Clauses = Pick<Defined, "place" | "passCount"> & { condition?: string; shown: Action[]; stepCount: number };
+type Clauses = Pick<Defined, "place" | "passCount"> &
+  Pick<Actions, "printfText"> & { condition?: string; shown: Action[]; stepCount: number };
 
 /** One of GDB's tracepoints, as a trace names it. */
-export function tracepointText({ place, condition, shown, passCount, stepCount }: Clauses): string {
+export function tracepointText({ place, condition, shown, printfText, passCount, stepCount }: Clauses): string {
   const collected = shown.map(({ text }) => text).join(", ");
-  const clauses = { if: condition, collect: collected, limit: passCount, "while-stepping": stepCount };
+  const clauses = {
+    if: condition,
+    collect: collected,
+    printf: printfText,
+    limit: passCount,
+    "while-stepping": stepCount,
+  };
   return [place, ...Object.entries(clauses).flatMap(([word, value]) => (value ? `${word} ${value}` : []))].join(" ");
 }
 
@@ -124,7 +133,7 @@ const LEAST_BUFFER_SIZE = 1024;
 
 // prettier-ignore
 const COMMANDS = [
-  "tr|ace", "tp", "ft|race", "ac|tions", "comm|ands", "cond|ition", "pas|scount", "tv|ariable", "en|able", "dis|able",
+  "tr|ace", "tp", "ft|race", "dp|rintf", "ac|tions", "comm|ands", "cond|ition", "pas|scount", "tv|ariable", "en|able", "dis|able",
   "d|elete", "set", "so|urce", "tstar|t", "ig|nore",
 ] as const;
 
@@ -135,7 +144,15 @@ const SETTINGS = [
 ] as const;
 
 /** These say how GDB itself talks, so there is nothing to do for them. */
-const TERMINAL_SETTINGS = ["pag|ination", "conf|irm", "hei|ght", "wi|dth", "verb|ose", "trace-c|ommands"];
+const TERMINAL_SETTINGS = [
+  "pag|ination",
+  "conf|irm",
+  "hei|ght",
+  "wi|dth",
+  "verb|ose",
+  "trace-c|ommands",
+  "dprintf-s|tyle",
+];
 
 export interface CommandFiles {
   readonly specs: TracepointSpec[];
@@ -188,12 +205,11 @@ class CommandFileReader {
     switch (command) {
       case "trace":
       case "tp":
-      case "ftrace": {
-        const [place, test] = placeAndCondition(rest);
-        const location = gdbLocation(place);
-        const condition = test === undefined ? undefined : gdbExpression(test, origin);
-        const unset = { actions: { collect: [] }, passCount: 0, isDisabled: false };
-        return definitions.add({ origin, place, location, condition, ...unset });
+      case "ftrace":
+        return this.#define(rest, origin, { collect: [] });
+      case "dprintf": {
+        const [where, printed = ""] = cutAt(rest, /,/);
+        return this.#define(where, origin, printedBy(printed, origin));
       }
       case "actions":
       case "commands": {
@@ -234,6 +250,13 @@ class CommandFileReader {
         if (unabbreviated(word, ACTIONS)) throw errors.outsideActions(word);
         throw errors.unknownCommand(word, COMMANDS.map(fullName));
     }
+  }
+
+  #define(where: string, origin: string, actions: Actions): void {
+    const [place, test] = placeAndCondition(where);
+    const location = gdbLocation(place);
+    const condition = test === undefined ? undefined : gdbExpression(test, origin);
+    this.#definitions.add({ origin, place, location, condition, actions, passCount: 0, isDisabled: false });
   }
 
   #delete({ rest: list, origin }: CommandLine): void {

@@ -5,7 +5,7 @@ import { describeSystemError } from "../../system/errno.js";
 const syntax = (message: string, ...hints: string[]): TracepinError => new TracepinError("syntax", message, hints);
 
 const SUPPORTED =
-  "a command file defines tracepoints: trace, ftrace, actions, condition, passcount, tvariable, enable, disable, " +
+  "a command file defines tracepoints: trace, ftrace, dprintf, actions, condition, passcount, tvariable, enable, disable, " +
   "delete, source and the trace settings";
 
 export const errors = {
@@ -25,10 +25,14 @@ export const errors = {
       "GDB itself can run any script against `tracepin gdbserver`",
     ),
   unknownAction: (word: string) =>
-    syntax(`\`${word}\` is not a tracepoint action`, "an action is collect, teval or while-stepping; `end` ends them"),
+    syntax(
+      `\`${word}\` is not a tracepoint action`,
+      "an action is collect, teval, printf or while-stepping; `end` ends them",
+    ),
   outsideActions: (word: string) => syntax(`\`${word}\` can only be used between \`actions\` and \`end\``),
   unended: (word: string) => syntax(`this \`${word}\` has no \`end\``),
   secondStepping: () => syntax("a tracepoint takes one `while-stepping`"),
+  secondPrintf: () => syntax("a tracepoint takes one `printf`, outside `while-stepping`"),
   expected: (what: string, found: string) =>
     syntax(`expected ${what}, found ${found ? `\`${found}\`` : "the end of the line"}`),
   noTracepoint: (which: string) =>
@@ -38,5 +42,9 @@ export const errors = {
   threadClause: (word: string) =>
     syntax(`\`${word}\` is not supported, since its numbers are GDB's own`, "test the thread's id: if $tid == 812"),
   reservedName: (name: string) => syntax(`\`$${name}\` is built in`, "give the state variable another name"),
-  timestamp: () => syntax("`$trace_timestamp` can be collected, and not computed with", "every snapshot has its time"),
+  timestamp: () =>
+    syntax(
+      "`$trace_timestamp` can be collected, and not computed with",
+      "$time is the nanoseconds since the run began",
+    ),
 };

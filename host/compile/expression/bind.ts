@@ -11,6 +11,7 @@ import * as access from "./access.js";
 import { builtin, entryValueIn } from "./builtins.js";
 import { compared, equalsName } from "./compare.js";
 import { misuse, Misuse } from "./errors.js";
+import { applied, FUNCTIONS, TEXT_METHODS } from "./functions.js";
 import { referent } from "./layout.js";
 import {
   characterLiteral,
@@ -41,28 +42,45 @@ export type MentionState = (state: StateTerm, guard: Term) => Term;
 
 const isEntry = (callee: Syntax): boolean => callee.kind === "dollar" && callee.name === "entry";
 
+/** The scope of a recorded snapshot has the names that `as` gave, and they hide the program's. */
+export type LabelledScope = Scope & { readonly labelled?: ReadonlyMap<string, Value> };
+
+const isLiteral = ({ kind }: Syntax): boolean => kind === "string" || kind === "character" || kind === "integer";
+
+/** The built-in function that a call names, and its operands. */
+function functionOf({ callee, operands: given }: SyntaxOf<"call">): [string, readonly Syntax[]] | undefined {
+  if (callee.kind === "name") {
+    const name = callee.name.replace(/^(std)?::/, "");
+    return FUNCTIONS.has(name) ? [name, given] : undefined;
+  }
+  if (callee.kind !== "member") return undefined;
+  if (TEXT_METHODS.includes(callee.name)) return [callee.name, [callee.operand, ...given]];
+  const name = callee.operand.kind === "name" ? `${callee.operand.name}.${callee.name}` : "";
+  return FUNCTIONS.has(name) ? [name, given] : undefined;
+}
+
+/** Runs `work`, and points at `at` in the source if it finds a mistake. */
+export function pointingAt<T>(source: string, at: number, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof Misuse
+      ? new SourceError("expression", error.message, source, at, error.hints, error.subject)
+      : error;
+  }
+}
+
 class Binder {
   #guard = ONE;
 
   constructor(
     private readonly source: string,
-    private readonly scope: Scope,
+    private readonly scope: LabelledScope,
     private readonly mention: MentionState,
   ) {}
 
-  /** Runs `work`, and points at `at` if it finds a mistake. */
-  pointingAt<T>(at: number, work: () => T): T {
-    try {
-      return work();
-    } catch (error) {
-      throw error instanceof Misuse
-        ? new SourceError("expression", error.message, this.source, at, error.hints, error.subject)
-        : error;
-    }
-  }
-
   value(node: Syntax, expected?: Type): Value {
-    return this.pointingAt(node.at, () => {
+    return pointingAt(this.source, node.at, () => {
       const value = referent(this.#meaning(node, expected));
       this.#checkSize([...termsOfPlace(value.place), ...(value.length ? [value.length] : [])]);
       return value;
@@ -70,7 +88,7 @@ class Binder {
   }
 
   truth(node: Syntax): Term {
-    return this.pointingAt(node.at, () => truthOf(access.decayed(this.value(node))));
+    return pointingAt(this.source, node.at, () => truthOf(access.decayed(this.value(node))));
   }
 
   /** The argument of `$entry()`, in the terms of the site where the call began. */
@@ -100,7 +118,7 @@ class Binder {
       case "string":
         return stringLiteral(node.bytes);
       case "name":
-        return valueNamed(this.scope, node.name, expected);
+        return this.scope.labelled?.get(node.name) ?? valueNamed(this.scope, node.name, expected);
       case "dollar":
         return builtin(node.name, this.scope) ?? computed(LONG, this.#state(node));
       case "unary":
@@ -120,7 +138,7 @@ class Binder {
       case "call":
         return this.#call(node);
       case "cast": {
-        const type = this.pointingAt(node.type.at, () => typeNamed(this.scope, node.type));
+        const type = pointingAt(this.source, node.type.at, () => typeNamed(this.scope, node.type));
         return cast(this.value(node.operand), type);
       }
       case "sizeof":
@@ -146,8 +164,12 @@ class Binder {
     return result;
   }
 
+  get #truthType(): Type {
+    return ["c++", "rust", "go", "fortran"].includes(this.scope.language) ? BOOL : INT;
+  }
+
   #boolean(term: Term): Value {
-    return computed(["c++", "rust", "go", "fortran"].includes(this.scope.language) ? BOOL : INT, term);
+    return computed(this.#truthType, term);
   }
 
   #packageMember({ operand, name }: SyntaxOf<"member">): Value | undefined {
@@ -199,6 +221,8 @@ class Binder {
     if (callee.kind === "name" && callee.name === "len" && given.length === 1)
       return converted(access.lengthOf(this.value(given[0]!)), LONG);
     if (isEntry(callee)) return entryValueIn(this.scope, this.atEntry(node));
+    const named = functionOf(node);
+    if (named && !this.#isFortranArray(callee)) return this.#function(node, ...named);
     if (this.scope.language === "fortran" && given.length > 0) {
       const array = access.throughPointers(this.value(callee));
       return access.subscripted(
@@ -206,10 +230,31 @@ class Binder {
         given.map((it) => this.value(it)),
       );
     }
+    if (callee.kind === "name") throw misuse.unknownFunction(callee.name, ["len", ...FUNCTIONS.keys()]);
     if (callee.kind !== "member" || given.length > 0) throw misuse.call();
     if (LENGTH_METHODS.includes(callee.name)) return access.lengthOf(this.value(callee.operand));
     if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();
     return this.#boolean(isZero(integerOf(access.lengthOf(this.value(callee.operand)))));
+  }
+
+  #isFortranArray(callee: Syntax): boolean {
+    const value = this.scope.language === "fortran" ? attempt(() => this.value(callee)) : undefined;
+    return value !== undefined && !(value instanceof SourceError) && value.type.kind !== "function";
+  }
+
+  #function(node: SyntaxOf<"call">, name: string, given: readonly Syntax[]): Value {
+    // As with ==, a text of the entry is examined at the entry, since it may have changed by the return.
+    const [only, other] = given.filter((operand) => !isLiteral(operand));
+    if (only?.kind === "call" && isEntry(only.callee) && !other) {
+      const callee = { kind: "name", at: node.at, name } as const;
+      const around = (inner: Syntax): Syntax => ({ ...node, callee, operands: given.with(given.indexOf(only), inner) });
+      return this.value({ ...only, operands: only.operands.map(around) });
+    }
+    const takesCharacter = TEXT_METHODS.includes(name);
+    const values = given.map((it) =>
+      takesCharacter && it.kind === "character" ? stringLiteral(it.bytes) : this.value(it),
+    );
+    return applied(name, values, this.#truthType);
   }
 
   #assignable(target: Syntax): SyntaxOf<"dollar"> {
@@ -248,7 +293,7 @@ export function bindEntry(expression: Expression, scope: Scope): Value | undefin
   const tree = treeIn(scope, expression);
   if (tree.kind !== "call" || !isEntry(tree.callee)) return undefined;
   const binder = new Binder(expression.source, scope, (state) => state);
-  return binder.pointingAt(tree.at, () => binder.atEntry(tree));
+  return pointingAt(expression.source, tree.at, () => binder.atEntry(tree));
 }
 
 /** A condition, taken apart at its outermost `&&`, `||` and `!`. A test is 1 or 0, or makes no sense in the scope. */
@@ -281,7 +326,7 @@ export function bindCondition(expression: Expression, scope: Scope): Term {
   const condition = binder.truth(treeIn(scope, expression));
   for (const term of subterms([condition])) {
     if (term.op !== "state" || !term.update) continue;
-    binder.pointingAt(term.occurrence, () => {
+    pointingAt(expression.source, term.occurrence, () => {
       if (timesEvaluated(term, condition) > 1) throw misuse.stateUsedTwice(term.name);
     });
   }

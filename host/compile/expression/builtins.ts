@@ -43,6 +43,10 @@ const PARTICULAR = new Map<string, string>([
 
 export const DURATION: Term = { op: "call", part: "duration" };
 
+export const RUN_TIME: Term = { op: "runTime" };
+/** What `$time` is where it is collected by itself, and in a recorded trace. */
+export const SNAPSHOT_TIME = computed(types.LONG, { op: "snapshotTime" });
+
 const count = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
 function partsOf(name: GeneralRegister): [string, Type, Term][] {
@@ -142,6 +146,7 @@ const BUILTINS = new Map<string, Builtin>([
   ...count(MAX_ARGUMENTS).map((index): [string, Builtin] => [`arg${index}`, (scope) => argument(index, scope)]),
   fixed("tid", types.INT, { op: "threadId" }),
   ["task", (scope) => computed(types.LONG, scope.language === "go" ? missing(NO_GOROUTINE) : { op: "threadId" })],
+  fixed("time", types.LONG, RUN_TIME),
   fixed("cpu", types.INT, { op: "processor" }),
   fixed("cpu_time", types.LONG, { op: "threadTime" }),
   ["errno", (scope) => scope.errno()],

@@ -63,14 +63,17 @@ function asksForText({ type, place }: Value): boolean {
 }
 
 /** An array of `length` characters that is held in registers. */
-interface HeldText {
+export interface HeldText {
   readonly kind: "held";
   readonly place: Place;
   readonly length: number;
 }
 
+/** `char tail[0]` is how older C spells a flexible array member. */
+const isOpenEnded = ({ type, length }: Value): boolean => type.kind === "array" && type.length === 0 && !length;
+
 /** The text that a value holds or points to, or the reason why it cannot be had. */
-function textOf(value: Value): Text | HeldText | string {
+export function textOf(value: Value): Text | HeldText | string {
   const { type } = value;
   const held = heldPointer(value);
   if (held) return textOf(held);
@@ -80,7 +83,7 @@ function textOf(value: Value): Text | HeldText | string {
   if (!isByte(target ?? sequence?.element ?? UNSIGNED_LONG)) throw misuse.notText(type);
   const removed = value.place.kind === "implicitPointer" ? value.place : undefined;
   const place = sequence?.place ?? (removed ? onwards(removed.target, removed.offset) : pointee(value.place, 0));
-  const length = sequence?.length ?? UNBOUNDED;
+  const length = (isOpenEnded(value) ? undefined : sequence?.length) ?? UNBOUNDED;
   const terminated = isTerminated(type);
   if (place.kind === "missing") return place.why;
   if (place.kind === "memory") return { kind: "memory", address: place.address, length, terminated };
@@ -93,10 +96,13 @@ function textOf(value: Value): Text | HeldText | string {
   return { kind: "literal", bytes: isLiteral ? bytes.subarray(0, -1) : end < 0 ? bytes : bytes.subarray(0, end) };
 }
 
+export function heldCharacter({ place, length }: HeldText, index: number): Term {
+  return index < length ? extended(wordAt(slice(place, index, 1), 1), BYTE_BITS, false) : ZERO;
+}
+
 /** Compares a character at a time, as far as the literal goes. */
-function orderOfHeld({ place, length }: HeldText, literal: Uint8Array): Term {
-  const characterAt = (index: number): Term =>
-    index < length ? extended(wordAt(slice(place, index, 1), 1), BYTE_BITS, false) : ZERO;
+function orderOfHeld(text: HeldText, literal: Uint8Array): Term {
+  const characterAt = (index: number): Term => heldCharacter(text, index);
   // A zero byte within the literal is where the held text ends at the latest, and so sorts first.
   const end = literal.includes(0) ? literal.indexOf(0) : literal.length;
   let order = select(characterAt(end), ONE, end < literal.length ? LESS : ZERO);
@@ -107,19 +113,26 @@ function orderOfHeld({ place, length }: HeldText, literal: Uint8Array): Term {
   return order;
 }
 
-function orderOfTexts(a: Value, b: Value): Term {
-  const [left, right] = [textOf(a), textOf(b)];
+export type FoundText = ReturnType<typeof textOf>;
+
+export const fixedBytes = (text: Text | HeldText): Uint8Array | undefined =>
+  text.kind === "literal" && !text.length ? text.bytes : undefined;
+
+/** -1, 0 or 1. */
+export function orderOfTexts(left: FoundText, right: FoundText): Term {
   if (typeof left === "string") return missing(left);
   if (typeof right === "string") return missing(right);
-  if (left.kind === "literal" && right.kind === "literal") return constant(Buffer.compare(left.bytes, right.bytes));
-  if (left.kind === "held" && right.kind === "literal") return orderOfHeld(left, right.bytes);
-  if (left.kind === "literal" && right.kind === "held") return negated(orderOfHeld(right, left.bytes));
+  const [leftBytes, rightBytes] = [fixedBytes(left), fixedBytes(right)];
+  if (leftBytes && rightBytes) return constant(Buffer.compare(leftBytes, rightBytes));
+  if (left.kind === "held" && rightBytes) return orderOfHeld(left, rightBytes);
+  if (leftBytes && right.kind === "held") return negated(orderOfHeld(right, leftBytes));
   if (left.kind === "held" || right.kind === "held") return missing(reasons.notInMemory);
   return { op: "compareText", left, right };
 }
 
 function relate(operator: Comparator, relation: Relation, left: Value, right: Value): Term {
-  if (asksForText(left) || asksForText(right)) return relateWords(relation, orderOfTexts(left, right), ZERO, true);
+  if (asksForText(left) || asksForText(right))
+    return relateWords(relation, orderOfTexts(textOf(left), textOf(right)), ZERO, true);
   const [a, b] = [decayed(left), decayed(right)];
   if (isArithmetic(a.type) && isArithmetic(b.type)) return relateNumbers(relation, commonType(a.type, b.type), a, b);
   if ([a.type, b.type].every((type) => type.kind === "pointer" || isIntegral(type))) {

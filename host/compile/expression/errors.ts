@@ -82,6 +82,17 @@ export const misuse = {
     new Misuse("tracepin never calls a function of the program", [
       'strings compare with ==, as in name == "bob", and a container has .size()',
     ]),
+  unknownFunction: (name: string, known: readonly string[]): Misuse =>
+    new Misuse("tracepin never calls a function of the program", [
+      ...didYouMean(name, known),
+      `it works these out by itself: ${nameList(known)}`,
+    ]),
+  operandCount: (name: string, parameters: readonly string[]): Misuse =>
+    new Misuse(`\`${name}\` takes ${count(parameters.length, "argument")}`, [
+      `write ${name}(${parameters.join(", ")})`,
+    ]),
+  badConversion: (letter: string, type: Type): Misuse =>
+    new Misuse(`%${letter} cannot show \`${type.name}\``, ["%s shows a value of any type"]),
   assignment: (): Misuse =>
     new Misuse("tracepin never changes the program: only a state variable such as $count can be assigned", [
       "to compare, write ==",
@@ -111,6 +122,7 @@ export const reasons = {
   outOfRange: "index out of range",
   negativeLength: "its length is negative",
   notInMemory: "not in memory here",
+  onlyWhole: (expression: string): string => `it is from the call's entry: to compute with it, write ${expression}`,
   otherVariant: "the enum holds another variant",
   beyondDouble: "outside the range of a double",
   unknownLayout: (type: Type): string => `the layout of \`${type.name}\` is not known`,

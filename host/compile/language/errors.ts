@@ -1,6 +1,7 @@
 // How a mistake in a tracepoint or a script is put into words, and pointed at.
 
 import { type ErrorKind, TracepinError } from "../../model/error.js";
+import { count } from "../../model/words.js";
 
 /** How many characters are shown on each side of a mistake. */
 export const CONTEXT = 60;
@@ -81,6 +82,16 @@ export const errors = {
     new SourceError("syntax", `a tracepoint takes one \`${word}\``, source, at, [
       "join conditions with &&, and collected expressions with commas",
     ]),
+  repeatedName: (source: string, at: number, name: string): SourceError =>
+    new SourceError("syntax", `two values are named \`${name}\``, source, at),
+  unknownConversion: (source: string, at: number, letter: string): SourceError =>
+    new SourceError("syntax", `\`printf\` has no conversion \`%${letter}\``, source, at, [
+      "it has d, i, u, o, x, X, c, s, p, e, f and g; %s shows any value, and %% is a percent sign",
+    ]),
+  wideField: (source: string, at: number, limit: number): SourceError =>
+    new SourceError("syntax", `a width or a precision may be at most ${limit}`, source, at),
+  operandCount: (source: string, at: number, wanted: number, given: number): SourceError =>
+    new SourceError("syntax", `this format takes ${count(wanted, "value")}, and is given ${given}`, source, at),
   noReturn: (source: string, at: number): SourceError =>
     new SourceError("syntax", "only a function, `syscall:` or `plt:` has a `%return`", source, at),
   tooDeep: (source: string, at: number, limit: number): SourceError =>

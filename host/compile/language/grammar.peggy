@@ -42,16 +42,32 @@ Tracepoint = _ place:Place clauses:(_ @Clause)* _ { return { ...place, clauses }
 
 Clause
   = If _ value:Whole { return { name: "condition", word: "if", at: offset(), value }; }
-  / Collect _ value:Whole|1.., _ "," _| { return { name: "collect", word: "collect", at: offset(), value }; }
+  / Collect format:Format? _ list:Labelled|1.., _ "," _| {
+      const value = list.map((action) => present({ ...action, format }));
+      return { name: "collect", word: format ? `collect/${format}` : "collect", at: offset(), value };
+    }
+  / Printf _ format:FormatString value:(_ "," _ @Labelled)* {
+      return { name: "printf", word: "printf", at: offset(), format, value };
+    }
   / word:(Limit / Every) _ value:Count { return { name: word, word, at: offset(), value }; }
 
 If "`if`" = "if" !Letter
 Collect "`collect`" = "collect" !Letter
+Printf "`printf`" = "printf" !Letter
+As "`as`" = "as" !Letter
 Limit "`limit`" = @"limit" !Letter
 Every "`every`" = @"every" !Letter
 
-// `limit` and `every` are fair names for variables, so they start a clause only before a number.
-ClauseStart = If / Collect / (Limit / Every) _ [0-9]
+// The others are fair names for variables, so they are keywords only before what they take.
+ClauseStart = If / Collect / (Limit / Every) _ [0-9] / Printf _ '"' / As _ Identifier
+
+Labelled = expression:Whole name:(_ As _ @Label)? { return present({ ...expression, name }); }
+Label "a name" = !ClauseStart @Identifier
+
+Format = Slash @FormatLetter
+Slash "space" = _ "/"
+FormatLetter "one of the formats x, z, d, u, o, t and c" = @[xzduotc] !Letter
+FormatString "a format in double quotes" = String
 
 Count = value:Natural {
   if (value < 1n || value > Number.MAX_SAFE_INTEGER) refuse.badCount(offset());

@@ -2,11 +2,12 @@ import { parse, SyntaxError as GrammarError } from "../../generated/grammar.js";
 import type { FileAddress } from "../../model/address.js";
 import type { TracepinError } from "../../model/error.js";
 import type { SiteKind, SourcePosition, TracepointLocation } from "../../model/location.js";
-import type { Collection, CollectionLimits } from "../../model/collection.js";
+import type { Collection, CollectionLimits, OutputFormat } from "../../model/collection.js";
 import type { ProbeProgram } from "../../model/probe.js";
 import type { Scope } from "../../model/value.js";
 import { errors, namesOfExpected } from "./errors.js";
-import type { Expression, Syntax } from "./syntax.js";
+import { directivesIn, isKnown, isTooWide, MAX_FIELD, operandLetters, parseFormat } from "./format.js";
+import type { Expression, Syntax, SyntaxOf } from "./syntax.js";
 
 const MAX_SOURCE_LENGTH = 4096;
 const MAX_EXPRESSION_DEPTH = 100;
@@ -38,8 +39,15 @@ function runGrammar(startRule: StartRule, source: string, isType: (name: string)
 
 export type { Expression };
 
-/** A silent action only changes state variables, as GDB's `teval` does. */
-export type Action = Expression & { readonly isSilent?: boolean };
+export interface Action extends Expression {
+  /** It only changes state variables, as GDB's `teval` does. */
+  readonly isSilent?: boolean;
+  /** What follows `as`. */
+  readonly name?: string;
+  readonly format?: OutputFormat;
+  /** Of an operand of `printf`: the letter of its conversion. */
+  readonly conversion?: string;
+}
 
 /** What is recorded before each of the `count` instructions that follow the hit's own. */
 export interface Stepping {
@@ -73,14 +81,17 @@ export interface ProbeScript {
   compiler(limits: CollectionLimits): { compile(site: ScriptSite): ScriptedProbe; throwMistakes(): void };
 }
 
-/** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
+/** `LOCATION [if CONDITION] [collect EXPR, …] [printf "FORMAT", EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
 export interface TracepointSpec {
   readonly text: string;
   readonly location: TracepointLocation;
   /** The location as it was typed, without `%return`, where it is one that has a return. */
   readonly callee?: string;
   readonly condition?: Expression;
+  /** With the operands of `printf`. */
   readonly collect?: readonly Action[];
+  /** The format. */
+  readonly printf?: string | undefined;
   readonly limit?: number;
   readonly every?: number;
   readonly stepping?: Stepping;
@@ -112,22 +123,58 @@ export interface TracepointSpec {
   readonly isInternal?: boolean;
 }
 
-interface Clause {
-  readonly name: "condition" | "collect" | "limit" | "every";
-  readonly word: string;
-  readonly at: number;
-  readonly value: unknown;
-}
+type Clause = { readonly word: string; readonly at: number } & (
+  | { readonly name: "condition" | "limit" | "every"; readonly value: unknown }
+  | { readonly name: "collect"; readonly value: Action[] }
+  | { readonly name: "printf"; readonly value: Action[]; readonly format: SyntaxOf<"string"> }
+);
 
 type ParsedTracepoint = Pick<TracepointSpec, "location" | "callee"> & { readonly clauses: Clause[] };
 
 const knowsNoType = (): boolean => false;
 
+/** Checks a format, which is a literal in `source`, and gives each operand its conversion. */
+export function printfOf(
+  source: string,
+  { at, bytes }: SyntaxOf<"string">,
+  operands: readonly Action[],
+): { readonly printf: string; readonly operands: Action[] } {
+  const printf = Buffer.from(bytes).toString();
+  const directives = directivesIn(parseFormat(printf));
+  const unknown = directives.find((directive) => !isKnown(directive));
+  if (unknown) throw errors.unknownConversion(source, at, unknown.letter);
+  if (directives.some(isTooWide)) throw errors.wideField(source, at, MAX_FIELD);
+  const letters = operandLetters(directives);
+  if (letters.length !== operands.length) throw errors.operandCount(source, at, letters.length, operands.length);
+  return { printf, operands: operands.map((operand, index) => ({ ...operand, conversion: letters[index]! })) };
+}
+
+function checkNames(actions: readonly Action[]): void {
+  const texts = new Map<string, string>();
+  for (const { text, name = text, source, offset } of actions) {
+    if ((texts.get(name) ?? text) !== text) throw errors.repeatedName(source, offset, name);
+    texts.set(name, text);
+  }
+}
+
+function withClause(spec: TracepointSpec, clause: Clause, source: string): TracepointSpec {
+  const { collect = [] } = spec;
+  if (clause.name === "collect") return { ...spec, collect: [...collect, ...clause.value] };
+  if (clause.name !== "printf") return { ...spec, [clause.name]: clause.value };
+  const { printf, operands } = printfOf(source, clause.format, clause.value);
+  return { ...spec, printf, collect: [...collect, ...operands] };
+}
+
 export function parseTracepoint(text: string): TracepointSpec {
   const { clauses, ...place } = runGrammar("Tracepoint", text, knowsNoType) as ParsedTracepoint;
-  const repeated = clauses.find((clause) => clauses.find(({ name }) => name === clause.name) !== clause);
+  const repeated = clauses.find((clause) => clauses.find(({ word }) => word === clause.word) !== clause);
   if (repeated) throw errors.repeatedClause(text, repeated.at, repeated.word);
-  return { text: text.trim(), ...place, ...Object.fromEntries(clauses.map(({ name, value }) => [name, value])) };
+  const spec = clauses.reduce<TracepointSpec>((before, clause) => withClause(before, clause, text), {
+    text: text.trim(),
+    ...place,
+  });
+  checkNames(spec.collect ?? []);
+  return spec;
 }
 
 export function parseLocation(text: string): TracepointLocation {

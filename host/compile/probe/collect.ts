@@ -4,18 +4,21 @@ import type { Collected, KeptScope } from "../../model/collection.js";
 import type { SiteKind } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
-import type { Term } from "../../model/term.js";
+import { subterms, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
-import { bindEntry, bindValue } from "../expression/bind.js";
-import { type Group, groupNamed, REGISTER_NAMES } from "../expression/builtins.js";
+import { bindEntry, bindValue, pointingAt } from "../expression/bind.js";
+import { type Group, groupNamed, REGISTER_NAMES, RUN_TIME, SNAPSHOT_TIME } from "../expression/builtins.js";
+import { operandFor } from "../expression/conversions.js";
+import { misuse } from "../expression/errors.js";
 import type { GoroutineTerms } from "../expression/goroutines.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
 import { shapeOf } from "../expression/shape.js";
-import { VOID } from "../expression/types.js";
+import { LONG, VOID } from "../expression/types.js";
 import { both } from "../expression/terms.js";
-import { type Expression, parseExpression, type ScriptSite } from "../language/tracepoint.js";
+import type { Syntax } from "../language/syntax.js";
+import { type Action, type Expression, parseExpression, type ScriptSite } from "../language/tracepoint.js";
 import type { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { FieldList } from "./fields.js";
@@ -76,11 +79,26 @@ export function defaultsToArguments(site: ScopedSite): boolean {
   return defaultCollect(site) === ARGUMENTS;
 }
 
+const isTime = (tree: Syntax): boolean => tree.kind === "dollar" && tree.name === "time";
+
+const UNTYPED_WORD = /^\$(arg\d+|r[a-z]{2}|r\d+|retword)$/;
+
+function convertedFor({ text, source, offset }: Expression, letter: string, value: Value): Value {
+  const isUntyped = UNTYPED_WORD.test(text) || (text === "$retval" && value.type === LONG);
+  return pointingAt(source, offset, () => {
+    const operand = operandFor(letter, value, isUntyped);
+    if (!operand) throw misuse.badConversion(letter, value.type);
+    return operand;
+  });
+}
+
 /** Gathers what is collected at a site, and notes what is asked of its scope so that the trace can keep it. */
 export class ProbeSite {
   readonly kind: SiteKind;
   readonly scope: Scope;
   readonly list = new FieldList();
+  /** Of `printf`. */
+  readonly operands: Collected[] = [];
   readonly #collected = new Map<string, Collected>();
   readonly #globals = new Map<string, Value>();
   readonly #types = new Map<string, Type>();
@@ -112,15 +130,20 @@ export class ProbeSite {
     return keptOf(this.scope, { globals, types, errno: this.#errno, entry: this.opened?.site.keptScope() });
   }
 
-  collect(expression: Expression): void {
-    const group = expression.tree.kind === "dollar" ? groupNamed(expression.tree.name) : undefined;
-    if (group) return this.#spread(group, expression);
+  collect(action: Action): void {
+    const { tree, name, conversion } = action;
+    const group = tree.kind === "dollar" && !name && !conversion ? groupNamed(tree.name) : undefined;
+    if (group) return this.#spread(group, action);
     const { opened } = this;
-    const name = expression.text;
-    const value = opened && bindEntry(expression, this.scope);
-    if (!value || shapeOf(value, opened.limits).kind === "scalar") return this.#add(name, this.#bind(expression));
-    opened.keepWhole(value);
-    this.#collected.set(name, { name, kind: "entry", value });
+    const whole = opened && bindEntry(action, this.scope);
+    const operandOf = (value: Value): Value => (conversion ? convertedFor(action, conversion, value) : value);
+    const shown = whole && operandOf(whole);
+    if (!shown || shapeOf(shown, opened.limits).kind === "scalar") {
+      const value = isTime(tree) ? SNAPSHOT_TIME : this.#bind(action);
+      return this.#addAction(action, "value", value, operandOf(value));
+    }
+    for (const value of new Set([whole, shown])) opened.keepWhole(value);
+    this.#addAction(action, "entry", whole, shown);
   }
 
   /** For its effect on state variables alone. */
@@ -128,12 +151,22 @@ export class ProbeSite {
     this.#bind(expression);
   }
 
-  miss(expression: Expression, why: string): void {
-    this.#add(expression.text, { type: VOID, place: absent(why) });
+  miss(action: Action, why: string): void {
+    const value = { type: VOID, place: absent(why) };
+    this.#addAction(action, "value", value, value);
   }
 
-  #add(name: string, value: Value): void {
-    this.#collected.set(name, { name, kind: "value", value });
+  #addAction(action: Action, kind: "value" | "entry", value: Value, operand: Value): void {
+    const { text, name = text, format, conversion } = action;
+    if (conversion) this.operands.push({ name, kind, value: operand });
+    if (conversion && this.#collected.has(name)) return;
+    this.#collected.set(name, {
+      name,
+      kind,
+      value,
+      ...(name !== text && { expression: text }),
+      ...(format && { format }),
+    });
   }
 
   /**
@@ -148,23 +181,28 @@ export class ProbeSite {
       return term;
     });
     for (const { term, guard } of mentions) {
+      // One reading of the clock serves all that is collected.
+      if (subterms([term]).has(RUN_TIME)) this.list.hold(RUN_TIME);
       this.list.need(guard);
       this.list.hold(term);
     }
     return value;
   }
 
-  #spread(group: Group, expression: Expression): void {
+  #spread(group: Group, expression: Action): void {
+    const format = expression.format && { format: expression.format };
     if (group === "stack") return void this.#collected.set(expression.text, { name: expression.text, kind: "stack" });
-    if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect(register));
+    if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect({ ...register, ...format }));
     const { parameters, locals, debugInfoAdvice } = this.scope;
     if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
     const isArgs = group === "args";
     for (const { name, ...value } of visibleVariables(
       isArgs ? { parameters, locals: [] } : { parameters: [], locals },
     )) {
-      // A key that is already there is this parameter, or a local that hides it.
-      if (!isArgs || !this.#collected.has(name)) this.#add(name, referent(value));
+      // A key that is already there is this parameter, a local that hides it, or a name that `as` gave.
+      const earlier = this.#collected.get(name);
+      if (earlier && (isArgs || earlier.expression !== undefined)) continue;
+      this.#collected.set(name, { name, kind: "value", value: referent(value), ...format });
     }
   }
 }

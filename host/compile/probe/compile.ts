@@ -1,8 +1,14 @@
-import type { Collection, CollectionLimits, KeptScope } from "../../model/collection.js";
+import {
+  type Collected,
+  type Collection,
+  type CollectionLimits,
+  expressionOf,
+  type KeptScope,
+} from "../../model/collection.js";
 import { type Field, type EntryProgram, type ProbeProgram, rootsOf, termsOf } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
-import { EVENT_PC, missing, type Term } from "../../model/term.js";
-import type { Scope } from "../../model/value.js";
+import { EVENT_PC, missing, subterms, type Term } from "../../model/term.js";
+import type { Scope, Value } from "../../model/value.js";
 import { bindCondition } from "../expression/bind.js";
 import { DURATION } from "../expression/builtins.js";
 import { certainFailure, expandedSize } from "../expression/terms.js";
@@ -66,14 +72,22 @@ function decidableCondition(expression: Expression, scope: Scope): Term {
   return condition;
 }
 
-function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): void {
+const valueOf = (item: Collected): Value | undefined => (item.kind === "stack" ? undefined : item.value);
+
+/** Every record has its time, so that takes no field. */
+const isOfSnapshot = ({ place }: Value): boolean =>
+  place.kind === "word" && [...subterms([place.term])].some(({ op }) => op === "snapshotTime");
+
+function followAll({ collected: named, operands, list }: ProbeSite, limits: CollectionLimits): void {
+  const isNamed = (operand: Collected): boolean => named.some((item) => valueOf(item) === valueOf(operand));
+  const collected = [...named, ...operands.filter((operand) => !isNamed(operand))];
   collected.forEach((item, index) => {
     if (item.kind === "stack") list.add({ kind: "stack", limit: limits.stackDepth });
     const share = (MAX_SNAPSHOT_BYTES - OVERRUN_RESERVE - list.maxSize) / (collected.length - index);
-    if (item.kind === "value") follow(list, item.value, limits, Math.floor(share));
+    if (item.kind === "value" && !isOfSnapshot(item.value)) follow(list, item.value, limits, Math.floor(share));
   });
   // A trace has names for the addresses in its stacks, and for no others.
-  if (collected.some(({ name }) => name === "$caller") && !collected.some(({ kind }) => kind === "stack"))
+  if (collected.some((item) => expressionOf(item) === "$caller") && !collected.some(({ kind }) => kind === "stack"))
     list.add({ kind: "stack", limit: 1 });
 }
 
@@ -188,6 +202,9 @@ class Compiler {
       scope,
       limits,
       ...bearings,
+      ...(spec.printf !== undefined && {
+        printf: this.#sharing.of({ format: spec.printf, operands: probeSite.operands }),
+      }),
       ...(scripted && { script: this.#sharing.of(scripted.script) }),
     };
     return { program, collection, entryProbe: opened?.program };

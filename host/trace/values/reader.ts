@@ -11,7 +11,7 @@ import {
   type TextShape,
 } from "../../compile/expression/shape.js";
 import { VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
-import type { Collected, Collection, CollectionLimits } from "../../model/collection.js";
+import type { Collected, Collection, CollectionLimits, Label } from "../../model/collection.js";
 import { bigintOf } from "../../model/halves.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
@@ -52,7 +52,7 @@ const UNSET: Reading = { kind: "missing", why: reasons.notKnown };
 
 /** A named reading, which is replaced at each hit. */
 type Slot = [string, Reading, Spellings];
-const slotFor = ({ name }: { name: string }): Slot => [name, UNSET, new Spellings()];
+const slotFor = ({ name, format }: Label): Slot => [name, UNSET, new Spellings(format)];
 
 /** What the readers of one value's parts share. */
 class Context {

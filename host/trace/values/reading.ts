@@ -2,6 +2,7 @@
 
 import { BYTE_BITS, isChar, isSigned, WORD_BITS } from "../../compile/expression/types.js";
 import { FIRST_NON_ASCII, type Literal } from "../../model/byte-writer.js";
+import type { OutputFormat } from "../../model/collection.js";
 import { bigintOf, f32Of, f64Of, Halves, signedOf, unsignedOf } from "../../model/halves.js";
 import { cached, onceEachInRuns, RecentCache } from "../../model/memo.js";
 import { HALF_WORD, WORD } from "../../model/record-layout.js";
@@ -109,6 +110,9 @@ export class TextReading {
 
 /** Where a name comes again at every hit, writers keep here how they spell it. */
 export class Spellings {
+  /** `format` is that of `collect/x`. */
+  constructor(readonly format?: OutputFormat) {}
+
   json: Literal | undefined = undefined;
   text: Literal | undefined = undefined;
   /** For a format that numbers its names. */

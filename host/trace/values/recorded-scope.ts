@@ -1,7 +1,14 @@
 // Binds expressions that are asked afterwards, of a trace, where the program and its debug information are gone.
 
-import { bindLogic, bindValue, type Logic, type MentionState } from "../../compile/expression/bind.js";
-import { misuse, Misuse } from "../../compile/expression/errors.js";
+import {
+  bindLogic,
+  bindValue,
+  type LabelledScope,
+  type Logic,
+  type MentionState,
+} from "../../compile/expression/bind.js";
+import { SNAPSHOT_TIME } from "../../compile/expression/builtins.js";
+import { misuse, Misuse, reasons as whyMissing } from "../../compile/expression/errors.js";
 import { type PartialScope, stringLiteral } from "../../compile/expression/names.js";
 import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
 import { SourceError } from "../../compile/language/errors.js";
@@ -48,10 +55,25 @@ const typesOf = onceEach(({ scope }: Collection) => {
   return [...types].filter((type) => type.kind !== "opaque");
 });
 
-export function recordedScope(collection: Collection, kept = collection.scope): PartialScope {
+const labelledIn = onceEach(({ collected }: Collection): ReadonlyMap<string, Value> => {
+  const labelled = new Map<string, Value>();
+  for (const item of collected) {
+    if (item.expression === undefined || item.kind === "stack") continue;
+    const { name, kind, value, expression } = item;
+    labelled.set(name, kind === "value" ? value : { ...value, place: absent(whyMissing.onlyWhole(expression)) });
+  }
+  return labelled;
+});
+
+export function recordedScope(collection: Collection, kept = collection.scope): PartialScope & LabelledScope {
   const { globals, types, errno, entry, ...site } = kept;
+  const isOfHit = kept === collection.scope;
   return {
     ...site,
+    ...(isOfHit && {
+      given: new Map([["time", SNAPSHOT_TIME], ...(site.given ?? [])]),
+      labelled: labelledIn(collection),
+    }),
     entry: entry && recordedScope(collection, entry),
     unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
     global: (name) => globals.get(name) ?? globals.get(`::${name}`),

@@ -8,10 +8,11 @@ import { laneOf, taskAt } from "../../model/task.js";
 import { NS_A_SECOND } from "../../model/time.js";
 import { entryJson, NOTE_KINDS, Notes, objectOf, type SnapshotValue, writeObject } from "./json.js";
 import { type HitPlace, Machine } from "./machine.js";
+import { printfLineAt } from "./printf-line.js";
 import { readingsAt } from "./reader.js";
 import type { StackReading } from "./reading.js";
 import { type StackEntry, stackEntry } from "./stack.js";
-import { entryText, stackLines, writeName, writeReading } from "./text.js";
+import { entryText, stackLines, writeNamed } from "./text.js";
 
 export type { SnapshotValue, StackEntry };
 
@@ -155,8 +156,11 @@ export const writeSnapshotJson: SnapshotWriter = (out, machine) => {
   out.literal(END);
 };
 
+/** Only the first line of a snapshot starts at the margin. */
+const NEXT_LINE = "\n    ";
+
 const linesOfStack = onceEach(({ entries, cut }: StackReading) =>
-  Buffer.from([...stackLines(entries), ...(cut ? ["..."] : [])].map((line) => `\n    ${line}`).join("")),
+  Buffer.from([...stackLines(entries), ...(cut ? ["..."] : [])].map((line) => NEXT_LINE + line).join("")),
 );
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
@@ -172,13 +176,14 @@ export const writeSnapshotText: SnapshotWriter = (out, machine) => {
   out.literal(threadTextsAt(machine).text);
   out.literal(headingOf(machine.hitPlace).text);
   const readings = readingsAt(machine);
+  const line = printfLineAt(machine);
+  if (line) out.text(`: ${line.replaceAll("\n", NEXT_LINE)}`);
   let shown = 0;
-  for (let index = 0; index < readings.length; index++) {
+  for (let index = 0; line === undefined && index < readings.length; index++) {
     const named = readings[index]!;
     if (named[1].kind === "stack") continue;
     out.literal(shown++ === 0 ? COLON : COMMA);
-    writeName(out, named);
-    writeReading(out, named[1]);
+    writeNamed(out, named);
   }
   if (shown === readings.length) return;
   for (const [, reading] of readings) if (reading.kind === "stack") out.bytes(linesOfStack(reading));

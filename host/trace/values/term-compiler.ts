@@ -12,6 +12,7 @@ import { splitOffset, type Term, TermNumbering, type Text } from "../../model/te
 import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
 import { BodyLayout, type FieldSlot, type KnownBytes, NONE } from "./body.js";
 import type { Machine } from "./machine.js";
+import { compare, measure, positionOf } from "./text-terms.js";
 
 /** Leaves a term's word in the machine's halves, or else says why there is none. */
 export type WordCode = (machine: Machine) => Absence | undefined;
@@ -107,23 +108,6 @@ interface Extent {
   readonly field: Field;
   readonly slot: FieldSlot;
   readonly start: bigint;
-}
-
-/** Orders two texts, unless a byte that is not known would decide. */
-function compare(machine: Machine, left: FoundText, right: FoundText): Absence | undefined {
-  const leftLength = left.end - left.start;
-  const rightLength = right.end - right.start;
-  const shared = Math.min(leftLength, rightLength);
-  let order = 0;
-  for (let at = 0; at < shared && order === 0; at++)
-    order = left.source[left.start + at]! - right.source[right.start + at]!;
-  if (order === 0) {
-    if (left.rest && leftLength === shared) return left.rest;
-    if (right.rest && rightLength === shared) return right.rest;
-    order = leftLength - rightLength;
-  }
-  machine.set(Math.sign(order), order < 0 ? -1 : 0);
-  return undefined;
 }
 
 export class TermCompiler {
@@ -280,8 +264,15 @@ export class TermCompiler {
   #unrecorded(term: Term): WordCode {
     if (term.op === "compareText") {
       const [left, right] = [this.#operand(term.left), this.#operand(term.right)];
-      return (machine) => compare(machine, left(machine), right(machine));
+      return (machine) => compare(machine, left(machine), right(machine), term.ignoresCase);
     }
+    if (term.op === "textLength") {
+      const text = this.#operand(term.text);
+      return (machine) => measure(machine, text(machine));
+    }
+    if (term.op === "searchText") return this.#search(term);
+    if (term.op === "snapshotTime")
+      return (machine) => (machine.hasSnapshot ? void machine.setNumber(machine.time) : NOT_COLLECTED);
     if (term.op === "atEntry") {
       return (machine) => {
         const entry = machine.entry();
@@ -296,9 +287,30 @@ export class TermCompiler {
     return (machine) => void machine.setNumber((machine.hasSnapshot ? variable(machine) : undefined) ?? -1);
   }
 
+  #search({ search, text, part }: Extract<Term, { op: "searchText" }>): WordCode {
+    const [whole, wanted] = [this.#operand(text), this.#operand(part)];
+    const address = search === "address" && text.kind === "memory" ? this.word(text.address) : undefined;
+    return (machine) => {
+      const position = positionOf(search, whole(machine), wanted(machine));
+      if (position instanceof Absence) return position;
+      if (!address || position < 0) return void machine.setNumber(Number(position >= 0));
+      return address(machine) ?? void machine.setBigint(bigintOf(machine.low, machine.high) + BigInt(position));
+    };
+  }
+
   #operand(text: Text): (machine: Machine) => FoundText {
     const fixed = new FoundText();
-    if (text.kind === "literal") return (fixed.take(text), () => fixed);
+    if (text.kind === "literal") {
+      const { bytes } = text;
+      const length = text.length && this.word(text.length);
+      if (!length) return (fixed.take({ bytes, rest: undefined }), () => fixed);
+      return (machine) => {
+        const absence = length(machine);
+        return absence
+          ? fixed.fail(absence)
+          : fixed.set(bytes, 0, Math.min(machine.low >>> 0, bytes.length), undefined);
+      };
+    }
     const [address, length] = [this.word(text.address), this.word(text.length)];
     const find = this.text(text.address, text.terminated);
     return (machine) => {

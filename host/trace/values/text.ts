@@ -4,6 +4,7 @@ import { isUtf8 } from "node:buffer";
 import { BYTE_BITS, CHAR, isChar } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import { AsciiEscapes, type ByteWriter, codeOf, FIRST_NON_ASCII, Literal, textOf } from "../../model/byte-writer.js";
+import type { OutputFormat } from "../../model/collection.js";
 import type { Type } from "../../model/type.js";
 import { numberOf } from "./json.js";
 import {
@@ -35,8 +36,8 @@ function characterSize(bytes: Uint8Array): number | undefined {
 const withinQuotes = (text: string): string => text.replace(/["\\]/g, "\\$&");
 
 /** What goes between the quotes. A byte that is not UTF-8 is in octal, unless it is of a character that a cut split. */
-function stringText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }): string {
-  const escaped = (part: Uint8Array): string => withinQuotes(decoded({ bytes: part, cut }));
+export function stringText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }, escape = withinQuotes): string {
+  const escaped = (part: Uint8Array): string => escape(decoded({ bytes: part, cut }));
   if (isUtf8(bytes)) return escaped(bytes);
   let text = "";
   for (let rest = bytes; rest.length > 0;) {
@@ -66,9 +67,7 @@ export const FORMATS = {
   o: (bits) => (bits === 0n ? "0" : `0${bits.toString(8)}`),
   t: (bits) => bits.toString(2),
   c: (bits) => `${BigInt.asIntN(BYTE_BITS, bits)} ${characterText(bits)}`,
-} satisfies Record<string, ScalarText>;
-
-type Format = keyof typeof FORMATS;
+} satisfies Record<OutputFormat, ScalarText>;
 
 export function scalarText(bits: bigint, type: Type): string {
   if (isChar(type)) return `${integerOf(type, bits)} ${characterText(bits)}`;
@@ -179,7 +178,16 @@ export function writeName(out: ByteWriter, named: NamedReading): void {
   else out.text(nameText(named[0]));
 }
 
-export function readingText(reading: Reading, format?: Format | ScalarText): string {
+/** `name = value`, in the format that it was collected with. */
+export function writeNamed(out: ByteWriter, named: NamedReading): void {
+  const format = named[2]?.format;
+  writeName(out, named);
+  writeReading(out, named[1], format && FORMATS[format]);
+}
+
+export const namedText = (named: NamedReading): string => textOf((out) => writeNamed(out, named));
+
+export function readingText(reading: Reading, format?: OutputFormat | ScalarText): string {
   return textOf((out) => writeReading(out, reading, typeof format === "string" ? FORMATS[format] : format));
 }
 

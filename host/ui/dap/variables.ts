@@ -80,7 +80,7 @@ export class VariableTree {
     const { name, path, reading } = item;
     const type = item.type ?? (reading.kind === "scalar" ? reading.type : undefined);
     const opens = partsOf(reading).length > 0 || targetOf(item, evaluator) !== undefined;
-    const text = readingText(reading, format?.hex && reading.kind !== "text" ? "x" : undefined);
+    const text = readingText(reading, format?.hex && reading.kind !== "text" ? "x" : item.format);
     return {
       name,
       value: opens ? shortened(text, SUMMARY_LENGTH) : text,

@@ -1,10 +1,10 @@
-import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
+import { RESERVED_NAMES, SNAPSHOT_TIME } from "../../compile/expression/builtins.js";
 import { referent } from "../../compile/expression/layout.js";
 import { type PartialScope, visibleVariables } from "../../compile/expression/names.js";
 import { computed } from "../../compile/expression/places.js";
 import { LONG, VOID, VOID_POINTER } from "../../compile/expression/types.js";
 import type { Expression } from "../../compile/language/syntax.js";
-import type { Collection } from "../../model/collection.js";
+import type { Collection, OutputFormat } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached, onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
@@ -26,10 +26,11 @@ export interface TreeItem {
   readonly type?: Type | undefined;
   /** The value is from the call's entry, so its pointers cannot be followed in the memory of the return. */
   readonly isPast?: boolean | undefined;
+  readonly format?: OutputFormat | undefined;
 }
 
-export function partItems({ path, reading, isPast }: TreeItem): TreeItem[] {
-  return partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast }));
+export function partItems({ path, reading, isPast, format }: TreeItem): TreeItem[] {
+  return partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast, format }));
 }
 
 const NO_NAMES: ReadonlyMap<string, Value> = new Map();
@@ -50,9 +51,10 @@ function callerScope(site: PartialScope, frame: RawSnapshot, level: number): Par
   const { pc } = levelsOf(frame).levels[level]!;
   const unknown: Value = { type: LONG, place: absent(reasons.notCollected) };
   const given = new Map(RESERVED_NAMES.filter((name) => !THREAD_NAMES.includes(name)).map((name) => [name, unknown]));
+  given.set("time", SNAPSHOT_TIME);
   for (const name of ["pc", "rip"]) given.set(name, computed(VOID_POINTER, constant(pc)));
   const frameAddress = missing(reasons.notCollected);
-  const scope = { ...site, parameters: [], locals: [], entry: undefined, given, frameAddress };
+  const scope = { ...site, parameters: [], locals: [], entry: undefined, labelled: undefined, given, frameAddress };
   return withNames({ ...scope, unknownNameAdvice: advice.inCaller }, positionNames(frame.position));
 }
 
@@ -105,18 +107,20 @@ export class Evaluator {
     return readingsOf(this.frame!).map(([name, reading], index) => {
       const item = this.collection.collected[index]!;
       const type = item.kind === "stack" ? undefined : item.value.type;
-      return { name, path: name, reading, type, isPast: item.kind === "entry" };
+      return { name, path: name, reading, type, isPast: item.kind === "entry", format: item.format };
     });
   }
 
   /** What the tracepoint collected under just this text. `$stack` and `$n++` cannot be worked out again. */
-  collected(text: string): { held: Held; reading: Reading } | undefined {
+  collected(text: string): { held: Held; reading: Reading; format?: OutputFormat | undefined } | undefined {
     const { frame } = this;
-    const index = this.collection.collected.findIndex(({ name }) => name === text);
-    const item = this.collection.collected[index];
+    const { collected } = this.collection;
+    const named = collected.findIndex(({ name }) => name === text);
+    const index = named >= 0 ? named : collected.findIndex(({ expression }) => expression === text);
+    const item = collected[index];
     if (!frame || !item || (this.level > 0 && item.kind !== "stack")) return undefined;
     const value = item.kind === "stack" ? { type: VOID, place: absent(reasons.stackAsOperand) } : referent(item.value);
     const evaluator = item.kind === "entry" ? new Evaluator(entryFrameOf(frame)) : this;
-    return { held: { value, evaluator }, reading: readingsOf(frame)[index]![1] };
+    return { held: { value, evaluator }, reading: readingsOf(frame)[index]![1], format: item.format };
   }
 }

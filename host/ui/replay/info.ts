@@ -9,7 +9,7 @@ import { count } from "../../model/words.js";
 import type { TracepointInfo } from "../../trace/info.js";
 import { readingsOf } from "../../trace/values/reader.js";
 import { stackEntry } from "../../trace/values/stack.js";
-import { placeText, readingText } from "../../trace/values/text.js";
+import { namedText, placeText, readingText } from "../../trace/values/text.js";
 import { FLAG_BITS } from "../gdb/format/registers.js";
 import { errors } from "./errors.js";
 import { type Command, helpLines } from "./interpreter.js";
@@ -26,7 +26,7 @@ export const tdump: Command = {
   summary: "Show everything that was collected in this frame",
   run: ({ frame }) => [
     `Data collected at tracepoint ${frame.probe.tracepoint}, trace frame ${frame.number}:`,
-    ...readingsOf(frame).map(([name, reading]) => `${name} = ${readingText(reading)}`),
+    ...readingsOf(frame).map(namedText),
   ],
 };
 

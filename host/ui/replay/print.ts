@@ -102,8 +102,10 @@ function shown(session: ReplaySession, expression: string, format?: OutputFormat
   const reading = show
     ? evaluator.read({ ...value, type: withoutText(value.type) })
     : (collected?.reading ?? evaluator.read(value));
-  const text = session.settings.isPretty ? prettyText(reading, show) : readingText(reading, show);
-  const isPointer = !show && reading.kind === "scalar" && value.type.kind === "pointer" && reading.type === value.type;
+  const scalarText = show ?? (collected?.format && FORMATS[collected.format]);
+  const text = session.settings.isPretty ? prettyText(reading, scalarText) : readingText(reading, scalarText);
+  const isPointer =
+    !scalarText && reading.kind === "scalar" && value.type.kind === "pointer" && reading.type === value.type;
   return { held, text: isPointer ? `(${forTerminal(value.type.name)}) ${text}` : text };
 }
 

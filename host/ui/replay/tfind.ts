@@ -1,6 +1,7 @@
 // The commands that select a trace frame, and say what changed since the tracepoint's previous one.
 
 import { splitAtCommas } from "../../compile/language/splitting.js";
+import type { OutputFormat } from "../../model/collection.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import { readingsOf } from "../../trace/values/reader.js";
 import { partsOf, pathTo, type Reading } from "../../trace/values/reading.js";
@@ -35,7 +36,7 @@ interface Change {
 }
 
 /** The smallest parts that differ. Where the shapes differ, that is the whole. */
-function changesIn(path: string, was: Reading, now: Reading): Change[] {
+function changesIn(path: string, was: Reading, now: Reading, format?: OutputFormat): Change[] {
   const [before, after] = [partsOf(was), partsOf(now)];
   const variantOf = (reading: Reading): string => (reading.kind === "variant" ? reading.name : "");
   const isSameShape =
@@ -44,17 +45,22 @@ function changesIn(path: string, was: Reading, now: Reading): Change[] {
     before.length === after.length &&
     after.every(({ name }, index) => name === before[index]!.name);
   if (isSameShape) {
-    return after.flatMap(({ name, reading }, index) => changesIn(pathTo(path, name), before[index]!.reading, reading));
+    return after.flatMap(({ name, reading }, index) =>
+      changesIn(pathTo(path, name), before[index]!.reading, reading, format),
+    );
   }
-  const change = { path, was: readingText(was), now: readingText(now) };
+  const change = { path, was: readingText(was, format), now: readingText(now, format) };
   return change.was === change.now ? [] : [change];
 }
 
 function describe(previous: RawSnapshot, frame: RawSnapshot, most: typeof BRIEF): string[] {
   const before = new Map(readingsOf(previous).map(([name, reading]) => [name, reading]));
-  const changes = readingsOf(frame).flatMap(([name, now]) => {
+  const changes = readingsOf(frame).flatMap(([name, now, spellings]) => {
+    const format = spellings?.format;
     const was = before.get(name);
-    return was ? changesIn(name, was, now) : [{ path: name, was: "<not collected>", now: readingText(now) }];
+    return was
+      ? changesIn(name, was, now, format)
+      : [{ path: name, was: "<not collected>", now: readingText(now, format) }];
   });
   if (changes.length === 0) return [`Nothing changed since frame ${previous.number}.`];
   const hidden = changes.length - most.changes;

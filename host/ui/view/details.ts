@@ -9,12 +9,14 @@ import { nameOfCode } from "../../model/location.js";
 import { isSampled, metadataOf, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { laneOfSnapshot } from "../../trace/pairing.js";
+import { Machine } from "../../trace/values/machine.js";
+import { printfLineAt } from "../../trace/values/printf-line.js";
 import { readingsOf } from "../../trace/values/reader.js";
 import { partsOf, type Reading } from "../../trace/values/reading.js";
 import { recordedValue } from "../../trace/values/recorded-scope.js";
 import { levelsOf, stackEntry } from "../../trace/values/stack.js";
 import { forTerminal, shortened } from "../../trace/values/terminal.js";
-import { readingText } from "../../trace/values/text.js";
+import { namedText, readingText } from "../../trace/values/text.js";
 import { Evaluator, partItems, type TreeItem } from "../replay/evaluator.js";
 import { errors } from "./errors.js";
 import { numberIn } from "./plot.js";
@@ -56,12 +58,12 @@ function kindOf(reading: Reading): ValueNode["kind"] {
   return numberIn(reading) === undefined ? "other" : "number";
 }
 
-function nodeOf({ name, path, reading, type }: TreeItem): ValueNode {
+function nodeOf({ name, path, reading, type, format }: TreeItem): ValueNode {
   return {
     name: forTerminal(name),
     expression: forTerminal(path),
     type: forTerminal((reading.kind === "scalar" ? (type ?? reading.type) : type)?.name ?? ""),
-    text: reading.kind === "text" ? readingText(reading) : asLine(readingText(reading)),
+    text: reading.kind === "text" ? readingText(reading, format) : asLine(readingText(reading, format)),
     kind: kindOf(reading),
   };
 }
@@ -126,8 +128,8 @@ export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: nu
 // The snapshots that pass a filter, as a list. A snapshot's rank is its place in that list.
 
 function rowOf(frame: RawSnapshot): Row {
-  const values = readingsOf(frame).map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`);
-  return { ...headingOf(frame), values: asLine(values.join(", ")) };
+  const line = printfLineAt(new Machine(frame))?.replace(/[\t\n]/g, " ");
+  return { ...headingOf(frame), values: asLine(line ?? readingsOf(frame).map(namedText).join(", ")) };
 }
 
 export function* rankOf(trace: ViewedTrace, where: string, frame: number): Scan<number> {

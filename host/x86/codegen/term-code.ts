@@ -2,6 +2,7 @@
 
 import { NATIVE, TABLES, WRITER } from "../../generated/layout.js";
 import { advance, PAGE_SIZE } from "../../model/address.js";
+import type { RuntimeSymbol } from "../../model/plan.js";
 import type { Field } from "../../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
@@ -23,6 +24,13 @@ import { at, eax, edx, type Memory, rax, rcx, rdx, type Register, rsi } from "./
 import { emitBinary, emitUnary } from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
 import { emitTime } from "./time.js";
+
+const SEARCH_ROUTINES = {
+  startsWith: "text_starts_with",
+  endsWith: "text_ends_with",
+  contains: "text_contains",
+  address: "find_text",
+} as const;
 
 export interface SiteContext {
   readonly frameAddress: Term;
@@ -132,6 +140,9 @@ export class TermCode {
         return this.#frame.call("read_processor");
       case "threadTime":
         return this.#frame.call("read_thread_time");
+      case "runTime":
+      case "snapshotTime":
+        return this.#frame.fail(failure);
       case "time":
         return emitTime(this.#frame, this.#threadMemory());
       case "local":
@@ -145,8 +156,11 @@ export class TermCode {
       case "state":
         return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
       case "compareText":
-        this.#frame.call("compare_text", ...this.#text(term.left, failure), ...this.#text(term.right, failure));
-        return this.#failUnlessOk(failure);
+        return this.#onTexts(term.ignoresCase ? "compare_caseless" : "compare_text", [term.left, term.right], failure);
+      case "textLength":
+        return this.#onTexts("measure_text", [term.text], failure);
+      case "searchText":
+        return this.#onTexts(SEARCH_ROUTINES[term.search], [term.text, term.part], failure);
     }
   }
 
@@ -310,6 +324,11 @@ export class TermCode {
     code.add(rax, rcx);
   }
 
+  #onTexts(routine: RuntimeSymbol, texts: readonly Text[], failure: Failure): void {
+    this.#frame.call(routine, ...texts.flatMap((text) => this.#text(text, failure)));
+    this.#failUnlessOk(failure);
+  }
+
   /** An address, a length and flags, as `compare_text` takes them. */
   #text(text: Text, failure: Failure): Argument[] {
     if (text.kind === "memory") {
@@ -318,6 +337,6 @@ export class TermCode {
     }
     const literal = this.#code.defer(() => this.#code.data(text.bytes));
     const address = (): void => this.#code.addressInRax(literal);
-    return [address, text.bytes.length, NATIVE.TEXT_LITERAL];
+    return [address, text.length ? this.emitter(text.length, failure) : text.bytes.length, NATIVE.TEXT_LITERAL];
   }
 }

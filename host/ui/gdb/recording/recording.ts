@@ -11,7 +11,7 @@ import { attempt, SourceError } from "../../../compile/language/errors.js";
 import { nodesOf, type Syntax } from "../../../compile/language/syntax.js";
 import { parseExpression } from "../../../compile/language/tracepoint.js";
 import { hex } from "../../../model/address.js";
-import type { Collection } from "../../../model/collection.js";
+import { type Collection, expressionOf } from "../../../model/collection.js";
 import { onceEachInRuns } from "../../../model/memo.js";
 import type { Field } from "../../../model/probe.js";
 import { hasVaryingPc, type ProbeDescription, type RawSnapshot } from "../../../model/raw-snapshot.js";
@@ -94,9 +94,11 @@ function gdbNamesOf(collection: Collection, level: NamingLevel): string[] {
   ];
   const isInGroup = (text: string, groups: readonly string[]): boolean => groups.includes(groupOf(text)[0] ?? "");
   const named = collected.flatMap((item) =>
-    item.kind === "value" && isNamed(item.name, item.value, collection, level) ? [item.name] : [],
+    item.kind === "value" && isNamed(expressionOf(item), item.value, collection, level) ? [expressionOf(item)] : [],
   );
-  const groups = [...new Set(collected.flatMap(({ name }) => (named.includes(name) ? [] : groupOf(name))))];
+  const groups = [
+    ...new Set(collected.map(expressionOf).flatMap((name) => (named.includes(name) ? [] : groupOf(name)))),
+  ];
   return [...groups, ...named.filter((name) => !isInGroup(name, groups))];
 }
 
@@ -242,7 +244,7 @@ function probesHitIn(file: TraceFile): ProbeDescription[] {
 function commentsOn({ module, image, collection }: ProbeDescription): string[] {
   const place = image ? [`# module ${module}`, `# bias ${hex(image.bias)}`] : [];
   const values = collection.collected.filter(({ kind }) => kind === "value");
-  return [...place, ...values.map(({ name }) => `# collect ${name}`)];
+  return [...place, ...values.map((item) => `# collect ${expressionOf(item)}`)];
 }
 
 function definitionOf(tracepoint: GdbTracepoint, level: NamingLevel): Definition {
