@@ -1,6 +1,6 @@
 import type { Field } from "./probe.js";
 import type { Type } from "./type.js";
-import type { Scope, Value } from "./value.js";
+import type { Macro, Scope, Value } from "./value.js";
 
 /** GDB's letters for the ways to show a number. */
 export type OutputFormat = "x" | "z" | "d" | "u" | "o" | "t" | "c";
@@ -33,6 +33,7 @@ export interface KeptScope extends Pick<
   /** Those that the tracepoint mentioned. */
   readonly globals: ReadonlyMap<string, Value>;
   readonly types: ReadonlyMap<string, Type>;
+  readonly macros?: ReadonlyMap<string, Macro> | undefined;
   readonly errno?: Value;
   readonly entry?: KeptScope;
 }

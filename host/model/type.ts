@@ -89,6 +89,8 @@ export interface Contents {
 export interface StructType extends Named {
   readonly kind: "struct" | "union";
   readonly members: readonly Member[];
+  /** The static data members that the class itself declares. Each is the global `owner::name`. */
+  readonly statics?: { readonly owner: string; readonly names: readonly string[] };
   /** Present for the standard containers, which are shown by their contents. */
   readonly contents?: Contents;
 }

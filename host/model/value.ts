@@ -48,6 +48,13 @@ export const OPTIMIZED_OUT = "optimized out";
 
 export type SourceLanguage = "c" | "c++" | "rust" | "go" | "fortran" | "other";
 
+/** A macro of the C preprocessor. */
+export interface Macro {
+  /** Absent for an object-like macro. The last may end in `...`. */
+  readonly parameters?: readonly string[];
+  readonly body: string;
+}
+
 /** What names mean at one site. */
 export interface Scope {
   /** The site's address. */
@@ -70,6 +77,8 @@ export interface Scope {
   global(name: string): Value | undefined;
   /** `struct order`, `enum state`, `size_t`, `ledger::Account`. */
   type(name: string): Type | undefined;
+  /** As it is defined at the site's line. */
+  readonly macro?: ((name: string) => Macro | undefined) | undefined;
   /** The calling thread's `errno`. */
   errno(): Value;
 }

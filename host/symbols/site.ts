@@ -58,7 +58,7 @@ interface SiteInScope extends Site {
 
 /** These methods are shared, since closures for each of a glob's sites would take tens of megabytes. */
 function scope(this: SiteInScope): SiteScope {
-  return new SiteScope(this.where);
+  return new SiteScope(this.where, this.position);
 }
 
 function result(this: SiteInScope): Value | undefined {

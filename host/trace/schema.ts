@@ -128,7 +128,8 @@ const contents = object<Contents>({
   extent: object({ kind: oneOf("count", "end"), offset: natural }),
 });
 const dimensions = optional(listOf(object<Dimension>({ lower: term, length: term, stride: term })));
-const struct = { ...named, members: listOf(member), contents: optional(contents) };
+const statics = optional(object<NonNullable<StructType["statics"]>>({ owner: string, names: listOf(string) }));
+const struct = { ...named, members: listOf(member), statics, contents: optional(contents) };
 const variant = union<StructType, "kind">("kind", { struct, union: struct });
 
 // prettier-ignore
@@ -190,6 +191,7 @@ const scope = object<KeptScope>({
   entry: optional(recursive((): Codec<KeptScope> => scope)),
   globals: values,
   types: mapOf(string, type),
+  macros: optional(mapOf(string, object({ parameters: optional(listOf(string)), body: string }))),
   errno: optional(value),
 });
 

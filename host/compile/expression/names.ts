@@ -78,6 +78,9 @@ function findType(scope: Scope, name: string): Type | undefined {
 
 /** A variable hides a type of the same name. A function, such as a class's constructor, does not. */
 export function isTypeName(scope: Scope, name: string): boolean {
+  // In `(order.count) * 2`, only a package could begin the name of a type.
+  const [, qualifier] = /^([^.]+)\.[^.]+$/.exec(name) ?? [];
+  if (qualifier !== undefined && (scope.language !== "go" || localNamed(scope, qualifier))) return false;
   const value = findValue(scope, name);
   return (!value || value.type.kind === "function") && findType(scope, name) !== undefined;
 }

@@ -193,10 +193,16 @@ Sizeof "an expression" = "sizeof" !Letter
 Suffix
   = at:Here Dot _ name:MemberName { return (operand) => node("member", at, { operand, name }); }
   / at:Here OpenIndex _ index:Nested _ "]" { return (operand) => node("index", at, { operand, index }); }
-  / at:Here OpenCall _ list:Nested|.., _ "," _| _ ")" {
+  / at:Here OpenCall _ list:Argument|.., _ "," _| _ ")" {
       return (callee) => node("call", at, { callee, operands: list });
     }
   / at:Here operator:PostfixStep { return (target) => node("step", at, { operator, target, postfix: true }); }
+
+// A macro may take a type, as `offsetof` does.
+Argument = TypeArgument / Nested
+TypeArgument "an expression" = type:TypeName &{ return type.certain; } &[,)] {
+  return node("name", offset(), { name: text().trim() });
+}
 
 Dot "an operator" = "." / "->"
 OpenIndex "an operator" = "["
@@ -245,7 +251,11 @@ BaseType
   / tag:("struct" / "union" / "enum" / "class") !Letter _ name:TemplateName {
       return { name: `${tag} ${name}`, certain: true };
     }
-  / name:TemplateName { return { name, certain: false }; }
+  / name:(PackageType / TemplateName / QuotedType) { return { name, certain: false }; }
+
+// Go's `http.Request`, and any name in quotes that cannot be a character.
+PackageType = $(Identifier "." Identifier)
+QuotedType = !Character "'" @$[^']+ "'"
 
 BuiltinWord = @("void" / "char" / "short" / "int" / "long" / "float" / "double" / "signed" / "unsigned" / "_Bool"
   / "__int128") !Letter

@@ -6,7 +6,7 @@ import { cached } from "../../model/memo.js";
 import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import { subterms, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { absent, type Scope, type Value } from "../../model/value.js";
+import { absent, type Macro, type Scope, type Value } from "../../model/value.js";
 import { bindEntry, bindValue, pointingAt } from "../expression/bind.js";
 import { type Group, groupNamed, REGISTER_NAMES, RUN_TIME, SNAPSHOT_TIME } from "../expression/builtins.js";
 import { operandFor } from "../expression/conversions.js";
@@ -66,12 +66,12 @@ function noting<T>(notes: Map<string, T>, name: string, found: T | undefined): T
 const NONE = new Map<string, never>();
 const orNone = <T>(map: ReadonlyMap<string, T>): ReadonlyMap<string, T> => (map.size > 0 ? map : NONE);
 
-type Mentioned = Pick<KeptScope, "globals" | "types" | "errno" | "entry">;
+type Mentioned = Pick<KeptScope, "globals" | "types" | "macros" | "errno" | "entry">;
 
 export function keptOf(scope: Scope, mentioned: Mentioned = { globals: NONE, types: NONE }): KeptScope {
   const { pc, language, atCall, frameAddress, parameters, locals, given } = scope;
-  const { globals, types, errno, entry } = mentioned;
-  return { pc, language, atCall, frameAddress, parameters, locals, given, entry, globals, types, errno };
+  const { globals, types, macros, errno, entry } = mentioned;
+  return { pc, language, atCall, frameAddress, parameters, locals, given, entry, globals, types, macros, errno };
 }
 
 /** Whether a tracepoint without `collect` collects the parameters there, and nothing else. */
@@ -102,6 +102,7 @@ export class ProbeSite {
   readonly #collected = new Map<string, Collected>();
   readonly #globals = new Map<string, Value>();
   readonly #types = new Map<string, Type>();
+  readonly #macros = new Map<string, Macro>();
   #errno: Value | undefined;
 
   constructor(
@@ -117,6 +118,7 @@ export class ProbeSite {
       entry: opened?.site.scope,
       global: (name) => noting(this.#globals, name, scope.global(name)),
       type: (name) => noting(this.#types, name, scope.type(name)),
+      macro: (name) => noting(this.#macros, name, scope.macro?.(name)),
       errno: () => (this.#errno ??= scope.errno()),
     };
   }
@@ -127,7 +129,8 @@ export class ProbeSite {
 
   keptScope(): KeptScope {
     const [globals, types] = [orNone(this.#globals), orNone(this.#types)];
-    return keptOf(this.scope, { globals, types, errno: this.#errno, entry: this.opened?.site.keptScope() });
+    const macros = this.#macros.size > 0 ? this.#macros : undefined;
+    return keptOf(this.scope, { globals, types, macros, errno: this.#errno, entry: this.opened?.site.keptScope() });
   }
 
   collect(action: Action): void {

@@ -43,6 +43,7 @@ export function eventScope(around: Scope, own: Pick<Scope, "parameters" | "given
     locals: [],
     global: (name) => around.global(name),
     type: (name) => around.type(name),
+    macro: (name) => around.macro?.(name),
     errno: () => around.errno(),
     ...own,
   };

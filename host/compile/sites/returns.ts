@@ -41,6 +41,7 @@ function scopeAtExits(entryProbe: Site): Omit<Scope, "pc"> {
     debugInfoAdvice: entry.debugInfoAdvice,
     global: (name) => entry.global(name),
     type: (name) => entry.type(name),
+    macro: (name) => entry.macro?.(name),
     errno: () => entry.errno(),
   };
 }

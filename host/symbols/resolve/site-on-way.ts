@@ -61,6 +61,7 @@ export function siteOnWay(site: Site, way: Approach): Site {
       locals: there.locals.map(before),
       global: (name) => there.global(name),
       type: (name) => there.type(name),
+      macro: (name) => there.macro?.(name),
       errno: () => there.errno(),
     };
   };

@@ -1,3 +1,4 @@
+import type { SourcePosition } from "../../model/location.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { absent, type Scope, type SourceLanguage, type Value, type Variable } from "../../model/value.js";
@@ -56,7 +57,10 @@ export class SiteScope implements Scope {
     given?: Scope["given"];
   } = {};
 
-  constructor(at: ScopeLocation) {
+  constructor(
+    at: ScopeLocation,
+    readonly position?: SourcePosition,
+  ) {
     this.#at = at;
     this.#frame = new SiteFrame(at.module, at.point, at.copy?.outermost, at.entry);
     this.pc = at.module.addressTerm(at.point.address);

@@ -66,7 +66,7 @@ const labelledIn = onceEach(({ collected }: Collection): ReadonlyMap<string, Val
 });
 
 export function recordedScope(collection: Collection, kept = collection.scope): PartialScope & LabelledScope {
-  const { globals, types, errno, entry, ...site } = kept;
+  const { globals, types, macros, errno, entry, ...site } = kept;
   const isOfHit = kept === collection.scope;
   return {
     ...site,
@@ -78,6 +78,7 @@ export function recordedScope(collection: Collection, kept = collection.scope): 
     unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
     global: (name) => globals.get(name) ?? globals.get(`::${name}`),
     type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
+    macro: macros && ((name) => macros.get(name)),
     errno: () => errno ?? { type: INT, place: absent(reasons.notCollected) },
   };
 }
