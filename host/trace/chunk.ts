@@ -1,6 +1,7 @@
 // The framing of a trace: a preamble, then chunks. docs/trace-format.md describes it.
 
 import { crc32 } from "node:zlib";
+import { hostLibrary } from "../system/host-library.js";
 
 export const FORMAT_VERSION = 4;
 /** The first that was released. */
@@ -15,6 +16,8 @@ export type ChunkKind = (typeof CHUNK_KINDS)[number];
 export interface Chunk {
   readonly kind: ChunkKind;
   readonly payload: Buffer;
+  /** Called if the chunk has gone to a file, and nothing there needs the payload any more. */
+  readonly onWritten?: () => void;
 }
 
 export interface ChunkHeader {
@@ -27,6 +30,16 @@ const AT = { kind: 0, length: 4, payloadChecksum: 8, headerChecksum: 12 };
 export const CHUNK_HEADER_SIZE = 16;
 /** A payload is read whole, so a header that claims more than this counts as damaged. */
 const MAX_PAYLOAD_SIZE = 1 << 28;
+
+const foldForCrc = hostLibrary.func("uint32_t fold_for_crc(void *message, uint32_t size, void *folded)");
+/** As in native/host/crc.c. */
+const FOLDED_SIZE = 64;
+const folded = Buffer.alloc(FOLDED_SIZE);
+
+export function checksumOf(payload: Buffer): number {
+  const start = foldForCrc(payload, payload.length, folded) as number;
+  return crc32(payload.subarray(start), start > 0 ? crc32(folded) : 0);
+}
 
 export function preamble(): Buffer {
   const bytes = Buffer.alloc(PREAMBLE_SIZE);
@@ -44,7 +57,7 @@ export function chunkHeader({ kind, payload }: Chunk): Buffer {
   const header = Buffer.alloc(CHUNK_HEADER_SIZE);
   header.write(kind, AT.kind, "latin1");
   header.writeUInt32LE(payload.length, AT.length);
-  header.writeUInt32LE(crc32(payload), AT.payloadChecksum);
+  header.writeUInt32LE(checksumOf(payload), AT.payloadChecksum);
   header.writeUInt32LE(crc32(header.subarray(0, AT.headerChecksum)), AT.headerChecksum);
   return header;
 }
@@ -66,7 +79,7 @@ export function parseChunkHeader(bytes: Buffer): ChunkHeader | undefined {
 }
 
 export function isIntact(header: ChunkHeader, payload: Buffer): boolean {
-  return payload.length === header.length && crc32(payload) === header.checksum;
+  return payload.length === header.length && checksumOf(payload) === header.checksum;
 }
 
 const KINDS = new RegExp(CHUNK_KINDS.join("|"), "g");
