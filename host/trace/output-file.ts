@@ -95,7 +95,8 @@ export class TraceOutput {
   write(chunk: Chunk): void {
     this.#stream.cork();
     this.#put(chunkHeader(chunk));
-    this.#put(chunk.payload);
+    // Another's stream may keep what it is given.
+    this.#put(chunk.payload, this.#ownsStream ? chunk.onWritten : undefined);
     this.#stream.uncork();
     this.#recycler?.tend(this.#size - this.#stream.writableLength, this.#stream.writableLength);
   }
@@ -126,11 +127,11 @@ export class TraceOutput {
     if (this.#file?.draft) rmSync(this.#file.draft, { force: true });
   }
 
-  #put(bytes: Buffer): void {
+  #put(bytes: Buffer, onWritten?: () => void): void {
     if (this.failure) return;
     this.#size += bytes.length;
     this.#written = new Promise((resolve) => {
-      this.#stream.write(bytes, (error) => resolve(error ? this.#fail(error) : undefined));
+      this.#stream.write(bytes, (error) => resolve(error ? this.#fail(error) : onWritten?.()));
     });
   }
 

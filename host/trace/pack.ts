@@ -56,11 +56,15 @@ export const STATUS_OFFSET_LIMIT = WORD * WORD * BYTE_BITS;
 /** A word takes its bytes, a code, and less than a byte of a mask. */
 const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 2);
 const QUEUE_ENTRY_SIZE = 2 * WORD;
+const MOST_SPARE_PAYLOADS = 64;
 
 const queueCursors = hostLibrary.func("void queue_cursors(void *packer, void *source, void *cursors, void *heap)");
-const packRecords = hostLibrary.func(
-  "int pack_records(void *packer, void *source, void *heap, void *shapes, void *chunk)",
-);
+const hasAvx2 = hostLibrary.func("bool has_avx2()");
+const packerNamed = (name: string): ((...buffers: Buffer[]) => unknown) =>
+  hostLibrary.func(`int ${name}(void *packer, void *source, void *heap, void *shapes, void *chunk)`);
+
+/** Those that this processor can run, the fastest first. They write the same bytes. */
+export const PACKERS = [...(hasAvx2() ? ["pack_records_avx2"] : []), "pack_records"].map(packerNamed);
 
 /** The table has memory of its own, which does not move while pack.c points into it. */
 export function cursorTable(cursors: readonly Cursor[]): Buffer {
@@ -77,8 +81,13 @@ export class SnapshotEncoder {
   readonly #packer = Buffer.alloc(PACKER.size);
   readonly #chunk: Buffer;
   #shapes = Buffer.alloc(0);
+  #heap = Buffer.alloc(0);
+  readonly #spares: ArrayBufferLike[] = [];
 
-  constructor(chunkSize: number) {
+  constructor(
+    chunkSize: number,
+    private readonly packRecords = PACKERS[0]!,
+  ) {
     this.#chunk = Buffer.allocUnsafe(chunkSize + MAX_PACKED_RECORD);
     this.#packer.writeUInt32LE(chunkSize, PACKER.chunk_size);
   }
@@ -121,12 +130,13 @@ export class SnapshotEncoder {
   add(records: Records, events: PackingEvents): boolean {
     const { source, cursors } = records;
     const count = cursors.length / CURSOR.size;
-    const heap = Buffer.allocUnsafeSlow(count * QUEUE_ENTRY_SIZE);
+    if (this.#heap.length < count * QUEUE_ENTRY_SIZE) this.#heap = Buffer.allocUnsafeSlow(count * QUEUE_ENTRY_SIZE);
+    const heap = this.#heap;
     this.#setInterval(records);
     this.#packer.writeUInt32LE(count, PACKER.cursor_count);
     queueCursors(this.#packer, source, cursors, heap);
     for (;;) {
-      const result = packRecords(this.#packer, source, heap, this.#shapes, this.#chunk) as number;
+      const result = this.packRecords(this.#packer, source, heap, this.#shapes, this.#chunk) as number;
       if (result === NATIVE.CHUNK_FULL) {
         records.onProgress?.();
         events.onFull();
@@ -147,13 +157,20 @@ export class SnapshotEncoder {
       counts.set(Math.floor(at / PROBE_SHAPE.size), count);
       this.#shapes.writeUInt32LE(0, at);
     }
-    const packed = this.#chunk.subarray(0, this.#packer.readUInt32LE(PACKER.chunk_bytes));
-    const payload = Buffer.concat([Buffer.alloc(SUMMARY_SIZE), packed]);
+    const size = SUMMARY_SIZE + this.#packer.readUInt32LE(PACKER.chunk_bytes);
+    const spare = this.#spares.pop();
+    const payload = spare && spare.byteLength >= size ? Buffer.from(spare, 0, size) : Buffer.allocUnsafeSlow(size);
+    this.#chunk.copy(payload, SUMMARY_SIZE);
     const count = [...counts.values()].reduce((sum, each) => sum + each, 0);
     const firstTime = Number(this.#packer.readBigUInt64LE(PACKER.first_time));
     writeSummary(payload, { firstFrame, count, firstTime, lastTime: this.lastTime });
     this.#packer.writeUInt32LE(0, PACKER.chunk_bytes);
     return { payload, counts, recordBytes: this.#packer.readUInt32LE(PACKER.record_bytes) };
+  }
+
+  /** Takes back a payload of its own. With a new one for each chunk, V8 would be collecting garbage all the time. */
+  reuse(payload: Buffer): void {
+    if (this.#spares.length < MOST_SPARE_PAYLOADS) this.#spares.push(payload.buffer);
   }
 
   #setInterval({ from, to }: Records): void {

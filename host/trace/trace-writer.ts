@@ -7,7 +7,7 @@ import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
 import { WORD } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue, layoutOf } from "./catalogue.js";
-import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
+import { type Chunk, CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import type { EndNote, Note, RunNote } from "./notes.js";
 import {
   CHUNK_SIZE,
@@ -26,9 +26,11 @@ const CHUNKS_IN_A_BOUNDED_TRACE = 64;
 /** Upper bounds on the last note, for which room is kept. */
 const END_NOTE_BYTES = { fixed: 224, tracepoint: 80, variable: 16 };
 
-export type WrittenChunk =
-  | { readonly kind: "NOTE"; readonly payload: Buffer; readonly note: Note }
-  | ({ readonly kind: "SNAP" } & PackedSnapshots);
+export type WrittenChunk = Chunk &
+  (
+    | { readonly kind: "NOTE"; readonly payload: Buffer; readonly note: Note }
+    | ({ readonly kind: "SNAP" } & PackedSnapshots)
+  );
 
 /** What only the run knows of a trace's end. */
 export type Ending = Pick<EndNote, "time" | "stop" | "misses" | "variables">;
@@ -111,6 +113,11 @@ export class TraceWriter {
       onFull: () => this.flush(),
       onNewStack: (probe, body) => this.#noticeCallers(probe, body),
     });
+  }
+
+  /** The payload of a chunk of snapshots may be written over from now on. */
+  reuse(payload: Buffer): void {
+    this.#encoder.reuse(payload);
   }
 
   /** No later snapshot is given an earlier time. */

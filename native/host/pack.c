@@ -4,13 +4,15 @@
 // The traced program can write to the source at any moment, so each header is read once, and checked.
 #include "pack.h"
 #include "../common/layout.h"
+#include "counters.h"
+#include "loops.h"
 #include "masked.h"
+#include "places.h"
 
 #include <stdbool.h>
 #include <string.h>
 
 enum {
-    WORD = 8,
     VARINT_MORE = 0x80,
     VARINT_BITS = 7,
     // Stands in place of a difference too large to gain by packing. The word itself follows.
@@ -21,7 +23,6 @@ enum {
     // Records come from another processor's cache, or from memory.
     PREFETCH_DISTANCE = 1024,
     CACHE_LINE = 64,
-    WORD_BITS = 64,
     STREAM_BITS = 32,
     // A longer body is masked, since most of its words do not change.
     MOST_UNMASKED_WORDS = 5,
@@ -31,12 +32,9 @@ enum {
     // Before an unmasked stream's last body is the count of its whole words.
     WHOLE_COUNT = -1,
     DIGEST_ROTATION = 23,
-    STATUS_LENGTH = STATUS_SHORT - 1,
+    MOST_DIGESTED_WORDS = 96,
+    LENGTH_BITS = 16,
 };
-
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-// Leaves the caller's loop its registers.
-#define OUT_OF_LINE __attribute__((noinline))
 
 struct queued {
     uint64_t ticks;
@@ -113,20 +111,26 @@ static inline uint8_t *put_body(uint8_t *out, const uint8_t *record, uint64_t co
     return out;
 }
 
-// `base` becomes the body.
-static inline uint8_t *put_masked(uint8_t *out, const uint64_t *words, uint32_t count, uint64_t *base, uint64_t *recent)
+// Writes a mask, and the words that it marks. They replace those of `base`.
+static inline uint8_t *put_marked(uint8_t *out, uint64_t mask, const volatile uint64_t *words, uint64_t *base,
+                                  uint64_t *recent)
 {
-    for (uint32_t first = 0; first < count; first += MASK_WORDS) {
-        uint32_t mask =
-            differing_words(words + first, base + first, count - first < MASK_WORDS ? count - first : MASK_WORDS);
-        for (out = put_number(out, mask); mask != 0; mask &= mask - 1) {
-            uint32_t index = first + __builtin_ctz(mask);
-            uint64_t word = ((const volatile uint64_t *)words)[index];
-            out = put_change(out, word, base[index], recent);
-            base[index] = word;
-        }
+    for (out = put_number(out, mask); mask != 0; mask &= mask - 1) {
+        uint64_t index = (uint32_t)__builtin_ctzll(mask);
+        uint64_t word = words[index];
+        out = put_change(out, word, base[index], recent);
+        base[index] = word;
     }
     return out;
+}
+
+// For the words that the first mask does not cover.
+static OUT_OF_LINE uint8_t *put_later_masks(uint8_t *out, const uint64_t *words, uint64_t count, uint64_t *base,
+                                            uint64_t *recent)
+{
+    for (; count > MASK_WORDS; count -= MASK_WORDS, words += MASK_WORDS, base += MASK_WORDS)
+        out = put_marked(out, differing_words(words, base, MASK_WORDS), words, base, recent);
+    return put_marked(out, differing_words(words, base, count), words, base, recent);
 }
 
 // A record that was still being written at the last pass has a stamp earlier than some that have gone out. It is given
@@ -150,73 +154,41 @@ static inline struct stream *find_stream(const struct run *run, uint32_t probe)
 }
 
 // Enters the stream in a free slot, and writes what names it. Gives null where the chunk has no room for it.
-static OUT_OF_LINE uint8_t *put_new_stream(const struct run *run, uint8_t *out, struct stream *stream, uint32_t probe)
+static OUT_OF_LINE uint8_t *put_new_stream(const struct run *run, uint8_t *out, struct stream *stream, uint32_t probe,
+                                           const uint8_t *record)
 {
     struct packer *packer = run->packer;
-    const struct probe_shape *shape = &run->shapes[probe];
+    struct probe_shape *shape = &run->shapes[probe];
     uint32_t words = shape->fixed_size / WORD;
     bool is_masked = shape->max_size > shape->fixed_size || words > MOST_UNMASKED_WORDS || shape->wants_masks ||
                      shape->places_from != NO_PLACES;
-    if (packer->stream_count == STREAM_SLOTS / 2 ||
-        packer->history_used + 1 + words + shape->max_size / WORD > HISTORY_WORDS)
-        return NULL;
+    if (is_masked)
+        find_counters(shape, probe, record, run->end);
     uint32_t history = packer->history_used - WHOLE_COUNT;
-    *stream =
-        (struct stream){packer->chunk, probe, run->pid, run->tid, packer->stream_count++, history, words, is_masked};
-    memset(&packer->history[packer->history_used], 0, (1 + words) * WORD);
-    packer->history_used = history + words;
-    return put_number(put_number(put_number(put_number(out, stream->index + is_masked), probe), run->pid), run->tid);
-}
-
-static inline bool is_new_digest(struct packer *packer, uint64_t digest)
-{
-    uint64_t *pair = packer->known[digest * MIXER >> (WORD_BITS - KNOWN_BITS)];
-    if (!RARELY(pair[0] != digest) || pair[1] == digest)
-        return false;
-    pair[1] = pair[0];
-    pair[0] = digest;
-    return true;
-}
-
-// A program has far fewer return addresses than stacks.
-static OUT_OF_LINE bool has_new_caller(struct packer *packer, uint32_t probe, const uint64_t *words,
-                                       const uint64_t *end)
-{
-    // The probe's own address needs a name too.
-    bool is_new = is_new_digest(packer, probe + 1);
-    for (; words < end; words++)
-        is_new |= is_new_digest(packer, *words ^ (probe + 1) * MIXER);
-    return is_new;
-}
-
-static OUT_OF_LINE bool is_new_stack(struct packer *packer, uint32_t probe, const uint64_t *words, const uint64_t *end)
-{
-    uint64_t digest = probe + 1;
-    for (uint64_t key = MIXER; words < end; words++, key += MIXER) {
-        unsigned __int128 product = (unsigned __int128)(*words ^ key) * MIXER;
-        digest += (uint64_t)product ^ (uint64_t)(product >> WORD_BITS);
-    }
-    return is_new_digest(packer, digest);
-}
-
-// Whether the body has an address in code that the host may not have named yet.
-static OUT_OF_LINE bool has_new_place(struct packer *packer, const struct probe_shape *shape, uint32_t probe,
-                                      const uint64_t *body, uint64_t length)
-{
-    uint64_t first = shape->places_from;
-    if (shape->stack_status != NO_PLACES) {
-        for (uint64_t earlier = shape->earlier_statuses; earlier != 0; earlier &= earlier - 1)
-            first += ((body[__builtin_ctzll(earlier)] & STATUS_LENGTH) + WORD - 1) / WORD;
-        uint64_t end = first + (body[shape->stack_status] & STATUS_LENGTH) / WORD;
-        length = end < length ? end : length;
-        first = first < length ? first : length;
-    }
-    return (shape->are_all_callers ? has_new_caller : is_new_stack)(packer, probe, body + first, body + length);
+    uint32_t end = history + words + __builtin_popcount(shape->counters) * sizeof(struct counter) / WORD;
+    if (packer->stream_count == STREAM_SLOTS / 2 || end + shape->max_size / WORD > HISTORY_WORDS)
+        return NULL;
+    *stream = (struct stream){packer->chunk,          probe,           run->pid, run->tid,
+                              packer->stream_count++, history,         words,    is_masked,
+                              shape->counters,        history + words, 0};
+    stream->name = (uint64_t)packer->chunk << STREAM_BITS | stream->index << LENGTH_BITS;
+    memset(&packer->history[packer->history_used], 0, (end - packer->history_used) * WORD);
+    packer->history_used = end;
+    out = put_number(put_number(put_number(put_number(out, stream->index + is_masked), probe), run->pid), run->tid);
+    return is_masked ? put_number(out, stream->counters) : out;
 }
 
 static inline bool has_room(const struct packer *packer, uint64_t size)
 {
     return packer->masked_words < MOST_MASKED_WORDS && packer->history_used + size / WORD <= HISTORY_WORDS;
+}
+
+// So many bytes of records are sure to have room.
+static inline uint64_t room_in(const struct packer *packer)
+{
+    int64_t masked = MOST_MASKED_WORDS - (int64_t)packer->masked_words;
+    int64_t history = HISTORY_WORDS - packer->history_used;
+    return masked < 0 ? 0 : WORD * (masked < history ? masked : history);
 }
 
 static inline bool is_due(const struct run *run, struct progress at)
@@ -249,99 +221,100 @@ static OUT_OF_LINE struct progress *pack_repeats(const struct run *run, struct p
     return progress;
 }
 
-static inline bool same_words(const uint64_t *a, const uint64_t *b, uint32_t count)
+// A long tail is only sampled, since one that has changed in a few words is still the best base.
+static inline uint64_t digest_of(const uint64_t *words, uint64_t first, uint64_t length, uint64_t digest)
 {
-    uint64_t differences = 0;
-    for (uint32_t index = 0; index < count; index++)
-        differences |= a[index] ^ b[index];
-    return differences == 0;
-}
-
-static inline uint64_t digest_of(const uint64_t *words, const uint64_t *end, uint64_t digest)
-{
-    for (; words < end; words++)
-        digest = (digest << DIGEST_ROTATION | digest >> (WORD_BITS - DIGEST_ROTATION)) + *words;
+    uint64_t step = 1 + length / MOST_DIGESTED_WORDS;
+    for (uint64_t index = first; index < length; index += step)
+        digest = (digest << DIGEST_ROTATION | digest >> (WORD_BITS - DIGEST_ROTATION)) + words[index];
     return digest * MIXER;
 }
 
-// Gives a tail that is new a body of its own in the history, which starts as the stream's last.
-static OUT_OF_LINE void begin_tail(struct packer *packer, const struct stream *stream, struct tail *tail,
-                                   uint32_t length)
+// Adds a copy of a body to the history, cut or padded to `length`. Gives its place.
+static OUT_OF_LINE uint32_t copy_body(struct packer *packer, uint32_t from, uint32_t from_length, uint32_t length)
 {
-    uint64_t *base = &packer->history[packer->history_used];
-    uint32_t kept = length < stream->length ? length : stream->length;
-    memcpy(base, &packer->history[stream->history], kept * WORD);
+    uint32_t to = packer->history_used;
+    uint32_t kept = length < from_length ? length : from_length;
+    memcpy(&packer->history[to], &packer->history[from], kept * WORD);
     if (kept < length)
-        memset(base + kept, 0, (length - kept) * WORD);
-    tail->history = packer->history_used;
-    tail->length = length;
+        memset(&packer->history[to + kept], 0, (length - kept) * WORD);
     packer->history_used += length;
+    return to;
 }
 
-// Packs the body of the record at `progress->in`, whose head has been written and whose length has been checked. Goes
-// on with the records that follow while they are of the same stream. Says whether it stopped after one that has new
-// addresses in code.
-static OUT_OF_LINE bool pack_masked(const struct run *run, struct progress *progress, struct stream *stream,
-                                    uint64_t size)
+// Makes the stream's last body the one that had the same tail, and writes which that is. Says whether there was one.
+// The masks cover the tail too, so no value depends on the digest.
+static ALWAYS_INLINE bool choose_base(struct packer *packer, uint8_t **out, struct stream *stream,
+                                      const uint64_t *words, uint64_t fixed, uint64_t length, uint32_t row)
+{
+    uint64_t owner = stream->name + length;
+    uint64_t digest = digest_of(words, fixed, length, owner);
+    struct tail *tail = &packer->tails[digest >> (WORD_BITS - TAIL_BITS)];
+    bool is_known = !RARELY(tail->digest != digest) && !RARELY(tail->owner != owner);
+    uint32_t rows_back = row - tail->row;
+    if (!is_known)
+        *tail = (struct tail){digest, owner, row, copy_body(packer, stream->history, stream->length, length)};
+    tail->row = row;
+    stream->history = tail->history;
+    stream->length = length;
+    *out = is_known ? put_number(*out, rows_back) : put_number(put_number(*out, 0), length);
+    return is_known;
+}
+
+// The record's head has been written, and its length checked. Says whether its tail is sure to have come before.
+static ALWAYS_INLINE bool put_masked(struct packer *packer, struct progress *at, struct stream *stream, uint64_t fixed,
+                                     uint64_t most, uint64_t length, uint32_t row)
+{
+    const uint64_t *words = (const uint64_t *)(at->in + sizeof(struct record));
+    bool is_known = most > fixed && choose_base(packer, &at->out, stream, words, fixed, length, row);
+    uint64_t *base = &packer->history[stream->history];
+    struct counter *counters = (struct counter *)&packer->history[stream->first_counter];
+    uint64_t mask = differing_words(words, base, length < MASK_WORDS ? length : MASK_WORDS) & ~stream->counters;
+    mask |= advance_counters(counters, stream->counters, words, base);
+    at->out = put_marked(at->out, mask, words, base, packer->recent);
+    at->in = (const uint8_t *)(words + length);
+    if (!RARELY(length > MASK_WORDS))
+        return is_known && mask >> fixed == 0;
+    uint8_t *later = at->out;
+    at->out = put_later_masks(later, words + MASK_WORDS, length - MASK_WORDS, base + MASK_WORDS, packer->recent);
+    // A mask that marks nothing takes one byte.
+    return is_known && (fixed >= MASK_WORDS || mask >> fixed == 0) &&
+           (uint64_t)(at->out - later) == (length - 1) / MASK_WORDS;
+}
+
+// As `pack_repeats`, for a masked stream that has no addresses in code. It stops at a body that needs a second mask.
+static OUT_OF_LINE void pack_masked_repeats(const struct run *run, struct progress *progress, struct stream *original)
 {
     struct packer *packer = run->packer;
     struct progress at = *progress;
-    const uint32_t probe = stream->probe;
-    struct probe_shape *shape = &run->shapes[probe];
-    const uint64_t fixed = shape->fixed_size / WORD;
-    const uint64_t spread = shape->max_size - shape->fixed_size;
-    const uint64_t owner = (uint64_t)packer->chunk << STREAM_BITS | stream->index;
+    struct stream stream = *original;
+    struct probe_shape *shape = &run->shapes[stream.probe];
+    const uint64_t least = shape->fixed_size / WORD;
+    const uint64_t most = shape->max_size / WORD;
+    const uint8_t *end = at.in + room_in(packer) < run->end ? at.in + room_in(packer) : run->end;
     uint32_t row = packer->rows;
-    bool is_new = false;
-    for (;;) {
-        const uint64_t *words = (const uint64_t *)(at.in + sizeof(struct record));
-        const uint32_t length = size / WORD;
-        bool has_places = shape->places_from != NO_PLACES;
-        if (spread > 0) {
-            // The masks cover the tail too, so no value depends on the digest.
-            uint64_t digest = digest_of(words + fixed, words + length, owner);
-            struct tail *tail = &packer->tails[digest >> (WORD_BITS - TAIL_BITS)];
-            if (RARELY(tail->digest != digest || tail->owner != owner || tail->length != length)) {
-                begin_tail(packer, stream, tail, length);
-                tail->digest = digest;
-                tail->owner = owner;
-                at.out = put_number(put_number(at.out, 0), length);
-            } else {
-                at.out = put_number(at.out, row - tail->row);
-                has_places =
-                    has_places && (shape->places_from < fixed ||
-                                   !same_words(words + fixed, &packer->history[tail->history + fixed], length - fixed));
-            }
-            tail->row = row;
-            stream->history = tail->history;
-            stream->length = length;
-        }
-        uint64_t *base = &packer->history[stream->history];
-        at.out = put_masked(at.out, words, length, base, packer->recent);
-        packer->masked_words += length;
-        row++;
-        if (RARELY(has_places) && (is_new = has_new_place(packer, shape, probe, base, length)))
-            packer->last_record = at.in - run->source;
-        at.in += sizeof(struct record) + size;
-
+    for (; at.out < run->full && at.in + sizeof(struct record) <= end; row++) {
         const volatile struct record *record = (const struct record *)at.in;
-        if (is_new || at.out >= run->full || at.in + sizeof *record > run->end)
-            break;
         __builtin_prefetch(at.in + PREFETCH_DISTANCE);
         __builtin_prefetch(at.in + PREFETCH_DISTANCE + CACHE_LINE);
         uint64_t ticks = record->ticks;
-        size = (uint64_t)record->length - sizeof *record;
-        bool is_sound = size - fixed * WORD <= spread && size % WORD == 0 && at.in + sizeof *record + size <= run->end;
-        if (record->probe != probe || ticks > run->until || !is_sound || !has_room(packer, size))
+        uint64_t size = record->length - sizeof *record;
+        uint64_t length = size / WORD;
+        if (RARELY(size % WORD != 0) || RARELY(record->probe != stream.probe) || RARELY(ticks > run->until) ||
+            RARELY(length > MASK_WORDS) || RARELY(length < least) || RARELY(length > most) ||
+            RARELY(at.in + sizeof *record + size > end))
             break;
         uint64_t time = time_of(run, ticks, at.time);
         at.out = put_number(at.out, 2 * (time - at.time));
         at.time = time;
+        put_masked(packer, &at, &stream, least, most, length, row);
     }
-    shape->count += row - packer->rows;
+    uint32_t count = row - packer->rows;
+    shape->count += count;
+    packer->masked_words += (at.in - progress->in - count * sizeof(struct record)) / WORD;
     packer->rows = row;
+    *original = stream;
     *progress = at;
-    return is_new;
 }
 
 static OUT_OF_LINE void begin_chunk(struct packer *packer, uint64_t time)
@@ -384,7 +357,7 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         bool is_repeat = stream == current;
         uint8_t *out = put_number(at.out, 2 * (time - at.time) + !is_repeat);
         if (RARELY(stream->chunk != packer->chunk)) {
-            out = put_new_stream(run, out, stream, probe);
+            out = put_new_stream(run, out, stream, probe, at.in);
             if (!out) {
                 result = CHUNK_FULL;
                 break;
@@ -394,11 +367,23 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         }
         current = stream;
         if (stream->is_masked) {
-            struct progress copy = {at.in, out, time};
-            result = pack_masked(run, &copy, stream, size) ? NEW_STACK : PACKED_ALL;
-            at = copy;
-            if (result == NEW_STACK)
+            const uint64_t *words = (const uint64_t *)(at.in + sizeof *record);
+            at = (struct progress){at.in, out, time};
+            bool has_known_tail = put_masked(packer, &at, stream, shape->fixed_size / WORD, shape->max_size / WORD,
+                                             size / WORD, packer->rows++);
+            shape->count++;
+            packer->masked_words += size / WORD;
+            if (shape->places_from == NO_PLACES) {
+                struct progress copy = at;
+                if (is_repeat)
+                    pack_masked_repeats(run, &copy, stream);
+                at = copy;
+            } else if (RARELY(!has_known_tail || shape->places_from < shape->fixed_size / WORD) &&
+                       has_new_place(packer, shape, probe, words, size / WORD)) {
+                packer->last_record = at.in - length - source;
+                result = NEW_STACK;
                 break;
+            }
             continue;
         }
         uint64_t *previous = &packer->history[stream->history];
@@ -446,6 +431,7 @@ static void sift_down(struct queued *heap, uint32_t count, uint32_t parent)
     }
 }
 
+#ifndef FOR_AVX2
 // Orders the cursors in `heap`, which has room for them all.
 void queue_cursors(const struct packer *packer, const uint8_t *source, struct cursor *cursors, struct queued *heap)
 {
@@ -454,6 +440,13 @@ void queue_cursors(const struct packer *packer, const uint8_t *source, struct cu
     for (uint32_t index = packer->cursor_count / 2; index-- > 0;)
         sift_down(heap, packer->cursor_count, index);
 }
+
+// Whether this processor can run `pack_records_avx2`.
+bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+}
+#endif
 
 // Call it again after any result but the first and the last. `chunk` has room for one record more than its size.
 enum pack_result pack_records(struct packer *packer, const uint8_t *source, struct queued *heap,

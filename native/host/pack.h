@@ -30,6 +30,8 @@ struct probe_shape {
     uint64_t earlier_statuses;
     // Its streams are masked from the next chunk on, since its words have packed badly as differences.
     uint32_t wants_masks;
+    // A bit for each word that was last seen to be a counter.
+    uint32_t counters;
 };
 
 enum pack_result {
@@ -71,16 +73,20 @@ struct stream {
     uint32_t history;
     uint32_t length;
     uint32_t is_masked;
+    // A bit for each word that is a counter, and where the `struct counter`s are in the history.
+    uint32_t counters;
+    uint32_t first_counter;
+    // The chunk and the index, with room under them for a length.
+    uint64_t name;
 };
 
 // The last record of a stream whose tail had a certain digest. The next such record probably differs little from it.
 struct tail {
     uint64_t digest;
-    // The chunk, and under that the stream's index.
+    // The stream's name, plus the body's length.
     uint64_t owner;
     uint32_t row;
     uint32_t history;
-    uint32_t length;
 };
 
 // It starts as zeros.

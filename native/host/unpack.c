@@ -1,6 +1,7 @@
 // Unpacks a chunk of snapshots into columns; docs/trace-format.md describes the packing. The file may hold anything, so
 // every number is checked before it is used.
 #include "../common/layout.h"
+#include "loops.h"
 #include "masked.h"
 #include "rows.h"
 
@@ -10,8 +11,6 @@
 #include <string.h>
 
 enum {
-    WORD = 8,
-    WORD_BITS = 64,
     VARINT_MORE = 0x80,
     VARINT_BITS = 7,
     WHOLE_WORD = 1,
@@ -55,6 +54,10 @@ struct history {
     // A masked stream has no `words` of its own. Its last body is among the rows', from this word on.
     bool is_masked;
     uint32_t last_start;
+    // A bit for each word that is a counter, and the stream's last two bodies, from which those are expected.
+    uint32_t counters;
+    const uint64_t *last;
+    const uint64_t *before_last;
 };
 
 struct streams {
@@ -143,7 +146,17 @@ static inline void take_masked(struct input *input, uint64_t *body, uint64_t len
     }
 }
 
-// Null where the probe is unknown, or there is no memory.
+static inline void expect_counters(uint64_t *body, struct history *stream)
+{
+    for (uint32_t mask = stream->counters; mask != 0; mask &= mask - 1) {
+        uint32_t index = __builtin_ctz(mask);
+        body[index] = 2 * stream->last[index] - stream->before_last[index];
+    }
+    stream->before_last = stream->last;
+    stream->last = body;
+}
+
+// Null where the probe or a counter is unknown, or there is no memory.
 static inline struct history *take_stream(struct input *input, struct streams *streams, const struct body_shape *shapes,
                                           uint32_t probe_count)
 {
@@ -163,7 +176,12 @@ static inline struct history *take_stream(struct input *input, struct streams *s
     }
     uint32_t pid = take_number(input);
     uint32_t tid = take_number(input);
-    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL, shapes[probe], is_masked, 0};
+    uint64_t counters = is_masked ? take_number(input) : 0;
+    if (counters >> (shapes[probe].least < MASK_WORDS ? shapes[probe].least : MASK_WORDS) != 0)
+        return NULL;
+    static const uint64_t zeros[MASK_WORDS];
+    streams->all[streams->count] =
+        (struct history){probe, pid, tid, 0, NULL, shapes[probe], is_masked, 0, counters, zeros, zeros};
     return &streams->all[streams->count++];
 }
 
@@ -236,6 +254,7 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
             memcpy(body, rows.words + stream->last_start, kept * WORD);
             if (kept < length)
                 memset(body + kept, 0, (length - kept) * WORD);
+            expect_counters(body, stream);
             take_masked(&input, body, length, recent);
             stream->last_start = used;
             stream->length = length;

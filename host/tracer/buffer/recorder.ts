@@ -288,7 +288,9 @@ export class Recorder {
   }
 
   #emit(chunk: WrittenChunk): void {
-    this.#recording.store.write(chunk);
+    const isOnlyForFile = chunk.kind === "SNAP" && !this.#live && !this.#circular;
+    const onWritten = (): void => this.#writer.reuse(chunk.payload);
+    this.#recording.store.write(isOnlyForFile ? { ...chunk, onWritten } : chunk);
     this.#journal?.see(chunk);
     if (chunk.kind === "SNAP") this.#live?.push(chunk);
   }
