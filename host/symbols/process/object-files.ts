@@ -10,6 +10,7 @@ import type { DebugPlaces } from "../elf/debug-files.js";
 import { ElfFile, HEADER } from "../elf/elf-file.js";
 import { cannotInspect, ifReadable, noProgram } from "../errors.js";
 import { ObjectFile, type OpenOptions } from "../object-file.js";
+import { inLoadOrder } from "./link-maps.js";
 import type { LiveMemory } from "./live-memory.js";
 
 export interface MappedModule {
@@ -36,7 +37,7 @@ export class ObjectFiles {
     private readonly whileInflating?: (module: ObjectFile, others: readonly ObjectFile[]) => void,
   ) {}
 
-  /** The program first. */
+  /** The program first, and then its libraries in the order of their loading. */
   loadedIn(pid: number, memory: LiveMemory): MappedModule[] {
     let mappings: Mapping[];
     let programPath: string;
@@ -67,7 +68,8 @@ export class ObjectFiles {
     // What the kernel executed may be a loader, as in `ld.so ./program`.
     const program = [executed, ...found].find(({ module }) => isProgram(module)) ?? executed;
     this.#lastLoaded = found.map(({ module }) => module);
-    return [program, ...found.filter((it) => it !== program)];
+    const libraries = found.filter((it) => it !== program);
+    return [program, ...inLoadOrder(program, libraries, memory)];
   }
 
   /** `root` is where a process that has the file, and is alive, has its root directory. */

@@ -9,12 +9,9 @@ import { PT } from "../elf/elf-file.js";
 import { WHY } from "../errors.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "./image.js";
+import { dynamicSectionOf, linkMapsFrom } from "./link-maps.js";
 
 const THREAD_POINTER = register("fs_base");
-/** The public fields of `struct r_debug` and `struct link_map`, from link.h. */
-const R_DEBUG_MAP = 8n;
-const LINK_MAP = { dynamic: 16n, next: 24n } as const;
-const MOST_MODULES = 1 << 16;
 /** A descriptor is a size in bits, a count and an offset. */
 const DESCRIPTOR_SIZE = 12;
 const UNALLOCATED = constant(-1);
@@ -83,12 +80,10 @@ export class ThreadLocals {
   }
 
   #linkMap(module: ObjectFile): bigint {
-    const dynamic = this.image.live(module, module.file.segment(PT.dynamic)?.start ?? 0);
-    let map = this.#word(this.#exported("_r_debug") + R_DEBUG_MAP);
-    for (let count = 0; count < MOST_MODULES; count++, map = this.#word(map + LINK_MAP.next)) {
-      if (this.#word(map + LINK_MAP.dynamic) === dynamic) return map;
-    }
-    throw new UnknownLayout();
+    const maps = linkMapsFrom(this.image.memory, this.#exported("_r_debug"));
+    const map = maps.get(dynamicSectionOf({ module, bias: this.image.biasOf(module) }));
+    if (map === undefined) throw new UnknownLayout();
+    return map;
   }
 
   #field(structure: bigint, name: string): bigint {
