@@ -1,15 +1,22 @@
 // Finds processes by their program or their ancestor.
 
-import { statSync } from "node:fs";
-import { hasEnded, listProcesses, liveThreadOf, readLink, readStatus } from "../system/proc.js";
+import { type BigIntStats, statSync } from "node:fs";
+import { unlessFailed } from "../system/errno.js";
+import { hasEnded, listProcesses, liveThreadOf, readStatus } from "../system/proc.js";
 
 /** Children may fork while others are being dealt with. */
 const MOST_ROUNDS = 10;
+/** A `task` directory has two links, and one for each thread. */
+const LINKS_OF_ONE_TASK = 3;
 
 /** Names the process's file, whatever becomes of its path. */
 export function programOf(pid: number): string | undefined {
-  const tid = liveThreadOf(pid);
-  const file = readLink(tid, "exe") && statSync(`/proc/${tid}/exe`, { bigint: true, throwIfNoEntry: false });
+  const fileOf = (tid: number): BigIntStats | undefined =>
+    unlessFailed(() => statSync(`/proc/${tid}/exe`, { bigint: true, throwIfNoEntry: false }));
+  // This is asked of every process, and most that have no file are the kernel's, with one thread.
+  const hasThreads = (): boolean =>
+    (statSync(`/proc/${pid}/task`, { throwIfNoEntry: false })?.nlink ?? 0) > LINKS_OF_ONE_TASK;
+  const file = fileOf(pid) ?? (unlessFailed(hasThreads) ? fileOf(liveThreadOf(pid)) : undefined);
   return file ? `${file.dev}:${file.ino}` : undefined;
 }
 

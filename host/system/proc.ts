@@ -1,6 +1,7 @@
 // What /proc says of processes and threads.
 
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { once } from "../model/memo.js";
 import { hasCode, unlessFailed } from "./errno.js";
 
 /** Undefined where the process or thread has gone. */
@@ -13,11 +14,21 @@ function unlessGone<T>(read: () => T): T | undefined {
   }
 }
 
-export type Status = ReadonlyMap<string, string>;
+export interface Status {
+  get(name: string): string | undefined;
+  has(name: string): boolean;
+}
 
 export function readStatus(tid: number): Status | undefined {
   const text = unlessGone(() => readFileSync(`/proc/${tid}/status`, "utf8"));
-  return text ? new Map(Array.from(text.matchAll(/^(\w+):\s?(.*)$/gm), ([, key, value]) => [key!, value!])) : undefined;
+  if (!text) return undefined;
+  // The kernel escapes a newline in a thread's name.
+  const lines = `\n${text}`;
+  const get = (name: string): string | undefined => {
+    const start = lines.indexOf(`\n${name}:`);
+    return start < 0 ? undefined : lines.slice(start + `\n${name}:\t`.length, lines.indexOf("\n", start + 1));
+  };
+  return { get, has: (name) => get(name) !== undefined };
 }
 
 export function hasEnded(status: Status | undefined): boolean {
@@ -78,9 +89,9 @@ export function findThread(pid: number, innerTid: number): number | undefined {
   return likeliestFirst.find((tid) => innerIdOf(tid) === innerTid);
 }
 
-export function readCpuFlags(): Set<string> {
-  return new Set(/^flags\s*:(.*)$/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1]?.split(" "));
-}
+export const readCpuFlags = once(
+  (): ReadonlySet<string> => new Set(/^flags\s*:(.*)$/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1]?.split(" ")),
+);
 
 /** A setting under /proc/sys or /sys, or undefined where this kernel has none. */
 export function readSetting(path: string): string | undefined {
