@@ -31,9 +31,13 @@ test.each(["jump", "trap"])(
 
 test("every function of libc can be traced under such a program, and each that it calls by a trap", () => {
   const byJumps = record("libc.so.6!* collect $rdi", program());
-  // Whether a thread has to wait for a lock is chance.
+  // Whether a thread has to wait for a lock, or for the thread that it joins, is chance.
   const calledIn = ({ snapshots }: typeof byJumps) =>
-    new Set(snapshots.map((snapshot) => snapshot.function).filter((name) => !/lll_lock_w|^futex_w/.test(name)));
+    new Set(
+      snapshots
+        .map((snapshot) => snapshot.function)
+        .filter((name) => !/lll_lock_w|^futex_w|^__futex_abstimed_wait/.test(name)),
+    );
   const tracepoints = Array.from(calledIn(byJumps), (name) => `libc.so.6!${name} collect $rdi`);
   const byTraps = record(tracepoints, program(), ["--method", "trap"]);
 
