@@ -46,9 +46,8 @@ function keyOf({ modules, tracepoints, settings, isStarting, leastGuard, librari
   const { method, stringSize, maxOverhead, pending, followForks, kernelReads, agent } = settings;
   const options = [method, stringSize, maxOverhead, pending, followForks, kernelReads, agent];
   const keys = (some: readonly LoadedModule[] = []): string[] => some.map(({ key }) => key);
-  // The order of loading decides which of two definitions is used, but the kernel gives a late library any free place.
-  const files = libraries ? keys(modules).sort() : keys(modules);
-  return JSON.stringify([files, keys(libraries), tracepoints.identity, options, isStarting, leastGuard]);
+  // The order of loading decides which of two definitions is used.
+  return JSON.stringify([keys(modules), keys(libraries), tracepoints.identity, options, isStarting, leastGuard]);
 }
 
 /** @internal */
@@ -142,12 +141,13 @@ export class CachingPlanner implements Planner {
       const isChange = request.leastGuard && !request.libraries;
       const storageKey = once(() => (isChange ? undefined : storageKeyOf(key, compilation)));
       const known = this.#plans.get(key) ?? (storageKey() && recallPlan(storageKey()!, compilation));
-      const plan = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
+      const found = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
+      const [plan = found, store] =
+        (found !== known && storageKey() && storingOf(storageKey()!, found, compilation)) || [];
       // libc's thread-locals lie alike in all processes that start with the same files.
       const hasOwnThreadLocals = image.threadLocals.hasAskedLoader && (!request.isStarting || request.libraries);
       this.#plans.delete(key);
       if (!image.isProcessSpecific && !hasOwnThreadLocals && !isChange) this.#remember(key, plan);
-      const store = plan !== known && storageKey() && storingOf(storageKey()!, plan, compilation);
       if (store && !isLate && plan.probes.length < MANY_SITES) store();
       else if (store && this.#storedAtEnd.size < MOST_PLANS) this.#storedAtEnd.set(key, store);
       return loadPlan(plan, request.modules);

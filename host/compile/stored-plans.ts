@@ -1,12 +1,13 @@
 // Plans that outlast their run, in the user's cache. One serves a later run that has the same files and tracepoints.
 
+import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { serialize } from "node:v8";
 import type { Plan } from "../model/plan.js";
 import type { Term } from "../model/term.js";
 import { areUnchanged, type FileStates } from "../symbols/consulted-files.js";
 import { hasDebugServers } from "../symbols/elf/debug-files.js";
-import { type CacheKey, recall, store } from "../system/cache.js";
+import { type CacheKey, hasCache, recall, store } from "../system/cache.js";
 import { unlessFailed } from "../system/errno.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
@@ -28,7 +29,7 @@ function isSameInEveryRun(spec: TracepointSpec): boolean {
 /** `requestKey` tells the requests of one run apart. Undefined where the plan depends on more than files and text. */
 export function storageKeyOf(requestKey: string, compilation: Compilation): CacheKey | undefined {
   const { program, specs, chooseBreakpoints } = compilation;
-  if (chooseBreakpoints || ![...specs.values()].every(isSameInEveryRun)) return undefined;
+  if (!hasCache() || chooseBreakpoints || ![...specs.values()].every(isSameInEveryRun)) return undefined;
   if (!program.modules.every((it) => it.searchesUsualPlaces)) return undefined;
   // Their order decides which of two definitions a name means.
   const files = program.modules.map(({ file }) => file.identity);
@@ -45,13 +46,13 @@ export function recallPlan(key: CacheKey, { program: { modules, image } }: Compi
     : undefined;
 }
 
-/** Gives the step that stores a plan which has just been made, if it may be stored. The step needs no open file. */
-export function storingOf(key: CacheKey, plan: Plan, { program }: Compilation): (() => void) | undefined {
+/** For a plan which has just been made, if it may be stored: the plan with its name, and the step that stores it, which needs no open file. */
+export function storingOf(key: CacheKey, plan: Plan, { program }: Compilation): [Plan, () => void] | undefined {
   if (program.image.isProcessSpecific || !program.modules.every((it) => it.isRepeatable)) return undefined;
   const stored: StoredPlan = {
     files: program.modules.flatMap((it) => it.consulted.states),
     threadLocals: program.image.threadLocals.blocks,
-    plan,
+    plan: { ...plan, storedAs: randomUUID() },
   };
-  return store.bind(undefined, key, stored);
+  return [stored.plan, store.bind(undefined, key, stored)];
 }

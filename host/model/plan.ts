@@ -26,6 +26,8 @@ export interface Plan {
   /** The plan fits only a process whose loader has made the same choices. */
   readonly bindings: readonly Binding[];
   readonly warnings: readonly string[];
+  /** Where it is kept in the cache: a name that no other plan has. */
+  readonly storedAs?: string | undefined;
 }
 
 /** A program or a library, where one process has it. */

@@ -15,6 +15,8 @@ const UNSHARED = new Set(["collection", "scope", "pc"]);
 export interface LoadedPlan extends Plan {
   /** All that the process had, by key, the program first. */
   readonly loaded: ReadonlyMap<string, LoadedModule>;
+  /** As it was before it was relocated. */
+  readonly original: Plan;
 }
 
 /** The same in two processes just where the same file is loaded at the same address. */
@@ -61,7 +63,7 @@ export function relocate<T>(root: T, modules: readonly LoadedModule[]): T {
 }
 
 export function loadPlan(plan: Plan, modules: readonly LoadedModule[]): LoadedPlan {
-  return { ...relocate(plan, modules), loaded: new Map(modules.map((module) => [module.key, module])) };
+  return { ...relocate(plan, modules), loaded: new Map(modules.map((module) => [module.key, module])), original: plan };
 }
 
 /** Zero for a probe whose hits may be anywhere. A watch has the address of what it watches. */

@@ -85,6 +85,8 @@ const cacheDirectory = once(() =>
   }),
 );
 
+export const hasCache = (): boolean => cacheDirectory() !== undefined;
+
 function nameOf(key: CacheKey): string {
   const hash = createHash("sha256").update(buildIdentity());
   for (const part of key) hash.update(`\0${part.length}\0`).update(part);

@@ -19,6 +19,7 @@ import { layOutBuffer, SharedBuffer } from "./buffer/shared-buffer.js";
 import type { TableOwners, TableSizes } from "./buffer/tables.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors, RunOverError } from "./errors.js";
+import { allocateBlocks } from "./install/buffer-pages.js";
 import { Installer, largestBodyOf } from "./install/installer.js";
 import { cancelCleanUp } from "./leftovers.js";
 import type { Settings } from "./options.js";
@@ -219,7 +220,7 @@ export class Run {
     for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));
-    buffer.populate();
+    const whenReady = allocateBlocks(buffer);
     buffer.tables.owners = this.#tableOwners();
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.processes.map(({ pid }) => pid);
@@ -234,6 +235,7 @@ export class Run {
       return this.recorder;
     };
     this.installer = new Installer(buffer, { ...settings, agent: false }, tracepoints, planner, {
+      whenReady,
       addProbes: (probes) => {
         recorder().addProbes(probes);
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
@@ -248,7 +250,7 @@ export class Run {
     });
     for (const target of targets) await target.install(this.installer, plans[target.index]!, this.#warn);
     for (const target of settings.followForks ? targets : []) await target.enterDescendants(plans[target.index]!);
-    await buffer.populated;
+    await whenReady();
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     // Placing the probes has given state variables their places.
     recorder().noteChange(tracepoints, []);
@@ -374,5 +376,6 @@ export class Run {
     }
     this.toolchain.planner.close();
     if (this.installer) cancelCleanUp(this.installer.run);
+    if (this.#phase !== "arming") this.installer.storeCode();
   }
 }

@@ -1,6 +1,7 @@
 // Registers by their DWARF numbers, and what the System V ABI and Go's ABIInternal pass in them.
 
 import { SYSCALL } from "../generated/layout.js";
+import { once } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { ARGUMENT_REGISTERS, GENERAL_REGISTERS, GO_ARGUMENT_REGISTERS } from "../model/registers.js";
 import { encode } from "./codegen/encode.js";
@@ -22,14 +23,13 @@ export const ABI = {
 } as const;
 
 /** What signal handlers return into. */
-export const SIGRETURN_CODE = Buffer.concat([
-  encode("Mov_rm64_imm32", [rax, SYSCALL.rt_sigreturn]),
-  encode("Syscall", []),
-]);
+export const sigreturnCode = once(() =>
+  Buffer.concat([encode("Mov_rm64_imm32", [rax, SYSCALL.rt_sigreturn]), encode("Syscall", [])]),
+);
 
 /** Its unwind data starts a byte early, which may be in the middle of another instruction. */
 export function isSigreturn(functionBytes: Uint8Array): boolean {
-  return [0, 1].some((skip) => SIGRETURN_CODE.every((byte, index) => functionBytes[skip + index] === byte));
+  return [0, 1].some((skip) => sigreturnCode().every((byte, index) => functionBytes[skip + index] === byte));
 }
 
 export const DEBUG_REGISTERS = 4;

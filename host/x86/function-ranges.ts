@@ -3,11 +3,10 @@
 
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
-import { encode } from "./codegen/encode.js";
 import { endOf, leaves, SHORT_JUMP_SIZE, summarize, visitInstructions } from "./decode.js";
 import type { ModuleCode } from "./module-code.js";
 
-export const SYSCALL_BYTES = Buffer.from(encode("Syscall", []));
+export const SYSCALL_BYTES = Buffer.of(0x0f, 0x05);
 const FUNCTION_ALIGNMENT = 16;
 const LOAD_EAX = { opcode: 0xb8, size: 5 };
 const SYSTEM_CALL_NUMBERS = 512;

@@ -60,7 +60,7 @@ export function threadPointerOffset(code: CodeSource, range: CodeRange): bigint 
 
 /** musl's `__set_thread_area` is assembly, and so the same in every build. */
 const MUSL_SET_THREAD_AREA = Buffer.from("4889febf02100000b89e0000000f05c3", "hex");
-const ASKS_FOR_TID = Buffer.from(encode("Mov_r32_imm32", [eax, SYSCALL.set_tid_address]));
+const asksForTid = (): Buffer => Buffer.from(encode("Mov_r32_imm32", [eax, SYSCALL.set_tid_address]));
 /** `mov [register + byte], eax`: the opcode, and the ModRM byte without its register. */
 const STORE_EAX = { opcode: 0x89, modRM: 0x40, modRMMask: 0xf8, needsSib: 0x44 };
 const NEARBY = 64;
@@ -69,7 +69,7 @@ export const isMuslCode = (text: Buffer): boolean => text.includes(MUSL_SET_THRE
 
 /** Where musl's main thread stores the result of set_tid_address. */
 export function findMuslTidOffset(text: Buffer, candidates: readonly number[]): number | undefined {
-  for (let at = 0; (at = text.indexOf(ASKS_FOR_TID, at)) >= 0; at++) {
+  for (let at = 0; (at = text.indexOf(asksForTid(), at)) >= 0; at++) {
     const call = text.subarray(at, at + NEARBY).indexOf(SYSCALL_BYTES);
     const after = call < 0 ? [] : [...text.subarray(at + call, at + call + NEARBY)];
     const offsets = after.map((byte, index) => {

@@ -2,7 +2,7 @@ import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { cached } from "../model/memo.js";
 import { firstIndexWhere } from "../model/search.js";
-import { isSigreturn, SIGRETURN_CODE } from "./abi.js";
+import { isSigreturn, sigreturnCode } from "./abi.js";
 import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { type FunctionRange, FunctionTable, SYSCALL_BYTES } from "./function-ranges.js";
@@ -100,8 +100,9 @@ export class ModuleCode {
   get restorers(): FunctionCode[] {
     return this.systemCallBytes.flatMap((call) => {
       const end = call + SYSCALL_BYTES.length;
-      const start = end - SIGRETURN_CODE.length;
-      if (!SIGRETURN_CODE.equals(this.bytes(start, end)) || Number(this.rangeAt(start)?.start) !== start - 1) return [];
+      const start = end - sigreturnCode().length;
+      if (!sigreturnCode().equals(this.bytes(start, end)) || Number(this.rangeAt(start)?.start) !== start - 1)
+        return [];
       const instructions: Instruction[] = [];
       this.visit(start, end, (decoded, address) => instructions.push(summarize(decoded, address)) > 0);
       return { start, end, instructions, targets: new Set<number>(), opaque: false };

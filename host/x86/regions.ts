@@ -1,11 +1,11 @@
 // A region is a run of instructions that moves to a trampoline. This keeps a module's regions from colliding.
 
-import { encode } from "./codegen/encode.js";
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, type ModuleCode, SHORT_REACH } from "./module-code.js";
 
 export const JUMP_SIZE = 5;
-export const TRAP_BYTE = encode("Int3", [])[0]!;
+/** `int3` */
+export const TRAP_BYTE = 0xcc;
 
 /** How control gets from a region's first byte to its trampoline. */
 export type Way =

@@ -79,22 +79,23 @@ class Shop {
 }
 
 const isPlan = (path: string) => readFileSync(path).includes("originalCode");
+const isCode = (path: string) => readFileSync(path).includes("relocations");
 
-test("a second run needs only its plan, and gives the same values and warnings", async () => {
+test("a second run needs only its plan and its code, and gives the same values and warnings", async () => {
   const shop = new Shop("-Wl,--defsym=with_duty=with_tax");
   const tracepoints = ["with_tax collect amount", "ring_up%return collect $retval, order->item"];
   const first = await shop.trace(...tracepoints);
   expect(first.values.map((it) => it.amount ?? it.$retval)).toEqual([10, 12, 30, 48]);
   expect(first.warnings).toEqual([expect.stringContaining("`with_duty` and `with_tax` alike")]);
 
-  for (const path of shop.entries) if (!isPlan(path)) rmSync(path);
+  for (const path of shop.entries) if (!isPlan(path) && !isCode(path)) rmSync(path);
   const { versions } = shop;
-  expect(versions).toHaveLength(1);
+  expect(versions).toHaveLength(2);
   expect(await shop.trace(...tracepoints)).toEqual(first);
   expect(shop.versions).toEqual(versions);
 });
 
-test("other tracepoints use the index and the inflated sections, and add only their plan", async () => {
+test("other tracepoints use the index and the inflated sections, and add only their plan and its code", async () => {
   const shop = new Shop();
   const written = async (tracepoint: string) => (await shop.trace(tracepoint)).values;
   // libc's debug file is compressed.
@@ -104,7 +105,7 @@ test("other tracepoints use the index and the inflated sections, and add only th
 
   expect(await written("puts collect str[1] + 0")).toEqual([{ "str[1] + 0": "e".charCodeAt(0) }]);
   expect(shop.versions).toEqual(expect.arrayContaining(versions));
-  expect(shop.versions).toHaveLength(versions.length + 1);
+  expect(shop.versions).toHaveLength(versions.length + 2);
 });
 
 test("entries that are damaged, cut, swapped or another user's are made again", async () => {
@@ -112,7 +113,8 @@ test("entries that are damaged, cut, swapped or another user's are made again", 
   const expected = { status: 0, warnings: [], values: [{ str: "ready" }, ...AMOUNTS] };
   const trace = () => shop.trace("puts collect str", "with_tax collect amount");
   await trace();
-  const paths = shop.entries;
+  // Code is named after its plan, and a plan that is made again has another name.
+  const paths = shop.entries.filter((path) => !isCode(path));
   const sound = paths.map((path) => readFileSync(path));
   const harms: ((path: string, index: number) => void)[] = [
     (path, index) =>
@@ -228,7 +230,59 @@ test("errno is right where the same libraries are loaded in another order", asyn
     shop.environment.LD_PRELOAD = preloaded;
     expect((await shop.trace("failed collect errno")).values).toEqual([{ errno: constants.errno.EBADF }]);
   }
+  expect(shop.entries.filter(isPlan)).toHaveLength(2);
+});
+
+test("stored code is fitted to a program and a library that lie elsewhere, and needs no encoder", async () => {
+  const shop = new Shop();
+  shop.shell(`gcc -O2 -g -shared -fPIC ${PROGRAMS}/plan/tax.c -o libtax.so`);
+  shop.shell(`gcc -O2 -g -fpie -pie ${PROGRAMS}/plan/till.c $PWD/libtax.so -o till`);
+  const check = async () => {
+    const traced = await shop.trace(
+      "ring_up%return if ($calls += 1) > 0 collect takings, tax_collected, order->item, $calls",
+      "ring_up%return if $duration > 0 && $duration < 100s collect $retval",
+    );
+    const values = [1, 2].flatMap(($calls) => {
+      const [takings, tax_collected] = $calls === 1 ? [12, 2] : [48, 8];
+      return [{ takings, tax_collected, "order->item": "tea", $calls }, { $retval: takings }];
+    });
+    expect(traced).toEqual({ status: 0, warnings: [], values });
+  };
+  await check();
+  expect(shop.entries.filter(isCode)).toHaveLength(1);
+  const { versions } = shop;
+  writeFileSync(join(shop.directory, "no-wasm.cjs"), "WebAssembly.Module = undefined;");
+  shop.environment.NODE_OPTIONS = `--require ${shop.directory}/no-wasm.cjs`;
+  await check();
+  expect(shop.versions).toEqual(versions);
+});
+
+test("a number that was once a variable's address is not moved with the variable", async () => {
+  const shop = new Shop();
+  shop.shell(`gcc -O2 -g -fpie -pie ${PROGRAMS}/plan/till.c ${PROGRAMS}/plan/tax.c -o till`);
+  const programs = await Promise.all([0, 1].map(() => new Started([shop.till]).printed("ready")));
+  const offset = BigInt(`0x${/^(\w+) B takings$/m.exec(shop.shell("nm till"))![1]}`);
+  const addresses = programs.map(
+    ({ pid }) => offset + BigInt(`0x${readFileSync(`/proc/${pid}/maps`, "utf8").split("-")[0]}`),
+  );
+  for (const [index, program] of programs.entries()) {
+    const tracepoint = `with_tax if (long)&takings == ${addresses[0]} collect amount`;
+    const run = await shop.start("trace", "--json", "-p", program.pid, "-e", tracepoint).printed("tracing ");
+    program.child.stdin.end("1\n3\n");
+    const values = jsonLines((await run.ended).stdout).map(({ values }) => values);
+    expect(values).toEqual(addresses[index] === addresses[0] ? AMOUNTS : []);
+  }
   expect(shop.entries.filter(isPlan)).toHaveLength(1);
+});
+
+test("a name that two libraries define means the one that was loaded first", async () => {
+  const shop = new Shop();
+  for (const [name, value] of Object.entries({ first: 1, second: 2 }))
+    shop.shell(`echo 'int rank = ${value};' | gcc -g -shared -fPIC -xc - -o lib${name}.so`);
+  shop.build("-Wl,--no-as-needed $PWD/libfirst.so $PWD/libsecond.so");
+  expect((await shop.trace("with_tax collect rank")).values).toEqual([{ rank: 1 }, { rank: 1 }]);
+  shop.environment.LD_PRELOAD = join(shop.directory, "libsecond.so");
+  expect((await shop.trace("with_tax collect rank")).values).toEqual([{ rank: 2 }, { rank: 2 }]);
 });
 
 test("a stored plan is not placed on code that has changed in memory", async () => {

@@ -88,7 +88,6 @@ export function loadBreakpoints(
   );
   const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);
   tracee.memory.write(start, Buffer.concat([set, ...tables, offsetBytes, originals]));
-  const routes = { movesIn: new Map(), exits: [], aimedExits: new Set<LiveAddress>() };
   const areas = { code: { start, end: start }, tables: { start, end: advance(start, size) }, callTables: [] };
-  return { moduleKey: placementOf(module), ...areas, ...routes, watches: [] };
+  return { moduleKey: placementOf(module), ...areas, aimedExits: new Set(), watches: [] };
 }

@@ -4,11 +4,13 @@
 import type { Tracepoints } from "../../compile/tracepoints.js";
 import type { LiveAddress, Range } from "../../model/address.js";
 import type { GuardLevel, ThreadScratch } from "../../model/plan.js";
-import type { LinkedTrampolines } from "../../x86/index.js";
+import type { GeneratedCode } from "../../x86/index.js";
 import type { Watch } from "./watchpoints.js";
 
 /** The trampolines and tables of one module. */
-export interface PatchSet extends Pick<LinkedTrampolines, "movesIn" | "exits"> {
+export interface PatchSet {
+  /** The ways into its trampolines and out of them, and the module's bias. One-shot breakpoints have none. */
+  readonly routes?: Pick<GeneratedCode, "points" | "exits"> & { readonly bias: bigint };
   /** The ends of the exits that may have been aimed into a later patch set, since this one was retired. */
   readonly aimedExits: Set<LiveAddress>;
   readonly moduleKey: string;

@@ -15,7 +15,7 @@ import { hasLockLimit } from "../../process/resource-limits.js";
 import type { Tracee } from "../../process/tracee.js";
 import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
-import { PRESENT_STACK, type Surroundings, ThreadStack } from "../../x86/index.js";
+import { type GeneratedCode, type ProbeAtSite, type Throttle, TICK_RATE_SCALE } from "../../x86/index.js";
 import { throttleOf } from "../adaptive-sampling.js";
 import { CLOCK_ORIGIN, nanosecondsATick } from "../buffer/clock.js";
 import { CELL, type SharedBuffer } from "../buffer/shared-buffer.js";
@@ -23,18 +23,18 @@ import { errors } from "../errors.js";
 import { ensureCleanUp } from "../leftovers.js";
 import type { Settings } from "../options.js";
 import { loadBreakpoints } from "./breakpoints.js";
-import { callTableIn, EntrySlots } from "./call-tables.js";
+import { mapBlocksIn } from "./buffer-pages.js";
+import { callTableIn, EntrySlots, mapCallTables } from "./call-tables.js";
 import type { Installation, PatchSet } from "./installation.js";
 import { loadPatchSet } from "./load-code.js";
 import { ModuleTable } from "./module-table.js";
 import { GUARD, Patcher } from "./patcher.js";
 import { type Removal, Runtime } from "./runtime.js";
+import { codeFor, generateFor } from "./stored-code.js";
+import { type Base, type CodeInputs, type CodeSettings, surroundingsOf } from "./surroundings.js";
 import { Watchpoints } from "./watchpoints.js";
 
 const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NATIVE.ON_FULL_STOP };
-
-/** The kernel maps the pages around one that is read, this many bytes of them. */
-const FAULT_AROUND = 64 * 1024;
 
 const newToken = (): bigint => randomBytes(WORD).readBigUInt64LE() | 1n;
 const areasOf = (sets: readonly PatchSet[]): Range<LiveAddress>[] =>
@@ -57,8 +57,27 @@ function describeProbes(plan: LoadedPlan, space: number): ProbeDescription[] {
   });
 }
 
+function baseIn(runtime: Runtime, buffer: LiveAddress, base: Base): bigint {
+  switch (base) {
+    case "runtime":
+      return runtime.range.start;
+    case "buffer":
+      return buffer;
+    case "tick rate":
+      return BigInt(Math.round(nanosecondsATick() * TICK_RATE_SCALE));
+    case "origin ticks":
+      return CLOCK_ORIGIN.ticks;
+    case "origin time":
+      return CLOCK_ORIGIN.nanoseconds;
+    default:
+      return callTableIn(runtime, Number(base.split(" ").at(-1)));
+  }
+}
+
 /** Whoever takes the records. */
 export interface Collector {
+  /** The others are not called before this has settled. */
+  whenReady(): Promise<unknown>;
   /** Before it next looks at the buffer, once these can be hit. */
   addProbes(probes: readonly ProbeDescription[]): void;
   makeRoomFor(body: number): void;
@@ -87,6 +106,8 @@ export class Installer {
   readonly #revisited = new WeakSet<PatchSet>();
   readonly #cpuFlags = readCpuFlags();
   readonly #mayTraceAny = hasCapability(process.pid, "SYS_PTRACE");
+  /** To store code takes as long as to generate it, so that waits for the end of the run. */
+  #storeCode: (() => void) | undefined;
   #probeCount = 0;
 
   /** `tracepoints` are those for whatever is planned from now on. */
@@ -135,12 +156,11 @@ export class Installer {
       buffer,
       areas,
     };
-    const [after] = this.#extend(runtime, before, plan);
-    await this.buffer.populated;
-    await this.#patcher(runtime, after).arm(this.buffer.descriptor);
-    // This saves the hits a page fault each. It would not be worth it for every program of a build.
-    for (let offset = 0; offset < this.buffer.layout.tables && !this.settings.followForks; offset += FAULT_AROUND)
-      tracee.memory.read(advance(start, offset), 1);
+    const sets = this.#load(runtime, before, plan);
+    await this.collector.whenReady();
+    await this.#patcher(runtime, this.#extend(before, plan, sets)).arm(this.buffer.descriptor);
+    // This would not be worth it for every program of a build.
+    if (!this.settings.followForks) mapBlocksIn(tracee.memory, start, this.buffer);
   }
 
   /**
@@ -149,8 +169,8 @@ export class Installer {
    * whose child is waiting for us.
    */
   async update(runtime: Runtime, before: Installation, plan: LoadedPlan, isUnreached: boolean): Promise<void> {
-    const [after, added] = this.#extend(runtime, before, plan);
-    await this.#patcher(runtime, after).add(added, isUnreached);
+    const added = this.#load(runtime, before, plan);
+    await this.#patcher(runtime, this.#extend(before, plan, added)).add(added, isUnreached);
   }
 
   /** Puts the plan in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
@@ -220,6 +240,12 @@ export class Installer {
     this.collector.makeRoomFor(largestBodyOf(plans));
   }
 
+  /** Once the run has left its processes. */
+  storeCode(): void {
+    this.#storeCode?.();
+    this.#storeCode = undefined;
+  }
+
   #patcher(runtime: Runtime, installation: Installation): Patcher {
     return new Patcher(
       runtime,
@@ -228,23 +254,22 @@ export class Installer {
     );
   }
 
-  #extend(runtime: Runtime, before: Installation, plan: LoadedPlan): [after: Installation, added: PatchSet[]] {
-    const added = this.#load(runtime, before, plan);
+  #extend(before: Installation, plan: LoadedPlan, added: readonly PatchSet[]): Installation {
     const moduleKeys = placementsIn(plan);
     const sets = [...added, ...before.sets.filter((set) => moduleKeys.has(set.moduleKey))];
     const areas = [...before.areas, ...areasOf(added)];
     const after = this.#remember({ ...before, token: newToken(), moduleKeys, sets, areas });
     this.#announce(plan, before.space);
-    return [after, added];
+    return after;
   }
 
   #load(runtime: Runtime, installation: Installation, plan: LoadedPlan): PatchSet[] {
     const { buffer } = installation;
-    const surroundings = this.#surroundingsOf(runtime, installation);
-    const firstProbe = this.#numbered.get(plan)?.firstProbe ?? this.#probeCount;
+    const callTables = mapCallTables(runtime, plan);
+    const codes = this.#codeFor(runtime, installation, plan);
     const sets: PatchSet[] = [];
-    for (const planned of plan.modules) {
-      sets.push(loadPatchSet(runtime, planned, { plan, firstProbe, surroundings }));
+    for (const [index, planned] of plan.modules.entries()) {
+      sets.push({ ...loadPatchSet(runtime, plan, planned, codes[index]!), callTables: callTables.splice(0) });
       if (
         plan.probes.some(
           ({ module, extras }) => extras?.stepCount ?? (module === planned.module && extras?.ending?.isTailCall),
@@ -277,36 +302,32 @@ export class Installer {
     return installation;
   }
 
-  #surroundingsOf(runtime: Runtime, installation: Installation): Surroundings {
-    const { scratch, tracepoints } = installation;
-    const bufferAddress = installation.buffer.start;
-    const { layout } = this.buffer;
-    const share = this.settings.maxOverhead;
-    return {
-      addressOf: (symbol) => runtime.addressOf(symbol),
+  #codeFor(runtime: Runtime, installation: Installation, plan: LoadedPlan): readonly GeneratedCode[] {
+    if (plan.modules.length === 0) return [];
+    const { scratch, tracepoints, buffer } = installation;
+    const settings: CodeSettings = {
+      firstProbe: this.#numbered.get(plan)?.firstProbe ?? this.#probeCount,
+      layout: this.buffer.layout,
       tidOffset: runtime.tidOffset,
-      hitStack: scratch
-        ? new ThreadStack(scratch, runtime.addressOf("stack_cache"), runtime.addressOf("find_hit_stack"))
-        : PRESENT_STACK,
+      scratch,
       followsForks: this.settings.followForks,
-      control: bufferAddress,
-      countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
-      stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
-      slotOf: (name) => this.slots.of(name),
-      callTable: (size) => callTableIn(runtime, size),
-      tables: advance(bufferAddress, this.buffer.layout.tables),
-      nanosecondsATick,
-      clockOrigin: CLOCK_ORIGIN,
       cpuFlags: this.#cpuFlags,
-      within: tracepoints.within && {
-        ...tracepoints.within,
-        writers: advance(bufferAddress, layout.writers),
-        speculations: advance(bufferAddress, layout.speculations!),
-        tracepointCount: tracepoints.specs.length,
-        defersSignals: scratch !== undefined,
-      },
-      throttleOf: share ? (probe) => throttleOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
+      within: tracepoints.within && { ...tracepoints.within, tracepointCount: tracepoints.specs.length },
     };
+    const inputs: CodeInputs = {
+      baseOf: (base) => baseIn(runtime, buffer.start, base),
+      numberOf: (numbering, name) => (numbering === "slot" ? this.slots.of(name) : this.buffer.state.offsetOf(name)),
+    };
+    const share = this.settings.maxOverhead;
+    if (share) {
+      // A throttle holds times that are worked out from the rate of ticks, so such code is not stored.
+      const throttle = (probe: ProbeAtSite): Throttle | undefined =>
+        throttleOf(probe, share, this.tracepoints, this.buffer, buffer.start);
+      return generateFor(plan, settings.firstProbe, { ...surroundingsOf(settings, inputs), throttleOf: throttle });
+    }
+    const { modules, store } = codeFor(plan, settings, inputs);
+    this.#storeCode ??= store;
+    return modules;
   }
 
   /** Gives the area that it mapped for the table of modules. */

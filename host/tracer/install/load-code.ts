@@ -1,13 +1,11 @@
-// Turns one module's plan into trampolines and tables in the process's memory. Nothing leads to them yet.
+// Puts one module's trampolines and tables into the process's memory. Nothing leads to them yet.
 
-import { liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
+import { advance, liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
 import type { ModulePlan } from "../../model/plan.js";
 import { liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
 import type { Mapping } from "../../system/maps.js";
-import { progress } from "../../system/progress.js";
-import { generateCode, type Loading } from "../../x86/index.js";
+import { type GeneratedCode, linkCode, linkPatches } from "../../x86/index.js";
 import { errors } from "../errors.js";
-import { mapCallTables } from "./call-tables.js";
 import type { PatchSet } from "./installation.js";
 import { loadTables } from "./patch-tables.js";
 import type { Runtime } from "./runtime.js";
@@ -25,44 +23,42 @@ function watchedBy(plan: LoadedPlan): WatchedMemory[] {
   });
 }
 
-export function loadPatchSet(runtime: Runtime, planned: ModulePlan, loading: Loading): PatchSet {
-  const { plan } = loading;
+export function loadPatchSet(
+  runtime: Runtime,
+  plan: LoadedPlan,
+  planned: ModulePlan,
+  generated: GeneratedCode,
+): Omit<PatchSet, "callTables"> {
   const module = plan.loaded.get(planned.module)!;
   const { tracee } = runtime;
-  progress(`generating code for ${module.name}`);
-  const callTables = mapCallTables(runtime, plan);
-  const generated = generateCode(planned, loading);
-  const size = roundUp(generated.size, PAGE_SIZE);
+  const { points, exits, signalProbe, removable } = generated;
+  const size = roundUp(generated.bytes.length, PAGE_SIZE);
   const mappings = tracee.mappings();
   const places = placesNear(mappings, module.range, size);
   if (places.length === 0) throw errors.noRoomNear(module.name);
   const code = runtime.map("code", size, places);
-  const { start } = code;
-  const linked = generated.link(start);
-  tracee.memory.write(start, linked.code);
+  const { bias } = module;
+  const origin = Number(code.start - bias);
+  tracee.memory.write(code.start, linkCode(generated, origin));
 
   const watchesFatal = plan.probes.some(({ kind }) => kind === "signal");
   const tables = loadTables(runtime, {
-    code,
-    linked,
-    mappings,
-    bias: module.bias,
+    ...{ code, points, mappings, bias },
+    patches: linkPatches(generated, planned, origin),
+    originalCode: planned.originalCode,
     semaphores: semaphoresOf(planned, plan),
     events:
-      linked.signalProbe === undefined
+      signalProbe === undefined
         ? undefined
-        : { signalProbe: linked.signalProbe, watched: watchedBy(plan), watchesFatal },
+        : { signalProbe: advance(code.start, signalProbe), watched: watchedBy(plan), watchesFatal },
   });
-  const { movesIn, exits } = linked;
   return {
     moduleKey: placementOf(module),
     code,
     ...tables,
-    callTables,
-    movesIn,
-    exits,
+    routes: { points, exits, bias },
     aimedExits: new Set(),
-    removable: generated.removable,
+    removable: removable && new Map(Array.from(removable, ([probe, at]) => [probe, liveAddress(bias + BigInt(at))])),
   };
 }
 

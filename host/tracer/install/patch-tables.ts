@@ -7,7 +7,7 @@ import { PROT } from "../../system/libc.js";
 import { type Mapping, mappingAt } from "../../system/maps.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
 import { packArray, packStruct, packWord } from "../../system/struct.js";
-import type { LinkedTrampolines, Patch, Point } from "../../x86/index.js";
+import type { Patch, Points } from "../../x86/index.js";
 import { errors } from "../errors.js";
 import type { PatchSet } from "./installation.js";
 import type { Runtime } from "./runtime.js";
@@ -15,7 +15,9 @@ import type { WatchedMemory } from "./watchpoints.js";
 
 export interface PatchSetContents {
   readonly code: Range<LiveAddress>;
-  readonly linked: LinkedTrampolines;
+  readonly patches: readonly Patch[];
+  readonly originalCode: Uint8Array;
+  readonly points: Points;
   /** The process's. */
   readonly mappings: readonly Mapping[];
   /** The module's. */
@@ -28,53 +30,52 @@ export interface PatchSetContents {
 
 const POINT_KINDS = 2 ** NATIVE.POINT_KIND_BITS;
 
-const ascending = (a: bigint, b: bigint): number => (a < b ? -1 : Number(a > b));
-
 export function packMapping({ start, end, readable, writable }: Mapping): Buffer {
   const protection = PROT.EXEC | (readable ? PROT.READ : 0) | (writable ? PROT.WRITE : 0);
   return packStruct(CODE_MAPPING, { start, length: end - start, protection });
 }
 
-function patchTable(patches: readonly Patch[]): Buffer {
-  const sorted = patches.toSorted((a, b) => ascending(a.address, b.address));
-  return packArray(PATCH, sorted, ({ address, original, replacement, depends, shortJump = address }) => ({
-    address,
-    to_short_jump: Number(shortJump - address) >>> 0,
-    flags: Uint8Array.of(depends ? NATIVE.PATCH_DEPENDS : 0),
-    length: Uint8Array.of(replacement.length),
-    original,
-    replacement,
-  }));
+function patchTable({ patches, originalCode, bias }: PatchSetContents): Buffer {
+  const table = Buffer.alloc(patches.length * PATCH.size);
+  const view = new DataView(table.buffer, table.byteOffset);
+  patches.forEach(({ address, codeOffset, replacement, depends, shortJump = address }, index) => {
+    const at = index * PATCH.size;
+    view.setBigUint64(at + PATCH.address, bias + BigInt(address), true);
+    view.setInt32(at + PATCH.to_short_jump, shortJump - address, true);
+    table[at + PATCH.flags] = depends ? NATIVE.PATCH_DEPENDS : 0;
+    table[at + PATCH.length] = replacement.length;
+    for (let byte = 0; byte < replacement.length; byte++) {
+      table[at + PATCH.original + byte] = originalCode[codeOffset + byte]!;
+      table[at + PATCH.replacement + byte] = replacement[byte]!;
+    }
+  });
+  return table;
 }
 
-function mappingsHolding(patches: readonly Patch[], mappings: readonly Mapping[]): Set<Mapping> {
+function mappingsHolding({ patches, mappings, bias }: PatchSetContents): Set<Mapping> {
   const found = new Set<Mapping>();
-  let last: Mapping | undefined;
+  let knownUntil = -Infinity;
   for (const { address, replacement } of patches) {
-    const end = advance(address, replacement.length - 1);
-    if (last && address >= last.start && end < last.end) continue;
-    for (const byte of [address, end]) {
-      last = mappingAt(mappings, byte);
-      if (!last?.executable) throw errors.codeChanged();
-      found.add(last);
+    const last = address + replacement.length - 1;
+    if (last < knownUntil) continue;
+    for (const byte of [address, last]) {
+      const mapping = mappingAt(mappings, liveAddress(bias + BigInt(byte)));
+      if (!mapping?.executable) throw errors.codeChanged();
+      found.add(mapping);
+      knownUntil = Number(mapping.end - bias);
     }
   }
   return found;
 }
 
 /** `origin` is the start of the code, as an address in the module's file. */
-function pointTable(points: readonly Point[], origin: number): Buffer {
-  const table = Buffer.alloc(points.length * POINT.size);
-  points.forEach(({ offset, address, kind }, index) => {
-    table.writeUInt32LE(offset * POINT_KINDS + kind, index * POINT.size + POINT.code);
-    table.writeInt32LE(address - origin, index * POINT.size + POINT.program);
+function pointTable({ offsets, addresses, kinds }: Points, origin: number): Buffer {
+  const table = Buffer.alloc(offsets.length * POINT.size);
+  offsets.forEach((offset, index) => {
+    table.writeUInt32LE(offset * POINT_KINDS + kinds[index]!, index * POINT.size + POINT.code);
+    table.writeInt32LE(addresses[index]! - origin, index * POINT.size + POINT.program);
   });
   return table;
-}
-
-function entranceTable(points: readonly Point[]): Buffer {
-  const indexes = points.flatMap(({ isEntrance }, index) => (isEntrance ? index : []));
-  return Buffer.from(Uint32Array.from(indexes.sort((a, b) => points[a]!.address - points[b]!.address)).buffer);
 }
 
 export function markWithdrawn(memory: ProcessMemory, { tables }: PatchSet, patches: ReadonlySet<LiveAddress>): void {
@@ -88,20 +89,20 @@ export function markWithdrawn(memory: ProcessMemory, { tables }: PatchSet, patch
 }
 
 export function loadTables(runtime: Runtime, contents: PatchSetContents): Pick<PatchSet, "tables" | "watches"> {
-  const { code, linked, bias, semaphores, events } = contents;
+  const { code, patches, points, bias, semaphores, events } = contents;
   const { tracee } = runtime;
   const watched = events?.watched ?? [];
-  const mappings = mappingsHolding(linked.patches, contents.mappings);
+  const mappings = mappingsHolding(contents);
   // Those whose rows are not whole words come last.
   const tables = {
-    patches: patchTable(linked.patches),
+    patches: patchTable(contents),
     mappings: Buffer.concat(Array.from(mappings, packMapping)),
     semaphores: Buffer.concat(semaphores.map(packWord)),
     watches: packArray(WATCH, watched, ({ tracepoint, address, size }) => {
       return { cause: BigInt(tracepoint), address, length: BigInt(size) };
     }),
-    points: pointTable(linked.points, Number(code.start - bias)),
-    entrances: entranceTable(linked.points),
+    points: pointTable(points, Number(code.start - bias)),
+    entrances: Buffer.from(points.entrances.buffer, points.entrances.byteOffset, points.entrances.byteLength),
   };
   const bytes = Buffer.concat(Object.values(tables));
   const area = runtime.map("data", roundUp(PATCH_SET.size + bytes.length, PAGE_SIZE));
@@ -113,10 +114,10 @@ export function loadTables(runtime: Runtime, contents: PatchSetContents): Pick<P
   }
   const set = packStruct(PATCH_SET, {
     ...places,
-    patch_count: BigInt(linked.patches.length),
+    patch_count: BigInt(patches.length),
     mapping_count: BigInt(mappings.size),
-    point_count: BigInt(linked.points.length),
-    entrance_count: BigInt(tables.entrances.length / Uint32Array.BYTES_PER_ELEMENT),
+    point_count: BigInt(points.offsets.length),
+    entrance_count: BigInt(points.entrances.length),
     semaphore_count: BigInt(tables.semaphores.length / WORD),
     watch_count: BigInt(watched.length),
     code_start: code.start,

@@ -41,19 +41,35 @@ const poke = (address: LiveAddress, value: bigint, size: number = WORD): Poke =>
   length: BigInt(size),
 });
 
+/** Where a thread goes on that would have come to an address which the set's patches cover. */
+function movesInto({ routes, code }: PatchSet): (readonly [from: LiveAddress, to: LiveAddress])[] {
+  if (!routes) return [];
+  const { offsets, addresses, kinds } = routes.points;
+  return [...kinds.keys()]
+    .filter((index) => kinds[index] === NATIVE.POINT_INSIDE)
+    .map((index) => [liveAddress(routes.bias + BigInt(addresses[index]!)), advance(code.start, offsets[index]!)]);
+}
+
+function exitsOf({ routes, code }: PatchSet): { end: LiveAddress; to: LiveAddress }[] {
+  if (!routes) return [];
+  return Array.from(routes.exits.ends, (end, index) => {
+    return { end: advance(code.start, end), to: liveAddress(routes.bias + BigInt(routes.exits.targets[index]!)) };
+  });
+}
+
 /**
  * A thread may be in a trampoline when its patch is replaced. It finishes there, so that its hits are neither lost nor
  * doubled; but where it would come out, another patch may lie by then.
  */
 function aimExits(retired: readonly PatchSet[], sets: readonly PatchSet[]): Poke[] {
-  const moves = new Map(sets.flatMap(({ movesIn }) => [...movesIn]));
-  return retired.flatMap(({ exits, aimedExits }) =>
-    exits.flatMap(({ end, to }) => {
-      if (!moves.has(to) && !aimedExits.has(end)) return [];
+  const moves = new Map(sets.flatMap(movesInto));
+  return retired.flatMap((set) =>
+    exitsOf(set).flatMap(({ end, to }) => {
+      if (!moves.has(to) && !set.aimedExits.has(end)) return [];
       const displacement = (moves.get(to) ?? to) - end;
       if (BigInt.asIntN(8 * DISPLACEMENT_SIZE, displacement) !== displacement)
         throw errors.noRoomNear("the old patches");
-      aimedExits.add(end);
+      set.aimedExits.add(end);
       return poke(advance(end, -DISPLACEMENT_SIZE), displacement, DISPLACEMENT_SIZE);
     }),
   );

@@ -1,6 +1,8 @@
-import { liveAddress, type LiveAddress } from "../../model/address.js";
+import type { LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
+import { TRAP_BYTE } from "../regions.js";
 import { encode, encodeBranch, type Form } from "./encode.js";
+import type { References } from "./link.js";
 import { type Bits, eax, fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
 
 /** A place in the code, which may be used before it is bound. */
@@ -39,7 +41,7 @@ interface Reference {
   readonly from: number;
 }
 
-const INT3 = encode("Int3", []);
+const INT3 = Uint8Array.of(TRAP_BYTE);
 const FIRST_CAPACITY = 1024;
 /** Up to this, a loop copies sooner than a call does. */
 const LONGEST_LOOPED_COPY = 15;
@@ -48,10 +50,12 @@ const LONGEST_LOOPED_COPY = 15;
 export class Assembler {
   #bytes = Buffer.alloc(0);
   #size = 0;
-  /** The references that lead out of the code, and so wait for its address. */
-  readonly #outward: (Reference & { readonly target: LiveAddress })[] = [];
+  readonly #outward = { fields: [] as number[], distances: [] as number[] };
   #unboundCount = 0;
   readonly #deferred: (() => void)[] = [];
+
+  /** `bias` is that of the module which the code's branches and displacements may lead into. */
+  constructor(private readonly bias = 0n) {}
 
   get size(): number {
     return this.#size;
@@ -70,13 +74,17 @@ export class Assembler {
     this.#size += bytes.length;
   }
 
-  /** An instruction with a displacement of `size` bytes at `field`, which is to lead to `target`. */
+  /** An instruction with a displacement of `size` bytes at `field`, which is to lead to `target`. Only one of 4 can leave the code. */
   relative(bytes: Uint8Array, target: Destination, size = 4, field = bytes.length - size): void {
     const start = this.#size;
     this.data(bytes);
+    if (typeof target === "bigint") {
+      this.#outward.fields.push(start + field);
+      this.#outward.distances.push(Number(target - this.bias) - this.#size);
+      return;
+    }
     const reference = { field: start + field, size, from: this.#size };
-    if (typeof target === "bigint") this.#outward.push({ field: reference.field, size, from: this.#size, target });
-    else if (target.offset !== undefined) this.#aim(reference, target.offset);
+    if (target.offset !== undefined) this.#aim(reference, target.offset);
     else if ((target.references ??= []).push(reference) === 1) this.#unboundCount++;
   }
 
@@ -102,6 +110,10 @@ export class Assembler {
     return label;
   }
 
+  deferWord(value: bigint): Label {
+    return this.defer(() => this.data(new Uint8Array(BigUint64Array.of(value).buffer)));
+  }
+
   emitDeferred(): void {
     for (let emit; (emit = this.#deferred.shift());) emit();
   }
@@ -119,10 +131,13 @@ export class Assembler {
     else if (typeof from === "number" && (from | 0) === from) this.#immediate("Mov", to, from);
     else if (to.bits < 64 || fitsInt32(BigInt(from)))
       this.#immediate("Mov", to, Number(BigInt.asIntN(32, BigInt(from))));
-    else {
-      this.emit("Mov_r64_imm64", to, 0);
-      this.#bytes.writeBigUInt64LE(BigInt.asUintN(64, BigInt(from)), this.#size - WORD);
-    }
+    else this.movWord(to as Register, BigInt(from));
+  }
+
+  /** It takes the same room whatever the value. */
+  movWord(to: Register, value: bigint): void {
+    this.emit("Mov_r64_imm64", to, 0);
+    this.#bytes.writeBigUInt64LE(BigInt.asUintN(64, value), this.#size - WORD);
   }
 
   arithmetic(operation: Arithmetic, to: Register | Memory, from: Register | Memory | number): void {
@@ -192,10 +207,11 @@ export class Assembler {
     this.relative(encodeBranch("Jrcxz_rel8_64"), target, 1);
   }
 
-  link(base: LiveAddress): Buffer {
+  finish(): { bytes: Uint8Array; references: References } {
     if (this.#unboundCount > 0) throw new Error("a label was used and never bound");
-    for (const reference of this.#outward) this.#aim(reference, Number(reference.target - base));
-    return this.#bytes.subarray(0, this.#size);
+    const { fields, distances } = this.#outward;
+    const references = { fields: Uint32Array.from(fields), distances: Float64Array.from(distances) };
+    return { bytes: this.#bytes.subarray(0, this.#size), references };
   }
 
   #aim({ field, size, from }: Reference, offset: number): void {
@@ -220,15 +236,11 @@ export class Assembler {
   }
 }
 
-export function addressOf({ offset }: Label, base: LiveAddress): LiveAddress {
-  return liveAddress(base + BigInt(offset!));
-}
-
 /** For instructions that refer to no label or address, and that every site of a glob repeats. */
 export function assemble(emit: (code: Assembler) => void): Uint8Array {
   const code = new Assembler();
   emit(code);
-  return code.link(liveAddress(0));
+  return code.finish().bytes;
 }
 
 /** Into rax, zero-extended. */

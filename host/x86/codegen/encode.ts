@@ -1,6 +1,7 @@
 // One instruction's bytes, by iced-x86. Trampolines repeat a few instructions many times, so each is encoded once.
 
 import iced = require("iced-x86");
+import { once } from "../../model/memo.js";
 import type { Memory, Operand } from "./operands.js";
 import { Trie } from "./trie.js";
 
@@ -11,7 +12,7 @@ type Encodings = Trie<Uint8Array>;
 
 const SMALLEST_DISPLACEMENT = 1;
 const REGISTER_COUNT = 256;
-const encoder = new iced.Encoder(64);
+const encoder = once(() => new iced.Encoder(64));
 const encoded = new Trie<Uint8Array>();
 const encodedLocked = new Trie<Uint8Array>();
 const branches = new Trie<Uint8Array>();
@@ -49,9 +50,9 @@ function withOperand(known: Encodings, operand: Operand): Encodings {
 
 /** Takes ownership of the instruction. */
 export function encodeInstruction(instruction: iced.Instruction, address = 0n): Uint8Array {
-  encoder.encode(instruction, address);
+  encoder().encode(instruction, address);
   instruction.free();
-  return encoder.takeBuffer();
+  return encoder().takeBuffer();
 }
 
 /** For instructions that mean the same at any address. */

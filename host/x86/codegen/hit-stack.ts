@@ -3,7 +3,7 @@
 
 import { HIT_STACK, NATIVE } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
-import { cached } from "../../model/memo.js";
+import { cached, once } from "../../model/memo.js";
 import type { ThreadScratch } from "../../model/plan.js";
 import { WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
@@ -61,23 +61,26 @@ export const PRESENT_STACK: HitStack = {
   loadProgramStack: (code, to, depth, offset) => code.lea(to, at(rsp, depth + SAVED_SIZE + RED_ZONE + offset)),
 };
 
+/** A run whose code comes from the cache never loads the encoder. */
+const assembledOnce = (emit: (code: Assembler) => void): (() => Uint8Array) => once(() => assemble(emit));
+
 const KEY = threadLocal(NATIVE.STACK_KEY_OFFSET, 32);
-const HASH_KEY = assemble((code) => {
+const HASH_KEY = assembledOnce((code) => {
   code.emit("Imul_r32_rm32_imm32", eax, KEY, NATIVE.STACK_KEY_SPREAD);
   code.emit("Shr_rm32_imm8", eax, KEY_BITS - NATIVE.STACK_CACHE_BITS);
   code.emit("Shl_rm32_imm8", eax, ENTRY_SIZE_BITS);
 });
-const COMPARE_KEY = assemble((code) => {
+const COMPARE_KEY = assembledOnce((code) => {
   code.mov(rax, at(rax));
   code.cmp(eax, KEY);
 });
-const SWITCH_STACK = assemble((code) => {
+const SWITCH_STACK = assembledOnce((code) => {
   code.emit("Shr_rm64_imm8", rax, KEY_BITS);
   code.emit("Shl_rm64_imm8", rax, NATIVE.STACK_ALIGNMENT_BITS);
   code.mov(at(rax, NATIVE.STACK_TOP_OFFSET + HIT_STACK.program_stack), rsp);
   code.lea(rsp, at(rax, NATIVE.STACK_TOP_OFFSET));
 });
-const SWITCH_BACK = assemble((code) => {
+const SWITCH_BACK = assembledOnce((code) => {
   const noSignal = new Label();
   code.cmp(at(rsp, HIT_STACK.must_trap, 8), 0);
   code.relative(encodeBranch("Je_rel8_64"), noSignal, 1);
@@ -121,15 +124,15 @@ export class ThreadStack implements HitStack {
       code.jmp(lookUp);
       code.jmp(skipped);
     });
-    code.data(HASH_KEY);
+    code.data(HASH_KEY());
     code.relative(encode("Add_r64_rm64", [rax, RELATIVE]), cache);
-    code.data(COMPARE_KEY);
+    code.data(COMPARE_KEY());
     code.jumpIf("ne", missed);
-    code.data(SWITCH_STACK);
+    code.data(SWITCH_STACK());
   }
 
   leave(code: Assembler, skipped?: Label): void {
-    code.data(SWITCH_BACK);
+    code.data(SWITCH_BACK());
     if (skipped) code.bind(skipped);
     code.data(this.#unpark);
   }
@@ -148,8 +151,8 @@ export class ThreadStack implements HitStack {
   }
 
   #emitConstants(code: Assembler): { cache: Label; find: Label } {
-    const word = (value: bigint): Label => code.defer(() => code.data(new Uint8Array(BigUint64Array.of(value).buffer)));
-    const target = word(this.find);
-    return { cache: word(this.cache), find: code.defer(() => code.relative(encode("Jmp_rm64", [RELATIVE]), target)) };
+    const target = code.deferWord(this.find);
+    const cache = code.deferWord(this.cache);
+    return { cache, find: code.defer(() => code.relative(encode("Jmp_rm64", [RELATIVE]), target)) };
   }
 }

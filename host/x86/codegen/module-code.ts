@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { NATIVE } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
-import { cached, groupBy } from "../../model/memo.js";
+import { cached, groupBy, onceEach } from "../../model/memo.js";
 import type {
   ModulePlan,
   PlannedEntryProbe,
@@ -14,10 +14,10 @@ import type {
 } from "../../model/plan.js";
 import { addressOfProbe, liveAddressIn, type LoadedPlan } from "../../model/relocation.js";
 import { firstIndexWhere } from "../../model/search.js";
-import { type Term, TermNumbering } from "../../model/term.js";
+import type { Term } from "../../model/term.js";
 import { termsIn } from "../frame-access.js";
 import { SYSCALL_BYTES } from "../function-ranges.js";
-import { addressOf, type Assembler } from "./assembler.js";
+import type { Assembler } from "./assembler.js";
 import { isDuration, recordsCallNumber } from "./call-terms.js";
 import type { Surroundings } from "./hit-frame.js";
 import type { ProbeAtSite } from "./hit.js";
@@ -29,18 +29,18 @@ import {
   emitNotice,
   emitProcessHook,
 } from "./hooks.js";
+import type { GeneratedCode } from "./link.js";
 import { type CallKind, callSizeOf, FRAME_AT_EDGE } from "./open-calls.js";
 import { SharedHits } from "./shared-hits.js";
 import { emitSignalProbe, type SignalProbe } from "./signal-probes.js";
 import type { WithinRole } from "./speculation.js";
 import type { SiteContext } from "./term-code.js";
 import { emptyBody, type TrampolineBody } from "./trampoline-body.js";
-import { type Hook, type LinkedTrampolines, Trampolines } from "./trampolines.js";
+import { type Hook, Trampolines } from "./trampolines.js";
 
 const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
 /** Where a tracepoint has up to this many probes, each has code of its own, which is the quickest. */
 const MOST_UNSHARED = 500;
-const entryValues = new TermNumbering();
 
 /** What the code is for. */
 export interface Loading {
@@ -48,15 +48,6 @@ export interface Loading {
   /** The number of the plan's first probe. */
   readonly firstProbe: number;
   readonly surroundings: Surroundings;
-}
-
-/** Code that does not know its own address yet. */
-export interface GeneratedCode {
-  readonly size: number;
-  /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
-  readonly removable: ReadonlyMap<number, LiveAddress> | undefined;
-  /** `signalProbe` is the function for the hits of watches and fatal signals, where this module holds it. */
-  link(base: LiveAddress): LinkedTrampolines & { readonly signalProbe: LiveAddress | undefined };
 }
 
 interface ProbeHook extends Hook {
@@ -89,6 +80,10 @@ function needsOf(
     terms.some(({ op }) => op === "call" || op === "atEntry");
   return { isTimed: terms.some(isDuration), isOpened };
 }
+
+const nameOf = onceEach((term: Term) =>
+  JSON.stringify(term, (_, part: unknown) => (typeof part === "bigint" ? String(part) : part)),
+);
 
 const placeOf = ({ kind, module, hookedAt }: PlannedSite): string => `${kind} ${module} ${hookedAt}`;
 
@@ -171,8 +166,14 @@ class ModuleHooks {
     return liveAddressIn(this.loading.plan, { module: this.module.module, address });
   }
 
+  /** For what the function at `entry` keeps. The name is the same in every run, wherever the module lies. */
+  #slotNamed(entry: number, kept: string): number {
+    const { plan, surroundings } = this.loading;
+    return surroundings.slotOf(`${plan.loaded.get(this.module.module)!.inode} ${entry} ${kept}`);
+  }
+
   #slotOf(entry: number, value: Term): number {
-    return this.loading.surroundings.slotOf(`${this.#live(entry)} ${entryValues.of(value)}`);
+    return this.#slotNamed(entry, nameOf(value));
   }
 
   #stopAt(address: number, callsOnly: boolean): Stop {
@@ -279,7 +280,8 @@ class ModuleHooks {
     const kind = {
       ...program,
       ...needsOf(entryProbe, this.#returns.get(entryProbe)!),
-      opener: NATIVE.FIRST_OPENER + (surroundings.slotOf(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
+      opener:
+        NATIVE.FIRST_OPENER + (this.#slotNamed(entryProbe.address, `${position.function} for ${tracepoint}`) % OPENERS),
       size,
       preservesRegisters: entryProbe.kind === "call" && !entryProbe.isGo && isDeepStrictEqual(callKey, FRAME_AT_EDGE),
       table: cached(this.#tables, size, () => surroundings.callTable(size)),
@@ -294,21 +296,16 @@ class ModuleHooks {
 }
 
 /** The probes that can be taken out by undoing their patches alone, with no new plan. */
-function findRemovable(
-  { module, patches }: ModulePlan,
-  plan: LoadedPlan,
-  hooks: readonly ProbeHook[],
-): GeneratedCode["removable"] {
+function findRemovable({ patches }: ModulePlan, hooks: readonly ProbeHook[]): GeneratedCode["removable"] {
   const startOf = ({ instructions }: PlannedPatch): number => instructions[0]!.address;
   const patchOf = ({ address }: ProbeHook): PlannedPatch =>
     patches[firstIndexWhere(patches, (it) => startOf(it) > address) - 1]!;
   const pinned = new Set(hooks.filter(({ plainHits }) => !plainHits).map(patchOf));
-  const removable = new Map<number, LiveAddress>();
+  const removable = new Map<number, number>();
   for (const hook of hooks) {
     const patch = patchOf(hook);
     if (patch.isShared || pinned.has(patch)) continue;
-    for (const number of hook.plainHits!)
-      removable.set(number, liveAddressIn(plan, { module, address: startOf(patch) }));
+    for (const number of hook.plainHits!) removable.set(number, startOf(patch));
   }
   return removable;
 }
@@ -321,9 +318,5 @@ export function generateCode(planned: ModulePlan, loading: Loading): GeneratedCo
   const eventProbes = planned === plan.modules[0] ? sorter.eventProbes() : [];
   const signalProbe =
     eventProbes[0] && trampolines.append((code) => emitSignalProbe(code, surroundings, "cause", eventProbes));
-  return {
-    size: trampolines.size,
-    removable: surroundings.throttleOf && findRemovable(planned, plan, hooks),
-    link: (base) => ({ ...trampolines.link(base), signalProbe: signalProbe && addressOf(signalProbe, base) }),
-  };
+  return { ...trampolines.finish(), signalProbe, removable: surroundings.throttleOf && findRemovable(planned, hooks) };
 }

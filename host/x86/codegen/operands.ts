@@ -19,27 +19,26 @@ export interface Memory {
 
 export type Operand = Register | Memory | number | bigint;
 
-function named(name: string): Register {
-  const id = iced.Register[name.toUpperCase() as keyof typeof iced.Register];
-  return { kind: "register", id, bits: 8 * iced.RegisterExt.size(id) };
+function named(name: string, bits: number): Register {
+  return { kind: "register", id: iced.Register[name.toUpperCase() as keyof typeof iced.Register], bits };
 }
 
-export const general = Object.fromEntries(GENERAL_REGISTERS.map((name) => [name, named(name)])) as Record<
+export const general = Object.fromEntries(GENERAL_REGISTERS.map((name) => [name, named(name, 64)])) as Record<
   GeneralRegister,
   Register
 >;
 export const { rax, rbx, rcx, rdx, rsi, rdi, rsp, r8, r10, r12, r13, r14, r15 } = general;
-export const eax = named("eax");
-export const ebx = named("ebx");
-export const ecx = named("ecx");
-export const edx = named("edx");
-export const ax = named("ax");
-export const al = named("al");
-export const cl = named("cl");
-export const xmm0 = named("xmm0");
+export const eax = named("eax", 32);
+export const ebx = named("ebx", 32);
+export const ecx = named("ecx", 32);
+export const edx = named("edx", 32);
+export const ax = named("ax", 16);
+export const al = named("al", 8);
+export const cl = named("cl", 8);
+export const xmm0 = named("xmm0", 128);
 
-export const xmm = (index: number): Register => named(`xmm${index}`);
-export const ymm = (index: number): Register => named(`ymm${index}`);
+export const xmm = (index: number): Register => named(`xmm${index}`, 128);
+export const ymm = (index: number): Register => named(`ymm${index}`, 256);
 
 /** rax, or the part of it that holds `size` bytes. */
 export function accumulator(size: number): Register {

@@ -4,8 +4,8 @@ import iced = require("iced-x86");
 import { advance, liveAddress, type LiveAddress } from "../../model/address.js";
 import { HALF_WORD, WORD } from "../../model/record-layout.js";
 import { type Assembler, Label, type Destination } from "./assembler.js";
-import { encodeInstruction } from "./encode.js";
-import { at, rsp } from "./operands.js";
+import { encode, encodeInstruction } from "./encode.js";
+import { RELATIVE } from "./operands.js";
 
 function decodeAt(bytes: Uint8Array, address: LiveAddress): { decoded: iced.Instruction; displacementAt: number } {
   const decoder = new iced.Decoder(64, bytes, iced.DecoderOptions.None);
@@ -20,10 +20,8 @@ function decodeAt(bytes: Uint8Array, address: LiveAddress): { decoded: iced.Inst
 
 /** The callee, and any unwinder, sees the return address that the call in its own place would have pushed. */
 function pushReturnAddress(code: Assembler, address: LiveAddress): void {
-  // If the stack is full, the first store faults with the registers as they were.
-  code.mov(at(rsp, -WORD, 32), BigInt.asUintN(32, address));
-  code.mov(at(rsp, -HALF_WORD, 32), address >> 32n);
-  code.lea(rsp, at(rsp, -WORD));
+  // If the stack is full, this faults with the registers as they were.
+  code.relative(encode("Push_rm64", [RELATIVE]), code.deferWord(address));
 }
 
 function callAsJump(call: iced.Instruction, address: LiveAddress): Uint8Array {

@@ -7,10 +7,12 @@ import type { HitFrame } from "./hit-frame.js";
 import { at, type Memory, rax, rcx, rdx, type Register } from "./operands.js";
 
 const FRACTION_BITS = 32;
+/** The code holds the nanoseconds in this many ticks. */
+export const TICK_RATE_SCALE = 2 ** FRACTION_BITS;
 
 /** From the ticks in rcx, into rax. */
 export function emitNanoseconds(code: Assembler, nanosecondsATick: number): void {
-  code.mov(rax, BigInt(Math.round(nanosecondsATick * 2 ** FRACTION_BITS)));
+  code.movWord(rax, BigInt(Math.round(nanosecondsATick * TICK_RATE_SCALE)));
   code.emit("Imul_rm64", rcx);
   code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
 }

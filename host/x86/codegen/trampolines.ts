@@ -1,11 +1,11 @@
-// Builds the trampolines of one module's plan, and the patches that lead to them.
+// Builds the trampolines of one module's plan.
 
 import { NATIVE } from "../../generated/layout.js";
-import { advance, liveAddress, type LiveAddress } from "../../model/address.js";
+import { liveAddress, type LiveAddress } from "../../model/address.js";
 import type { PlannedPatch } from "../../model/plan.js";
 import type { Patches } from "../plan-patches.js";
-import { addressOf, Assembler, Label } from "./assembler.js";
-import { encode, encodeBranch } from "./encode.js";
+import { Assembler, Label } from "./assembler.js";
+import type { Exits, GeneratedCode, Points } from "./link.js";
 import { relocate } from "./relocate.js";
 
 /** At one instruction, hooks run in this order. `call` is skipped by the function's own loops. */
@@ -18,116 +18,62 @@ export interface Hook {
   emit(code: Assembler): void;
 }
 
-export interface Patch {
-  readonly address: LiveAddress;
-  readonly original: Uint8Array;
-  readonly replacement: Uint8Array;
-  /** A trap or a short jump, which needs something else to be in place. */
-  readonly depends: boolean;
-  /** For an island: the short jump that leads to it. */
-  readonly shortJump?: LiveAddress;
-}
-
-/** A place in a trampoline that stands for one of the program's instructions. layout.h explains the kinds. */
-export interface Point {
-  /** From the start of the code. */
-  readonly offset: number;
-  /** In the module's file. */
-  readonly address: number;
-  readonly kind: number;
-  /** A thread that is to go on at that instruction, in this state, is put here. */
-  readonly isEntrance: boolean;
-}
-
-export interface LinkedTrampolines {
-  readonly code: Uint8Array;
-  readonly patches: readonly Patch[];
-  /** In the order of the code. */
-  readonly points: readonly Point[];
-  /** Where a thread goes on that would have come to one of these addresses, which the patches cover. */
-  readonly movesIn: ReadonlyMap<LiveAddress, LiveAddress>;
-  /** The jumps by which trampolines go back: where each ends, and where it leads. */
-  readonly exits: readonly { readonly end: LiveAddress; readonly to: LiveAddress }[];
-}
-
 const TRAMPOLINE_ALIGNMENT = 16;
 
-/** `size` is that of the displacement. */
-const JUMPS = { short: { form: "Jmp_rel8_64", size: 1 }, near: { form: "Jmp_rel32_64", size: 4 } } as const;
-
-function jumpAt(address: LiveAddress, target: LiveAddress, reach: keyof typeof JUMPS): Uint8Array {
-  const { form, size } = JUMPS[reach];
-  const jump = Buffer.from(encodeBranch(form));
-  jump.writeIntLE(Number(target - address) - jump.length, jump.length - size, size);
-  return jump;
-}
-
 export class Trampolines {
-  readonly #code = new Assembler();
+  readonly #code: Assembler;
   /** The hooks that are still to be written, the next one last. */
   readonly #hooks: Hook[];
   /** By the address of an instruction that a loop leads back to. */
   readonly #afterCallHooks = new Map<number, Label>();
   /** One for each patch. */
-  readonly #starts: Label[];
-  readonly #points: Point[] = [];
-  readonly #exits: { label: Label; to: LiveAddress }[] = [];
+  readonly #starts: Uint32Array;
+  readonly #points: Record<keyof Points, number[]> = { offsets: [], addresses: [], kinds: [], entrances: [] };
+  readonly #exits: Record<keyof Exits, number[]> = { ends: [], targets: [] };
 
   constructor(
     readonly plan: Patches,
     readonly bias: bigint,
     hooks: readonly Hook[],
   ) {
+    this.#code = new Assembler(bias);
     const loopHeads = new Set(plan.patches.flatMap(({ instructions }) => instructions.map((it) => it.loopsTo)));
     for (const { address, stage } of hooks)
       if (stage === "call" && loopHeads.has(address)) this.#afterCallHooks.set(address, new Label());
     this.#hooks = hooks.toSorted((a, b) => a.address - b.address).reverse();
-    this.#starts = plan.patches.map((patch, index) => this.#emitTrampoline(patch, plan.patches[index + 1]));
+    this.#starts = Uint32Array.from(plan.patches, (patch, index) =>
+      this.#emitTrampoline(patch, plan.patches[index + 1]),
+    );
   }
 
-  /** Adds code that no patch leads to. */
-  append(emit: (code: Assembler) => void): Label {
-    const start = this.#code.bind();
+  /** Adds code that no patch leads to, and gives its offset. */
+  append(emit: (code: Assembler) => void): number {
+    const start = this.#code.size;
     emit(this.#code);
     this.#code.emitDeferred();
     return start;
   }
 
-  get size(): number {
-    return this.#code.size;
-  }
-
-  link(base: LiveAddress): LinkedTrampolines {
-    const patches: Patch[] = [];
-    this.plan.patches.forEach(({ instructions, codeOffset, method, island }, index) => {
-      const add = (address: LiveAddress, offset: number, replacement: Uint8Array, shortJump?: LiveAddress): void => {
-        const depends = !shortJump && (method === "trap" || island !== undefined);
-        const original = this.plan.originalCode.subarray(offset, offset + replacement.length);
-        patches.push({ address, original, replacement, depends, shortJump });
-      };
-      const start = this.#live(instructions[0]!.address);
-      const trampoline = addressOf(this.#starts[index]!, base);
-      if (method === "trap") return add(start, codeOffset, encode("Int3", []));
-      if (island === undefined) return add(start, codeOffset, jumpAt(start, trampoline, "near"));
-      const islandOffset = instructions.reduce((offset, { length }) => offset + length, codeOffset);
-      add(start, codeOffset, jumpAt(start, this.#live(island), "short"));
-      add(this.#live(island), islandOffset, jumpAt(this.#live(island), trampoline, "near"), start);
-    });
-    const points = this.#points;
-    const inside = points.filter(({ kind }) => kind === NATIVE.POINT_INSIDE);
-    const movesIn = new Map(inside.map(({ address, offset }) => [this.#live(address), advance(base, offset)]));
-    const exits = this.#exits.map(({ label, to }) => ({ end: addressOf(label, base), to }));
-    return { code: this.#code.link(base), patches, points, movesIn, exits };
+  finish(): Omit<GeneratedCode, "signalProbe" | "removable"> {
+    const { offsets, addresses, kinds, entrances } = this.#points;
+    const points = {
+      offsets: Uint32Array.from(offsets),
+      addresses: Float64Array.from(addresses),
+      kinds: Uint8Array.from(kinds),
+      entrances: Uint32Array.from(entrances.sort((a, b) => addresses[a]! - addresses[b]!)),
+    };
+    const exits = { ends: Uint32Array.from(this.#exits.ends), targets: Float64Array.from(this.#exits.targets) };
+    return { ...this.#code.finish(), starts: this.#starts, points, exits };
   }
 
   #live(address: number): LiveAddress {
     return liveAddress(BigInt(address) + this.bias);
   }
 
-  #emitTrampoline({ instructions, codeOffset }: PlannedPatch, next: PlannedPatch | undefined): Label {
+  #emitTrampoline({ instructions, codeOffset }: PlannedPatch, next: PlannedPatch | undefined): number {
     const code = this.#code;
     code.align(TRAMPOLINE_ALIGNMENT);
-    const start = code.bind();
+    const start = code.size;
     let [offset, end] = [codeOffset, 0];
     for (const { address, length, isPortable, leaves, loopsTo } of instructions) {
       this.#addPoint(address, offset === codeOffset ? NATIVE.POINT_FIRST : NATIVE.POINT_INSIDE, true);
@@ -143,15 +89,19 @@ export class Trampolines {
     const isHooked = this.#hooks.at(-1)?.address === end && next?.instructions[0]!.address !== end;
     this.#addPoint(end, isHooked ? NATIVE.POINT_FOLLOWING : NATIVE.POINT_EXIT, isHooked);
     if (isHooked) this.#emitHooks(end, NATIVE.POINT_FOLLOWING_HOOKED);
-    const to = this.#live(end);
-    code.jmp(to);
-    this.#exits.push({ label: code.bind(), to });
+    code.jmp(this.#live(end));
+    this.#exits.ends.push(code.size);
+    this.#exits.targets.push(end);
     code.emitDeferred();
     return start;
   }
 
   #addPoint(address: number, kind: number, isEntrance: boolean, offset = this.#code.size): void {
-    this.#points.push({ offset, address, kind, isEntrance });
+    const { offsets, addresses, kinds, entrances } = this.#points;
+    if (isEntrance) entrances.push(offsets.length);
+    offsets.push(offset);
+    addresses.push(address);
+    kinds.push(kind);
   }
 
   #emitHooks(address: number, hookedKind: number): void {
