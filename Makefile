@@ -23,11 +23,14 @@ package: all dist/index.d.ts
 include native/Makefile page/Makefile host/bundle/Makefile
 
 # What earlier builds made goes first, or a module that has since been removed would be packed.
+# The command is CommonJS, which Node starts sooner.
 dist/cli/main.js: $(HOST) | native
 	find dist -mindepth 2 -name '*.js' -not -path 'dist/page/*' -not -path 'dist/generated/*' -delete
 	esbuild $(FOR_NODE) --outbase=host --log-override:unsupported-require-call=silent \
 		$$(find host -name '*.ts' -not -name '*.d.ts')
-	esbuild --bundle --format=esm --platform=node --log-level=warning --outfile=$@ host/bundle/main.ts
+	esbuild --bundle --format=cjs --platform=node --log-level=warning --outfile=$@ host/bundle/main.ts \
+		--define:import.meta.dirname=__dirname --define:import.meta.filename=__filename
+	echo '{ "type": "commonjs" }' > $(@D)/package.json
 	chmod +x $@
 
 dist/index.d.ts: $(HOST) tsconfig.library.json | dist/cli/main.js

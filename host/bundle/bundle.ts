@@ -2,11 +2,12 @@
 // script, which the Makefile here makes from entry.ts, and V8's bytecode for it is kept beside it.
 
 import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
 import type { Script } from "node:vm";
 import type * as Entry from "./entry.js";
 
 // An `import` of these would load all that they offer lazily, streams included.
-const require = createRequire(import.meta.url);
+const require = createRequire(import.meta.filename);
 const fs = require("node:fs") as typeof import("node:fs");
 const vm = require("node:vm") as typeof import("node:vm");
 
@@ -23,7 +24,8 @@ export function compileBundle(bytecode?: Buffer): Script {
 }
 
 export function exportsOf(bundle: Script): typeof Entry {
-  return (bundle.runInThisContext() as Wrapper)(require, DIRECTORY, { dirname: DIRECTORY, url: import.meta.url });
+  const meta = { dirname: DIRECTORY, url: pathToFileURL(SCRIPT).href };
+  return (bundle.runInThisContext() as Wrapper)(require, DIRECTORY, meta);
 }
 
 export function loadBundle(): typeof Entry {

@@ -4,6 +4,7 @@ import { fitAddressSpace } from "../command/address-space.js";
 import { report } from "../command/failure.js";
 import { isHangupIgnored } from "../command/inheritance.js";
 import { ignoreHangups } from "../system/signals.js";
+import { leaveV8Untuned } from "../system/v8-flags.js";
 import { defineCommands } from "../ui/cli/commands.js";
 
 export async function main(): Promise<void> {
@@ -19,7 +20,7 @@ export async function main(): Promise<void> {
 }
 
 /** Does what most commands begin with, as far as that touches no process. `sample` is a program with DWARF. */
-export async function rehearse(sample: string): Promise<void> {
+export async function rehearsePlanning(sample: string): Promise<void> {
   defineCommands();
   await Promise.all([
     import("../command/running.js"),
@@ -36,4 +37,13 @@ export async function rehearse(sample: string): Promise<void> {
   const specs = Tracepoints.of(settings).inProcess();
   makePlan({ pid: process.pid, program, specs, settings, isStarting: true, isLate: false, leastGuard: "none" });
   program.close();
+}
+
+/** Traces `sample`, which must be this process's last argument. Each command runs twice, so that the cache serves it once. */
+export async function rehearseTracing(sample: string): Promise<void> {
+  leaveV8Untuned();
+  const record = ["record", "-o", `${sample}.tpin`, "-e", "main"];
+  const trace = ["trace", "-e", "main%return", "-e", "syscall:write%return"];
+  for (const words of [record, record, trace, trace])
+    await defineCommands().parseAsync([...words, "--", sample], { from: "user" });
 }

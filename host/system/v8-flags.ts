@@ -5,11 +5,17 @@ import { libc } from "./libc.js";
 
 let isCommand = false;
 let isTuned = false;
+let mayTune = process.versions.v8.startsWith("11.");
+
+/** For a process that saves bytecode, which V8 takes back only under the flags that it was saved under. */
+export function leaveV8Untuned(): void {
+  mayTune = false;
+}
 
 /** Once a command's modules are loaded: a change of flags voids the bytecode that Node has for its own. */
 export function tuneV8(): void {
   isCommand = true;
-  isTuned = process.versions.v8.startsWith("11.");
+  isTuned = mayTune;
   // V8 optimises a function so soon that a short run spends a fifth of its CPU time compiling what it is done with.
   if (isTuned) setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
 }
