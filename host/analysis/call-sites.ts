@@ -1,5 +1,6 @@
 // What the hits of each probe say about calls.
 
+import { outline } from "../compile/language/splitting.js";
 import { hex } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { type RawSnapshot, isSampled, type ProbeDescription } from "../model/raw-snapshot.js";
@@ -104,7 +105,7 @@ export class CallSites {
         hasVaryingPc: metadata?.pc !== undefined,
       };
       this.sites.push(site);
-      if (site.role === "entry" || site.role === "return") this.#cover(site, SELECTIVE_CLAUSE.test(spec));
+      if (site.role === "entry" || site.role === "return") this.#cover(site, SELECTIVE_CLAUSE.test(outline(spec)));
     }
   }
 

@@ -20,6 +20,8 @@ export type EventLocation =
   /** `target` is an expression, or an address with a size. */
   | { readonly kind: "watch"; readonly target: string | { readonly address: bigint; readonly size: number } }
   | { readonly kind: "signal" }
+  /** `type` is a glob. */
+  | { readonly kind: "throw"; readonly type: string }
   /** The global functions that have exactly these names in a symbol table. No text stands for it. */
   | { readonly kind: "symbols"; readonly names: readonly string[]; readonly whenAbsent?: Error | undefined };
 
@@ -34,7 +36,7 @@ export type TracepointLocation = (Location | EventLocation) & { readonly returns
 // prettier-ignore
 export type SiteKind =
   | "call" | "inlined" | "line" | "address" | "return" | "usdt" | "syscall" | "plt" | "watch" | "signal" | "step"
-  | "sample" | "wait";
+  | "sample" | "wait" | "throw";
 
 /** A place in the source, as far as it is known. */
 export interface SourcePosition {

@@ -95,7 +95,13 @@ export type Term =
   | { readonly op: "compareText"; readonly left: Text; readonly right: Text; readonly ignoresCase?: true }
   /** These two fail in the same way, and where they would take a hit too long. */
   | { readonly op: "textLength"; readonly text: Text }
-  | { readonly op: "searchText"; readonly search: TextSearch; readonly text: Text; readonly part: Text };
+  | { readonly op: "searchText"; readonly search: TextSearch; readonly text: Text; readonly part: Text }
+  /** Whether a text in memory, of up to 512 bytes, matches a glob of `*` and `?`. */
+  | { readonly op: "matchText"; readonly text: Text; readonly glob: Uint8Array }
+  /** From the address of a C++ type's mangled name to that of its name in the source, where the runtime can tell it. */
+  | { readonly op: "demangled"; readonly name: Term }
+  /** What `what()` would return for a C++ object with this `type_info`. Zero where only calling it could tell. */
+  | { readonly op: "exceptionMessage"; readonly object: Term; readonly typeInfo: Term };
 
 /** `address` is where a text in memory first has the part, or zero. The others give 0 or 1. */
 export type TextSearch = "startsWith" | "endsWith" | "contains" | "address";
@@ -181,6 +187,11 @@ export function operands(term: Term): Term[] {
       return term.update ? [term.update.operand] : [];
     case "compareText":
       return [term.left, term.right].flatMap(termsOfText);
+    case "demangled":
+      return [term.name];
+    case "exceptionMessage":
+      return [term.object, term.typeInfo];
+    case "matchText":
     case "textLength":
       return termsOfText(term.text);
     case "searchText":

@@ -106,6 +106,9 @@ const terms = union<StoredTerm, "op">("op", {
   atEntry: { value: term },
   state: { name: string, occurrence: integer, update: optional(object({ kind: oneOf("set", "add"), operand: term })) },
   compareText: { left: text, right: text, ignoresCase: optional(oneOf(true)) },
+  matchText: { text, glob: bytes },
+  demangled: { name: term },
+  exceptionMessage: { object: term, typeInfo: term },
   textLength: { text },
   searchText: { search: oneOf("startsWith", "endsWith", "contains", "address"), text, part: text },
 }, MOST_TERM);
@@ -248,6 +251,7 @@ const probe = object<ProbeDescription>({
   // prettier-ignore
   kind: oneOf(
     "call", "inlined", "line", "address", "return", "usdt", "syscall", "plt", "watch", "signal", "step", "sample", "wait",
+    "throw",
   ),
   module: string,
   image: optional(object({ path: string, bias: bigint, buildId: optional(string) })),

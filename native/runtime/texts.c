@@ -4,6 +4,7 @@
 enum {
     COMPARED_AT_ONCE = 32,
     MEASURED_AT_ONCE = 128,
+    LONGEST_MATCHED = 512,
     // A measurement or a search fails after so many bytes, which keeps a hit to milliseconds.
     MOST_EXAMINED = 1 << 20,
     TEXT_ENDED = -1,
@@ -179,4 +180,34 @@ struct outcome find_text(uint64_t address, uint64_t length, uint64_t flags, uint
     struct outcome found =
         search((struct text){address, length, flags}, (struct text){part_address, part_length, part_flags});
     return (struct outcome){found.value ? address + found.value - 1 : 0, found.ok};
+}
+
+// The glob is a literal, in which `*` stands for any bytes and `?` for one.
+struct outcome text_matches(uint64_t address, uint64_t length, uint64_t flags, const uint8_t *glob,
+                            uint64_t glob_length)
+{
+    uint8_t bytes[LONGEST_MATCHED];
+    struct text text = {address, length, flags};
+    if (!settle_length(&text) || text.length > sizeof bytes || read_bytes(bytes, address, text.length) != text.length)
+        return FAILED;
+    // After a mismatch, the last star takes one more byte.
+    uint64_t in_glob = 0, after_star = 0, star_end = 0;
+    for (uint64_t at = 0; at < text.length;) {
+        int wanted = in_glob < glob_length ? glob[in_glob] : TEXT_ENDED;
+        if (wanted == '*') {
+            after_star = ++in_glob;
+            star_end = at;
+        } else if (wanted == '?' || wanted == bytes[at]) {
+            in_glob++;
+            at++;
+        } else if (after_star > 0) {
+            in_glob = after_star;
+            at = ++star_end;
+        } else {
+            return (struct outcome){false, true};
+        }
+    }
+    while (in_glob < glob_length && glob[in_glob] == '*')
+        in_glob++;
+    return (struct outcome){in_glob == glob_length, true};
 }

@@ -31,7 +31,7 @@ type Relation = "equal" | "less" | "lessOrEqual";
 const FLOAT_RELATIONS = { equal: "equalF64", less: "lessF64", lessOrEqual: "lessOrEqualF64" } as const;
 
 /** The length given to a text that only its zero byte ends. */
-const UNBOUNDED = constant(2 ** 31 - 1);
+export const UNBOUNDED = constant(2 ** 31 - 1);
 const LESS = constant(-1);
 
 function relateWords(relation: Relation, a: Term, b: Term, signed: boolean): Term {

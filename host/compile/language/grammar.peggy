@@ -80,7 +80,7 @@ Natural "a number" = digits:$("0x"i [0-9a-f]i+ / [0-9]+) !Letter { return BigInt
 
 Location = _ place:Place _ { return place.location; }
 
-Place = location:(Watch / Signal) { return { location }; }
+Place = location:(Watch / Signal / Throw) { return { location }; }
   / place:(Usdt / SystemCall / LibraryCall / Code) end:Here returns:Return? {
     const isCall = ["function", "syscall", "plt"].includes(place.kind);
     if (returns !== null && !isCall) refuse.noReturn(returns);
@@ -90,7 +90,7 @@ Place = location:(Watch / Signal) { return { location }; }
 
 Code = !Provider module:Module? place:(Address / InFile / Function) { return present({ module, ...place }); }
 
-Provider = ("usdt" / "syscall" / "plt" / "watch" / "signal") ":" !":"
+Provider = ("usdt" / "syscall" / "plt" / "watch" / "signal" / "throw") ":" !":"
 
 Usdt = UsdtWord module:Module? provider:(@Glob ":")? name:Glob {
   return present({ kind: "usdt", module, provider: provider ?? "*", name });
@@ -98,6 +98,7 @@ Usdt = UsdtWord module:Module? provider:(@Glob ":")? name:Glob {
 SystemCall = SyscallWord name:Glob { return { kind: "syscall", name }; }
 LibraryCall = PltWord module:Module? name:FunctionName { return present({ kind: "plt", module, name }); }
 Signal = SignalWord Fatal { return { kind: "signal" }; }
+Throw = ThrowWord type:TypeGlob { return { kind: "throw", type }; }
 Watch = WatchWord _ target:(WatchedRange / $Assignment) { doubtfulNames = []; return { kind: "watch", target }; }
 WatchedRange = "*" _ address:Natural size:(_ "@" _ @Count)? { return { address, size: size ?? WORD_BYTES }; }
 
@@ -106,6 +107,8 @@ SyscallWord "a location" = "syscall:" !":"
 PltWord "a location" = "plt:" !":"
 WatchWord "a location" = "watch:" !":"
 SignalWord "a location" = "signal:" !":"
+ThrowWord "a location" = "throw:" !":"
+TypeGlob "a type, or `*`" = Quoted / $(Angles / Parentheses / Braces / !Space [^%'"])+
 Fatal "`fatal`" = "fatal" !Letter
 Glob "a name" = $(Brackets / Braces / Letter / [-*?.])+
 

@@ -9,6 +9,7 @@ const GIVEN_NAMES: Partial<Record<TracepointSpec["location"]["kind"], readonly s
   usdt: ["provider", "probe"],
   watch: ["old", "new"],
   signal: ["signal", "fault_address"],
+  throw: ["type", "what", "rethrown", "index", "bound"],
   syscall: ["syscall_number"],
 };
 

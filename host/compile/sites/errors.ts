@@ -1,4 +1,4 @@
-// Everything that this folder tells a user about system calls, USDT probes and library calls.
+// Everything that this folder tells a user about system calls, USDT probes, library calls and exceptions.
 
 import { hex } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
@@ -14,6 +14,11 @@ export const WHY = {
   strangeOperand: (operand: string): string => `the probe gives it as \`${operand}\`, which is not understood`,
   unknownSymbol: (name: string): string => `it is at \`${name}\`, and no one symbol says where that is`,
   tailCall: "the caller jumped to the function, whose return could not be watched",
+  noMessage: "this type keeps no message that can be read without calling the program",
+  unformattedPanic: "the panic's message has not been formatted, or is laid out in an unknown way",
+  unnamedPayload: "the type of this panic's payload is not known here",
+  foreignGoType: "the value is nil, or its type is a plugin's or was made by reflect",
+  noGoTypes: "the names of this program's types were not found",
 } as const;
 
 /** The closest of `names`, where a third of the letters at most are wrong, or else those that hold what was typed. */
@@ -62,6 +67,11 @@ export const errors = {
           ...suggestions(typed, known),
           `${listing("usdt:*")}; for a library that is loaded later, add --pending`,
         ]),
+  nothingThrows: (glob: string, program: string): TracepinError =>
+    new TracepinError("location", `nothing in ${program} throws \`${glob}\``, [
+      "`throw:` needs Go, or the symbols of C++'s or Rust's runtime, which a stripped program has only in a shared library",
+      "a Rust panic has the type &str or String; for a library that is loaded later, add --pending",
+    ]),
   noLibraryReturn: (name: string): TracepinError =>
     new TracepinError("location", `no call of \`${name}\` returns to where it was made`, [`trace plt:${name}`]),
   unknownImport: (typed: string, module: string, known: readonly string[]): TracepinError =>

@@ -8,6 +8,7 @@ import { fatalSignalSite } from "./signalled.js";
 import { symbolSites } from "./symbols.js";
 import { systemCallSites } from "./system-calls.js";
 import { TailCalls } from "./tail-calls.js";
+import { throwSites } from "./throws/index.js";
 import { usdtSites } from "./usdt.js";
 import { watchSite } from "./watch.js";
 
@@ -31,6 +32,8 @@ export function resolveSites(
       return [watchSite(program, location.target)];
     case "signal":
       return [fatalSignalSite(program)];
+    case "throw":
+      return throwSites(program, among ?? program.modules, location.type);
     case "symbols":
       return symbolSites(program, among ?? program.modules, location);
     case "function":

@@ -18,16 +18,22 @@ import { TailCalls } from "./tail-calls.js";
 
 type SymbolLocation = Extract<EventLocation, { kind: "symbols" }> & { readonly returns?: true };
 
-function entrySite(program: Program, module: ObjectFile, address: number): Site {
-  const atEntry = { atCall: true, frameAddress: FRAME_AT_EDGE, parameters: [] };
+/** An instruction, without the variables of the code around it. */
+export function bareSite(program: Program, module: ObjectFile, address: number): Site {
   return {
     module,
     address: fileAddress(address),
-    kind: "call",
+    kind: "address",
     position: positionsIn(module, address).at(-1) ?? {},
-    scope: () => eventScope(bareScope(program, module, address), atEntry),
-    functionEntry: () => fileAddress(address),
+    scope: () => bareScope(program, module, address),
+    functionEntry: () => undefined,
   };
+}
+
+function entrySite(program: Program, module: ObjectFile, address: number): Site {
+  const site = bareSite(program, module, address);
+  const atEntry = { atCall: true, frameAddress: FRAME_AT_EDGE, parameters: [] };
+  return { ...site, kind: "call", scope: () => eventScope(site.scope(), atEntry), functionEntry: () => site.address };
 }
 
 function entriesIn(program: Program, module: ObjectFile, names: ReadonlySet<string>): Site[] {

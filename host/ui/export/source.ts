@@ -10,7 +10,7 @@ import { count } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type HitPlace, type Machine, machineOver } from "../../trace/values/machine.js";
 
-const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "sample", "wait"]);
+const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "throw", "sample", "wait"]);
 const NAMED_BY_LINE = new Set(["line", "address", "step"]);
 const PIECE_BYTES = 1 << 20;
 

@@ -6,7 +6,7 @@ import type { RuntimeSymbol } from "../../model/plan.js";
 import type { Field } from "../../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
-import { isPerThread, register, splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
+import { isPerThread, operands, register, splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
 import { frameAccess, LARGEST_FRAME } from "../frame-access.js";
 import { type Assembler, Label, loadInto } from "./assembler.js";
 import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
@@ -157,6 +157,12 @@ export class TermCode {
         return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
       case "compareText":
         return this.#onTexts(term.ignoresCase ? "compare_caseless" : "compare_text", [term.left, term.right], failure);
+      case "matchText":
+        return this.#onTexts("text_matches", [term.text, { kind: "literal", bytes: term.glob }], failure);
+      case "demangled":
+        return this.#frame.call("demangle_type", this.emitter(term.name, failure));
+      case "exceptionMessage":
+        return this.#frame.call("find_exception_message", ...operands(term).map((it) => this.emitter(it, failure)));
       case "textLength":
         return this.#onTexts("measure_text", [term.text], failure);
       case "searchText":

@@ -19,6 +19,7 @@ export async function locationsFor(typed: string, target?: string, file?: string
   if (/^\S+%\w*$/.test(typed)) return [typed.replace(/\w*$/, "return")];
   if (typed.startsWith("syscall:")) return Array.from(systemCalls().values(), ({ name }) => `syscall:${name}`);
   if (typed.startsWith("signal:")) return ["signal:fatal"];
+  if (typed === "throw:") return ["throw:*"];
   if (/\s/.test(typed) || (target ?? file) === undefined) return [];
   delete process.env.DEBUGINFOD_URLS;
   return withSubject(file, { process: target }, (program) => {
