@@ -8,7 +8,7 @@ import { encode } from "./codegen/encode.js";
 import { rax } from "./codegen/operands.js";
 
 /** The general registers come first. `rip` is also the return address in unwind rules. */
-export const REGISTER = { rbp: 6, rsp: 7, rip: 16, xmm0: 17, xmm15: 32, st0: 33, st7: 40, eflags: 49 } as const;
+export const REGISTER = { rdx: 1, rbp: 6, rsp: 7, rip: 16, xmm0: 17, xmm15: 32, st0: 33, st7: 40, eflags: 49 } as const;
 
 const general = (names: readonly string[]): number[] =>
   names.map((name) => GENERAL_REGISTERS.findIndex((it) => it === name));

@@ -23,6 +23,7 @@ export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores
 export { conditionOf, lowHalf } from "./step-terms.js";
 export { survivingNumber } from "./surviving-number.js";
 export { findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
+export { pointerUses, registersLeftIn } from "./value-flow.js";
 export { findWatchedCalls, type WatchedCall } from "./watched-calls.js";
 
 // Choosing the patches of a plan.

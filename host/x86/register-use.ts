@@ -24,6 +24,7 @@ const IGNORES_VALUE = /^(Push|Sbb|Nop)$/;
 /** Other vector instructions may merge their result into a register that holds nothing. */
 const USES_EVERY_VECTOR = /^V?(add|sub|mul|div|min|max|u?comi)[sp][sd]$/i;
 const NOT_WRITING = [OpAccess.None, OpAccess.Read, OpAccess.CondRead, OpAccess.NoMemAccess];
+const NOT_READING = [OpAccess.None, OpAccess.Write, OpAccess.CondWrite];
 
 const factory = once(() => new iced.InstructionInfoFactory());
 
@@ -45,6 +46,10 @@ function accessesOf(instruction: iced.Instruction): { register: iced.Register; a
 
 export function writtenBy(instruction: iced.Instruction): iced.Register[] {
   return accessesOf(instruction).flatMap(({ register, access }) => (NOT_WRITING.includes(access) ? [] : register));
+}
+
+export function readAtAllBy(instruction: iced.Instruction): iced.Register[] {
+  return accessesOf(instruction).flatMap(({ register, access }) => (NOT_READING.includes(access) ? [] : register));
 }
 
 /** Only the registers whose values surely matter. */

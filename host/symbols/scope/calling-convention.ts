@@ -31,7 +31,7 @@ function partsOf(type: Type): Type[] {
   return type.kind === "array" ? [type.element] : [];
 }
 
-function anyPart(type: Type, holds: (part: Type) => boolean): boolean {
+export function anyPart(type: Type, holds: (part: Type) => boolean): boolean {
   return holds(type) || partsOf(type).some((it) => anyPart(it, holds));
 }
 
@@ -215,12 +215,12 @@ export function argumentPlaces(signature: Signature, frameAddress: Term, atEntry
   return places;
 }
 
-/** Where a result is at a `ret`. Undefined where that is not sure. `pointer` leads to one that is in memory. */
+/** Where a result is at a `ret`, in any language but Rust and Go. Undefined where that is not sure. `pointer` leads to one that is in memory. */
 export function resultPlace(type: Type, language: SourceLanguage, pointer: Term): Place | undefined {
   if (language === "fortran" && type.kind === "array") return undefined;
   const hidden = hasHiddenPointer(type, language);
   if (hidden) return inMemory(pointer);
-  const passing = language === "rust" ? classifyForRust(type) : classify(type);
+  const passing = classify(type);
   if (hidden === undefined || typeof passing === "string") return undefined;
   if (passing.includes("x87")) return inRegister(REGISTER.st0, type.size);
   return inRegisters(type.size, passing, { integers: [...ABI.results.integers], vectors: [...ABI.results.vectors] });

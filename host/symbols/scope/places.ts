@@ -4,7 +4,7 @@ import { binary } from "../../model/arithmetic.js";
 import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
-import { constant, load, missing, plus, register, splitOffset, type Term } from "../../model/term.js";
+import { constant, load, missing, plus, register, splitOffset, subterms, type Term } from "../../model/term.js";
 import { absent, inWord, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { WHY } from "../errors.js";
@@ -73,6 +73,13 @@ export function registerNumber(term: Term | undefined): number | undefined {
   if (term?.op === "vector") return REGISTER.xmm0 + term.index;
   if (term?.op === "x87") return REGISTER.st0 + term.index;
   return term?.op === "register" ? GENERAL_REGISTERS.findIndex((it) => it === term.register) : undefined;
+}
+
+/** By their DWARF numbers. */
+export function registersIn(place: Place): number[] {
+  if (place.kind === "pieces") return place.pieces.flatMap((it) => registersIn(it.place));
+  const terms = place.kind === "word" ? [place.term] : place.kind === "memory" ? [place.address] : [];
+  return [...subterms(terms)].flatMap((it) => registerNumber(it) ?? []);
 }
 
 /** `when` turns the term of a register into that of its value at some other time. */

@@ -33,6 +33,45 @@ function argumentsReadAt(module: ObjectFile, entry: number | undefined): number[
   return ARGUMENT_REGISTERS.filter((it) => live?.has(it));
 }
 
+/** Undefined where nothing is known of the function. */
+function referencesTo(module: ObjectFile, copy: FunctionCopy): FunctionReference[] | undefined {
+  const all = cached(references, module, () => findFunctionReferences(module.code())).get(copy.entry?.address ?? 0);
+  return all?.filter(({ kind, end }) => kind !== "jump" || (!copy.covers(end - 1) && endsInstruction(module, end)));
+}
+
+const areDirect = (found: readonly FunctionReference[]): boolean =>
+  found.length > 0 && found.every(({ kind }) => kind !== "address");
+
+export function hasOnlyDirectCallers(module: ObjectFile, copy: FunctionCopy): boolean {
+  return areDirect(referencesTo(module, copy) ?? []);
+}
+
+type HandedOn = (caller: FunctionCopy) => readonly number[];
+
+/** For each of some calls, the registers that are seen to be used after it. */
+function* usesAfter(
+  module: ObjectFile,
+  found: readonly FunctionReference[],
+  handedOn: HandedOn,
+): Generator<Iterable<number>> {
+  for (const { kind, end } of found.filter((it) => it.kind !== "address").slice(0, MOST_CALLERS_ASKED)) {
+    const caller = module.debugInfo()?.functionAt(end - 1);
+    if (!caller) continue;
+    const readBeyond = ({ flow, target }: Instruction): readonly number[] =>
+      flow === "return" ? handedOn(caller) : argumentsReadAt(module, target);
+    yield kind === "call" ? liveRegisters(module.file, caller, end, readBeyond) : handedOn(caller);
+  }
+}
+
+/** Those of a result's registers that some caller reads after the call. */
+export function registersReadByCallers(module: ObjectFile, copy: FunctionCopy): number[] {
+  const uses = Array.from(
+    usesAfter(module, referencesTo(module, copy) ?? [], () => []),
+    (it) => [...it],
+  ).flat();
+  return [...ABI.results.integers, ...ABI.results.vectors].filter((it) => uses.includes(it));
+}
+
 /**
  * Whether each of `registers` is seen to be used after some call of `copy`. `handedOn` gives the registers in which
  * a caller is itself sure to return something.
@@ -41,23 +80,15 @@ export function isUsed(
   module: ObjectFile,
   copy: FunctionCopy,
   registers: readonly number[],
-  handedOn: (caller: FunctionCopy) => readonly number[],
+  handedOn: HandedOn,
 ): boolean {
-  const all = cached(references, module, () => findFunctionReferences(module.code())).get(copy.entry?.address ?? 0);
-  if (!all) return false;
-  const found = all.filter(
-    ({ kind, end }) => kind !== "jump" || (!copy.covers(end - 1) && endsInstruction(module, end)),
-  );
+  const found = referencesTo(module, copy);
+  if (!found) return false;
   // A function that is called through a pointer keeps its result. So does one that nothing calls directly.
-  if (found.length === 0 || found.some(({ kind }) => kind === "address")) return true;
+  if (!areDirect(found)) return true;
   const unused = new Set(registers);
-  for (const { kind, end } of found.slice(0, MOST_CALLERS_ASKED)) {
-    const caller = module.debugInfo()?.functionAt(end - 1);
-    if (!caller) continue;
-    const readBeyond = ({ flow, target }: Instruction): readonly number[] =>
-      flow === "return" ? handedOn(caller) : argumentsReadAt(module, target);
-    for (const used of kind === "call" ? liveRegisters(module.file, caller, end, readBeyond) : handedOn(caller))
-      unused.delete(used);
+  for (const uses of usesAfter(module, found, handedOn)) {
+    for (const used of uses) unused.delete(used);
     if (unused.size === 0) return true;
   }
   return false;
