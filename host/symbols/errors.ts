@@ -12,8 +12,12 @@ export const WHY = {
   resultRemoved: "the compiler may have removed the result, which no caller uses",
   unknownResultPlace: "no calling convention says where a result of this type is; $retword is rax",
   unknownConvention: "not stored yet, and the function does not follow the standard calling convention",
+  unknownArgumentPlace: "no calling convention says where this argument is",
   misdescribed: "the compiler's account of where it is contradicts the calling convention",
   unknownPart: "optimized out: one part of it is kept, and the compiler does not say which",
+  unknownCapture: "the compiler does not say whether the closure holds this variable or its address",
+  otherSize: (declared: number, actual: number): string =>
+    `--types gives it ${declared} bytes, and its symbol has ${actual}`,
   noUnwindData: "no unwind data covers this instruction",
   onlyCallerKnows: "optimized out: only the caller knows its value",
   memoryAtEntry: "optimized out: it was in memory when the function was entered",

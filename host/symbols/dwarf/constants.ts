@@ -26,6 +26,7 @@ export const AT = {
   highPc: 0x12, rnglistsBase: 0x74, gnuRangesBase: 0x2132,
   ordering: 0x09, stringLength: 0x19, bitStride: 0x2e, allocated: 0x4e, associated: 0x4f, dataLocation: 0x50,
   byteStride: 0x51, objectPointer: 0x64, stringLengthByteSize: 0x70, callAllCalls: 0x7a,
+  macroInfo: 0x43, strOffsetsBase: 0x72, macros: 0x79, gnuMacros: 0x2119, goClosureOffset: 0x2907,
 } as const;
 
 // prettier-ignore

@@ -4,6 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
+import { register, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { absent, inMemory, OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
 import { instructionsIn, registersWrittenIn } from "../../x86/index.js";
@@ -20,6 +21,7 @@ import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/type-reader.js";
 import { goCall, scalarPartsOf } from "./calling-convention.js";
+import { Captures, isCaptured } from "./captures.js";
 import { prologueOf } from "./stack-check.js";
 
 // Go has no callee-saved registers. Yet DWARF may go on placing a variable in one until it has been loaded again.
@@ -56,6 +58,7 @@ class ClobberedRegisters {
 }
 
 const ESCAPED = "&";
+const SAVED_CLOSURE = ".closureptr";
 /** The compiler's own: `~r0` and `~p0` for what has no name, `.dict`, `.autotmp_3`, `#yield1`. */
 const UNWRITTEN = /^&?([~.#]|_?$)/;
 const DICTIONARY: Type = { kind: "pointer", name: "dictionary", size: WORD, target: { type: VOID } };
@@ -106,13 +109,13 @@ export class GoVariables {
   get locals(): Variable[] {
     const { parameters, locals } = this.#visible();
     const isDeclared = (die: Die): boolean =>
-      declaredLine(die) < this.#line() || this.#read(die).place.kind !== "missing";
+      isCaptured(die) || declaredLine(die) < this.#line() || this.#read(die).place.kind !== "missing";
     const own = locals.filter(
       (it) => isDeclared(it) && !parameters.some((other) => !isResult(other) && this.#isHeapCopyOf(it, other)),
     );
     return [...own, ...parameters.filter(isResult)]
       .filter(isWritten)
-      .map((die) => ({ name: nameOf(die), ...this.#read(die) }));
+      .map((die) => ({ name: nameOf(die), ...(isCaptured(die) ? this.#readCaptured(die) : this.#read(die)) }));
   }
 
   /** Asked at the entry, where the frame's address is as at a `ret`. Several results make a struct. */
@@ -180,7 +183,7 @@ export class GoVariables {
     const headerLine = this.copy.source.definedAt.line;
     const isSignature = die.tag === TAG.formalParameter;
     if (isSignature && !isResult(die) && this.#passed().size === 0) return false;
-    return isSignature || declaredLine(die) <= (headerLine ?? 0)
+    return isSignature || isCaptured(die) || declaredLine(die) <= (headerLine ?? 0)
       ? this.#line() === headerLine
       : declaredLine(die) >= this.#line();
   }
@@ -195,6 +198,29 @@ export class GoVariables {
     const { place } = this.#read(die);
     const isElsewhere = place.kind === "memory" && !isDeepStrictEqual(place, passed);
     return { type, place: isElsewhere && hasParts(type) ? absent(WHY.unknownPart) : place };
+  }
+
+  /** An inlined closure has no object of its own. */
+  readonly #captures = once((): Captures | undefined => {
+    const go = this.copy.caller ? undefined : this.module.goFunctions().at(this.address);
+    return go && new Captures(this.module, this.copy, go);
+  });
+
+  /** Unoptimised code, and the body of a loop over a function, keep it in a variable too. */
+  readonly #closure = once((): Term | undefined => {
+    const inRegister = this.frame.isEntry ? register("rdx") : this.#captures()?.closureAt(this.address);
+    const saved = inRegister ? undefined : this.#visible().locals.find(({ name }) => name === SAVED_CLOSURE);
+    const term = saved ? bytesOf(this.#read(saved).place, 0, WORD) : inRegister;
+    return term?.op === "missing" ? undefined : term;
+  });
+
+  /** A variable that the closure copies is never assigned again, so the closure's own copy stays true. */
+  #readCaptured(die: Die): Value {
+    const [described, captures] = [this.#read(die), this.#captures()];
+    const closure = captures && this.#closure();
+    const place = closure && captures.placeIn(closure, die, described.type, isEscaped(die));
+    const isBetter = place && (place.kind !== "missing" || described.place.kind === "missing");
+    return isBetter ? { type: described.type, place } : described;
   }
 
   #read(die: Die): Value {
