@@ -52,6 +52,10 @@ export function withDebugDirectories(command: Command): Command {
   return command.option("--debug-dir <dir>", "look for debug files here too, or take this one; repeatable", repeated);
 }
 
+export function withTypes(command: Command): Command {
+  return command.option("--types <file>", "take types from a C header, or a file with DWARF; repeatable", repeated);
+}
+
 /** The flags that `ReaderFlags` describes. */
 export function withReaderOptions(command: Command): Command {
   return command
@@ -121,5 +125,5 @@ export function withTracepoints(command: Command): Command {
     )
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
-  return withTarget(command).addHelpText("after", TRACEPOINT_HELP);
+  return withTypes(withTarget(command)).addHelpText("after", TRACEPOINT_HELP);
 }

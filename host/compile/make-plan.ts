@@ -154,7 +154,7 @@ export function makePlan(compilation: Compilation): Plan {
   refuseTooManyWatches(compiledProbes);
   // A run that follows children or takes out costly sites may soon plan for the same files again.
   const freesCaches = compiledProbes.length >= MANY_SITES && !settings.followForks && !settings.maxOverhead;
-  for (const module of program.modules) {
+  for (const module of [...program.modules, ...program.image.typeFiles.modules]) {
     module.types().detach();
     if (freesCaches) module.forgetEntries();
   }

@@ -13,6 +13,7 @@ import { ObjectFiles } from "../symbols/process/object-files.js";
 import { Program } from "../symbols/program.js";
 import { MANY_SITES } from "../symbols/site.js";
 import { Symboliser } from "../symbols/symboliser.js";
+import { TypeFiles } from "../symbols/type-files/type-files.js";
 import { liveThreadOf } from "../system/proc.js";
 import { collectGarbage, tuneV8ForLongWork } from "../system/v8-flags.js";
 import { errors } from "./errors.js";
@@ -30,6 +31,7 @@ const MOST_PROBES_FOR_A_COLLECTION = 1000;
 
 export interface PlannerOptions {
   readonly debugDirectories?: readonly string[] | undefined;
+  readonly types?: readonly string[] | undefined;
   /** @internal Learns of every module of the run. Its owner closes its files. */
   readonly symboliser?: Symboliser | undefined;
   /** @internal */
@@ -54,6 +56,7 @@ function keyOf({ modules, tracepoints, settings, isStarting, leastGuard, librari
 export class CachingPlanner implements Planner {
   readonly symboliser: Symboliser;
   readonly #files: ObjectFiles;
+  readonly #typeFiles: TypeFiles;
   /** Those that were used last are at the end. */
   readonly #plans: Map<string, Plan>;
   /** To store a large plan would hold up the start, and to store a late one would hold up the program. */
@@ -62,6 +65,7 @@ export class CachingPlanner implements Planner {
   #mayCollectGarbage = false;
 
   constructor(private readonly options: PlannerOptions) {
+    this.#typeFiles = new TypeFiles(options.types ?? [], options.debugDirectories);
     this.symboliser = options.symboliser ?? newSymboliser(options.debugDirectories);
     this.#files = this.symboliser.files;
     this.#plans = options.plans ?? new Map<string, Plan>();
@@ -128,13 +132,14 @@ export class CachingPlanner implements Planner {
   }
 
   close(): void {
+    this.#typeFiles.close();
     if (!this.options.symboliser) this.#files.close();
     for (const store of this.#storedAtEnd.values()) store();
     this.#storedAtEnd.clear();
   }
 
   #plan(request: PlanRequest, isLate: boolean): LoadedPlan {
-    const key = `${isLate} ${keyOf(request)}`;
+    const key = `${isLate} ${keyOf(request)} ${this.#typeFiles.identity}`;
     return this.#compiling(request, isLate, (compilation) => {
       const { image } = compilation.program;
       // A change of the tracepoints is planned once, and would only hold memory here.
@@ -162,7 +167,7 @@ export class CachingPlanner implements Planner {
   #compiling<T>(request: PlanRequest, isLate: boolean, use: (compilation: Compilation) => T): T {
     const { pid, modules, tracepoints, settings, isStarting, leastGuard = "none", callResolver } = request;
     const mapped = modules.map(({ key, bias }) => ({ module: this.#files.withKey(key), bias }));
-    const program = new Program(new Image(mapped, new LiveMemory(liveThreadOf(pid)), callResolver));
+    const program = new Program(new Image(mapped, new LiveMemory(liveThreadOf(pid)), callResolver, this.#typeFiles));
     const libraries = request.libraries?.map(({ key }) => this.#files.withKey(key));
     const { chooseBreakpoints } = this.options;
     try {

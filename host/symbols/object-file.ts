@@ -12,6 +12,7 @@ import { ConsultedFiles } from "./consulted-files.js";
 import { CallFrames } from "./dwarf/call-frames.js";
 import { copyDebugFrames } from "./dwarf/debug-frame.js";
 import { DebugInfo } from "./dwarf/debug-info.js";
+import { MacroTables } from "./dwarf/macro-table.js";
 import { DwarfSession } from "./dwarf/session.js";
 import { codeImageOf } from "./elf/code-image.js";
 import {
@@ -298,6 +299,12 @@ export class ObjectFile {
   });
 
   readonly types = once(() => new TypeReader(() => this.debugInfo()?.session.allUnits() ?? []));
+
+  readonly macros = once(() => {
+    const reader = (name: string, position = 0): ByteReader =>
+      new ByteReader(this.#debugSections(name)[1] ?? Buffer.alloc(0), this.path, position);
+    return new MacroTables({ reader });
+  });
 
   /** False where the debug information surely lacks a name. This is much cheaper than loading it. */
   mayName(name: string): boolean {

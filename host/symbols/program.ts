@@ -12,9 +12,11 @@ import { findStarts } from "./resolve/function-search.js";
 import { positionOfStart, resolveFunction, sizeOfStart } from "./resolve/function-sites.js";
 import { resolveLines } from "./resolve/lines.js";
 import type { Site } from "./site.js";
+import { TypeFiles } from "./type-files/type-files.js";
 
 export interface ProgramOptions {
   readonly debugDirectories?: readonly string[];
+  readonly types?: readonly string[] | undefined;
 }
 
 export interface ListedFunction {
@@ -39,11 +41,13 @@ export class Program {
     this.modules = image.modules;
   }
 
-  static ofProcess(pid: number, { debugDirectories }: ProgramOptions = {}): Program {
+  static ofProcess(pid: number, { debugDirectories, types = [] }: ProgramOptions = {}): Program {
+    const typeFiles = new TypeFiles(types, debugDirectories);
     const [files, memory] = [new ObjectFiles(debugDirectories), new LiveMemory(pid)];
     try {
-      return new Program(new Image(files.loadedIn(pid, memory), memory), [files]);
+      return new Program(new Image(files.loadedIn(pid, memory), memory, undefined, typeFiles), [files, typeFiles]);
     } catch (error) {
+      typeFiles.close();
       files.close();
       memory.close();
       throw error;
@@ -57,12 +61,13 @@ export class Program {
   /** As a process had them loaded, the program first. */
   static ofFiles(files: readonly { path: string; bias: bigint }[], options: ProgramOptions = {}): Program {
     const places = { directories: options.debugDirectories ?? [] };
+    const typeFiles = new TypeFiles(options.types ?? [], places.directories);
     const mapped = files.map(({ path, bias }) => ({
       module: new ObjectFile(ElfFile.openLoadable(path), { places }),
       bias,
     }));
-    const image = new Image(mapped, new LiveMemory(undefined));
-    return new Program(image, image.modules);
+    const image = new Image(mapped, new LiveMemory(undefined), undefined, typeFiles);
+    return new Program(image, [...image.modules, typeFiles]);
   }
 
   moduleAt(address: LiveAddress): ObjectFile | undefined {

@@ -39,6 +39,8 @@ export interface TraceOptions {
   readonly stringSize?: number | undefined;
   /** Where else to look for debug files. */
   readonly debugDirectories?: readonly string[] | undefined;
+  /** C headers, or files with DWARF, that give types to code that has none. */
+  readonly types?: readonly string[] | undefined;
   /** Traces the process's descendants too: those that it has and those to come, across exec. */
   readonly followForks?: boolean | undefined;
   /** Also places the tracepoints in libraries that are loaded later. One that matches nothing yet is no error. */
@@ -99,6 +101,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   circular: false,
   stringSize: DEFAULT_LIMITS.stringSize,
   debugDirectories: [],
+  types: [],
   followForks: false,
   pending: false,
   agent: false,

@@ -21,6 +21,7 @@ import {
 } from "./layout.js";
 import { computed, placeProvided, pointerAt, slice } from "./places.js";
 import { countOf, integerOf } from "./scalars.js";
+import { type GlobalScope, staticMembersOf } from "./static-members.js";
 import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
 import { isNegative, isZero, scaled } from "./terms.js";
 
@@ -104,15 +105,19 @@ export function isVariant({ type, place }: Value, name: string): Term | undefine
   return variant && holdsVariant(type, place, variant);
 }
 
-export function memberOf(value: Value, name: string): Value {
+/** Without a scope, a static member is not found. */
+export function memberOf(value: Value, name: string, scope?: GlobalScope): Value {
   const { type, place } = throughPointers(value.type.kind === "array" ? decayed(value) : value);
   if (type.kind === "variants") return variantMember(type, place, name);
   if (type.kind === "opaque") throw misuse.incomplete(type);
-  const members = type.kind === "struct" || type.kind === "union" ? membersOf(type, place) : [];
+  const members =
+    type.kind === "struct" || type.kind === "union"
+      ? [...membersOf(type, place), ...(scope ? staticMembersOf(type, scope) : [])]
+      : [];
   const member = findMember(members, name);
   if (member) return member;
   const held = heldPointer({ type, place });
-  if (held) return memberOf(held, name);
+  if (held) return memberOf(held, name, scope);
   const names = members.map((other) => other.name);
   throw misuse.unknownMember(type, name, names);
 }

@@ -6,18 +6,17 @@ import type { Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
 import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
-import { treeOf } from "../language/tracepoint.js";
 import * as access from "./access.js";
 import { builtin, entryValueIn } from "./builtins.js";
 import { compared, equalsName } from "./compare.js";
 import { misuse, Misuse } from "./errors.js";
 import { applied, FUNCTIONS, TEXT_METHODS } from "./functions.js";
 import { referent } from "./layout.js";
+import { treeWithMacros } from "./macros.js";
 import {
   characterLiteral,
   floatLiteral,
   integerLiteral,
-  isTypeName,
   packageMember,
   stringLiteral,
   typeNamed,
@@ -132,7 +131,7 @@ class Binder {
         return chosen(condition, then, otherwise);
       }
       case "member":
-        return this.#packageMember(node) ?? access.memberOf(this.value(node.operand), node.name);
+        return this.#packageMember(node) ?? access.memberOf(this.value(node.operand), node.name, this.scope);
       case "index":
         return access.indexed(access.indexable(this.scope.language, this.value(node.operand)), this.value(node.index));
       case "call":
@@ -280,7 +279,9 @@ class Binder {
 }
 
 function treeIn(scope: Scope, expression: Expression): Syntax {
-  return treeOf(expression, (name) => isTypeName(scope, name));
+  return treeWithMacros(expression, scope, (tree) =>
+    new Binder(expression.source, scope, (state) => state).value(tree),
+  );
 }
 
 /** Throws a `SourceError` for a mistake. */
@@ -309,7 +310,7 @@ export function bindLogic(expression: Expression, scope: Scope, mention: Mention
     }
     return { kind: "test", test: attempt(() => new Binder(expression.source, scope, mention).truth(node)) };
   };
-  return logicOf(treeIn(scope, expression));
+  return logicOf(treeWithMacros(expression, scope));
 }
 
 /** The most times that one evaluation of `term` reaches `part`. */

@@ -9,6 +9,7 @@ import { misuse } from "./errors.js";
 import { membersOf, type NamedMember } from "./layout.js";
 import { computed } from "./places.js";
 import { f64Constant, fromF64 } from "./scalars.js";
+import { staticMembersOf } from "./static-members.js";
 import * as types from "./types.js";
 import { ONE, ZERO } from "./terms.js";
 
@@ -32,7 +33,9 @@ function membersOfThis(scope: Scope): NamedMember[] {
   const self = scope.language === "c++" ? localNamed(scope, "this") : undefined;
   if (self?.type.kind !== "pointer") return [];
   const { type, place } = dereferenced(self);
-  return type.kind === "struct" || type.kind === "union" ? membersOf(type, place) : [];
+  return type.kind === "struct" || type.kind === "union"
+    ? [...membersOf(type, place), ...staticMembersOf(type, scope)]
+    : [];
 }
 
 /** `Red` or `Color::Red`, where a value of that enum is expected. */

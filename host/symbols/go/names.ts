@@ -79,6 +79,15 @@ const PACKAGE_WITH_TYPES = "runtime";
 
 const escaped = (path: string): string => path.replaceAll(/\.(?=[^/]*$)/g, "%2e");
 
+const goUnits = (module: ObjectFile): Unit[] =>
+  (module.debugInfo()?.session.units() ?? []).filter((it) => it.language() === "go");
+
+/** A type by the name that Go prints for it, such as `string` or `[]main.Order`. */
+export function findSpelledType(module: ObjectFile, name: string, tags: readonly number[]): Die | undefined {
+  const units = goUnits(module).filter(({ root }) => root.name === PACKAGE_WITH_TYPES);
+  return units.flatMap((unit) => tags.flatMap((tag) => unit.outline().named(tag, name)))[0];
+}
+
 /**
  * What `counter`, `http.DefaultClient` or `net/http.DefaultClient` means in the function `from`. Where several packages
  * go by that name and have it, none is chosen.
@@ -89,9 +98,9 @@ export function findInPackages(
   name: string,
   tags: readonly number[],
 ): Die | undefined {
-  const dot = name.lastIndexOf(".");
+  const dot = name.lastIndexOf(".", name.includes("[") ? name.indexOf("[") : undefined);
   const [qualifier, own] = [dot < 0 ? packageOf(from) : name.slice(0, dot), name.slice(dot + 1)];
-  const units = (module.debugInfo()?.session.units() ?? []).filter((it) => it.language() === "go");
+  const units = goUnits(module);
   const pathOf = (unit: Unit): string => escaped(unit.root.name ?? "");
   const isMeant = (unit: Unit): boolean =>
     packageSpellings(pathOf(unit)).includes(qualifier) || unit.root.string(AT.goPackageName) === qualifier;

@@ -2,6 +2,7 @@ import { liveAddress, type LiveAddress } from "../../model/address.js";
 import type { Binding, LoadedModule } from "../../model/plan.js";
 import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
+import { TypeFiles } from "../type-files/type-files.js";
 import type { LiveMemory } from "./live-memory.js";
 import type { MappedModule } from "./object-files.js";
 import { ThreadLocals } from "./thread-locals.js";
@@ -31,6 +32,7 @@ export class Image {
     mapped: readonly MappedModule[],
     readonly memory: LiveMemory,
     readonly callResolver?: (resolver: LiveAddress) => LiveAddress,
+    readonly typeFiles = TypeFiles.NONE,
   ) {
     this.modules = mapped.map(({ module }) => module);
     this.#biases = new Map(mapped.map(({ module, bias }) => [module, bias]));

@@ -10,7 +10,7 @@ import { enclosingPath, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { WHY } from "../errors.js";
-import { findInPackages } from "../go/names.js";
+import { findInPackages, findSpelledType } from "../go/names.js";
 import { NamePattern } from "../names/patterns.js";
 import {
   demangle,
@@ -125,6 +125,7 @@ class NameLookup {
 
 const VALUE_TAGS = [...VARIABLE_TAGS, TAG.enumerator];
 const TYPE_TAGS = [TAG.typedef, TAG.baseType, TAG.enumerationType, ...RECORD_TAGS];
+const GO_TYPE_TAGS = [TAG.typedef, TAG.baseType, TAG.structureType];
 const TAGS_BY_KEYWORD: Partial<Record<string, readonly number[]>> = {
   struct: [TAG.structureType, TAG.classType],
   class: [TAG.structureType, TAG.classType],
@@ -184,10 +185,46 @@ export class Globals {
       // Of another module, only what it exports can be meant.
       const isVisible = module === this.module || entries.some((it) => it.flag(AT.external));
       const value =
-        entries.length > 0 && isVisible ? this.#valueOf(module, name, entries) : this.#bySymbol(module, name);
+        entries.length > 0 && isVisible
+          ? this.#valueOf(module, name, entries)
+          : ((module === this.module ? this.#inTypeFiles(name) : undefined) ?? this.#bySymbol(module, name));
       if (value) return value;
     }
     return undefined;
+  }
+
+  /** A constant of `--types`, or a variable that it declares and the process has a symbol for. */
+  #inTypeFiles(name: string): Value | undefined {
+    const { typeFiles } = this.image;
+    const declared = typeFiles.variable(name.replace(/^::/, ""));
+    const linked = declared && this.#asDeclared(declared.symbol, declared.type);
+    if (linked) return linked;
+    for (const module of typeFiles.modules) {
+      const entries = this.#lookup.inModule(module, name, VALUE_TAGS);
+      const constant = entries.find((it) => it.has(AT.constValue));
+      if (constant) return isAmbiguous(entries) ? undefined : this.#constant(module, constant);
+      const die = entries.find((it) => !it.isDeclaration) ?? entries[0];
+      const value = die && this.#asDeclared(this.#symbolNameOf(die), module.types().typeOf(die.type));
+      if (value) return value;
+    }
+    return undefined;
+  }
+
+  /** The symbol's size completes an array, and shows a declaration that is not of this build. */
+  #asDeclared(symbolName: string, declared: Type): Value | undefined {
+    const found = declared.kind === "function" ? undefined : this.#linkedSymbol(this.module, symbolName);
+    if (!found) return undefined;
+    const size = found.symbol.end - found.symbol.start;
+    const isOpen = declared.kind === "array" && declared.length === undefined && declared.element.size > 0;
+    const type =
+      isOpen && size > 0 ? { ...declared, size, length: Math.floor(size / declared.element.size) } : declared;
+    const fits = size === 0 || type.size === 0 || type.size === size;
+    return { type, place: fits ? this.#placeOf(found.module, found.symbol) : absent(WHY.otherSize(type.size, size)) };
+  }
+
+  #constant(module: ObjectFile, die: Die): Value {
+    const type = module.types().typeOf(die.tag === TAG.enumerator ? die.unit.outline().parentOf(die) : die.type);
+    return { type, place: constantPlace(die, type) ?? absent(OPTIMIZED_OUT) };
   }
 
   /** What hides the globals without being a local: a name that is imported, or a variable of an enclosing function. */
@@ -207,18 +244,24 @@ export class Globals {
   }
 
   type(name: string): Type | undefined {
-    const inGo = this.#inGoPackage(name, TYPE_TAGS);
+    const inGo =
+      this.module.isGo && (this.#inGoPackage(name, TYPE_TAGS) ?? findSpelledType(this.module, name, GO_TYPE_TAGS));
     if (inGo) return this.module.types().typeOf(inGo);
     const [, keyword = "", rest = name] = /^(struct|class|union|enum)\s+(.*)$/.exec(name) ?? [];
     const tags = TAGS_BY_KEYWORD[keyword] ?? TYPE_TAGS;
     const best = (entries: Die[]): Die | undefined => entries.find((it) => !it.isDeclaration) ?? entries[0];
+    const firstIn = (modules: readonly ObjectFile[]): Type | undefined => {
+      for (const module of modules) {
+        const found = best(this.#lookup.inModule(module, rest, tags));
+        if (found) return module.types().typeOf(found);
+      }
+      return undefined;
+    };
     const inOwnUnit = best(this.#lookup.inOwnUnit(rest, tags));
-    if (inOwnUnit) return this.module.types().typeOf(inOwnUnit);
-    for (const module of this.#modules) {
-      const found = best(this.#lookup.inModule(module, rest, tags));
-      if (found) return module.types().typeOf(found);
-    }
-    return undefined;
+    const own = inOwnUnit ? this.module.types().typeOf(inOwnUnit) : firstIn([this.module]);
+    // `--types` also completes what the program only declares.
+    if (own && own.kind !== "opaque") return own;
+    return firstIn(this.image.typeFiles.modules) ?? own ?? firstIn(this.#modules.slice(1));
   }
 
   errno(): Value {
@@ -239,16 +282,27 @@ export class Globals {
     const external = entries.filter((it) => it.flag(AT.external));
     const die = external.find(isDefinition) ?? entries.find(isDefinition) ?? entries[0];
     if (!die) return undefined;
-    if (die.tag === TAG.enumerator) {
-      const type = module.types().typeOf(die.unit.outline().parentOf(die));
-      return { type, place: constantPlace(die, type) ?? absent(OPTIMIZED_OUT) };
-    }
+    if (die.tag === TAG.enumerator) return this.#constant(module, die);
     if (external.length === 0 && isAmbiguous(entries))
       return { type: module.types().typeOf(die.type), place: absent(WHY.ambiguousStatic) };
     const definition = isDefinition(die) ? die : this.#definitionOf(module, name, die);
     if (definition) return this.#read(module, definition);
-    const place = die.flag(AT.external) ? this.#linkedPlace(module, die.linkageName ?? die.name ?? "") : undefined;
-    return { type: module.types().typeOf(die.type), place: place ?? absent(OPTIMIZED_OUT) };
+    const found = die.flag(AT.external) ? this.#linkedSymbol(module, this.#symbolNameOf(die)) : undefined;
+    const place = found ? this.#placeOf(found.module, found.symbol) : absent(OPTIMIZED_OUT);
+    return { type: module.types().typeOf(die.type), place };
+  }
+
+  /** clang does not give the symbol of a static member where it only declares it. */
+  #symbolNameOf(die: Die): string {
+    const [path, own] = [enclosingPath(die), die.name ?? ""];
+    if (die.linkageName !== undefined || path.length === 0 || die.unit.language() === "fortran")
+      return die.linkageName ?? own;
+    const mangled = (parts: readonly string[]): string => parts.map((it) => `${Buffer.byteLength(it)}${it}`).join("");
+    const spelled = (name: string): string => name.replaceAll(" ", "");
+    const isIt = ({ name }: ElfSymbol): boolean =>
+      name.endsWith(`${mangled([own])}E`) && spelled(demangle(name)) === spelled([...path, own].join("::"));
+    const exported = this.image.modules.flatMap((it) => it.dynamic().symbols().filter(isIt));
+    return exported[0]?.name ?? `_ZN${mangled([...path, own])}E`;
   }
 
   /** It is in another unit for an `extern`, and for any variable after link-time optimisation. */
@@ -278,13 +332,13 @@ export class Globals {
     return this.#boundPlace(module, symbol.start);
   }
 
-  #linkedPlace(module: ObjectFile, symbolName: string): Place | undefined {
+  #linkedSymbol(module: ObjectFile, symbolName: string): { module: ObjectFile; symbol: ElfSymbol } | undefined {
     const own = module.symbols().data(symbolName);
     const defined = own.find((it) => !it.local) ?? (own.length === 1 ? own[0] : undefined);
-    if (defined) return this.#placeOf(module, defined);
+    if (defined) return { module, symbol: defined };
     for (const other of this.image.modules) {
       const symbol = other.dynamic().exported(symbolName);
-      if (symbol) return this.#placeOf(other, symbol);
+      if (symbol) return { module: other, symbol };
     }
     return undefined;
   }

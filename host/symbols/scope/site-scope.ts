@@ -1,19 +1,23 @@
+import { isAbsolute, join } from "node:path";
 import type { SourcePosition } from "../../model/location.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { absent, type Scope, type SourceLanguage, type Value, type Variable } from "../../model/value.js";
+import { absent, type Macro, type Scope, type SourceLanguage, type Value, type Variable } from "../../model/value.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
-import { linesOnlyAdvice, splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
+import { hasMacros } from "../dwarf/macro-table.js";
+import { ifReadable, linesOnlyAdvice, splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
 import { prologueOf } from "../go/stack-check.js";
 import { GoVariables } from "../go/variables.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
+import type { Prototype } from "../type-files/type-files.js";
 import { Globals } from "./globals.js";
 import { hasOnlyLines } from "./lines-only.js";
 import { movedArguments } from "./moved-arguments.js";
 import { asPassed } from "./parameters.js";
+import { declaredParameters, declaredResult, prototypeAt } from "./prototypes.js";
 import { resultOf } from "./result.js";
 import { SiteFrame } from "./site-frame.js";
 import { isOfFirstIteration } from "./tail-recursion.js";
@@ -52,6 +56,7 @@ export class SiteScope implements Scope {
     globals?: Globals;
     visible?: Visible;
     go?: GoVariables;
+    prototype?: Prototype;
     parameters?: Variable[];
     locals?: Variable[];
     given?: Scope["given"];
@@ -59,7 +64,7 @@ export class SiteScope implements Scope {
 
   constructor(
     at: ScopeLocation,
-    readonly position?: SourcePosition,
+    private readonly position?: SourcePosition,
   ) {
     this.#at = at;
     this.#frame = new SiteFrame(at.module, at.point, at.copy?.outermost, at.entry);
@@ -71,7 +76,7 @@ export class SiteScope implements Scope {
   get language(): SourceLanguage {
     const { module, point, copy } = this.#at;
     if (module.goFunctions().at(point.address)) return "go";
-    return copy?.die.abstract.unit.language() ?? copy?.unit.language() ?? "other";
+    return this.#prototype()?.language ?? copy?.die.abstract.unit.language() ?? copy?.unit.language() ?? "other";
   }
 
   get frameAddress(): Term {
@@ -94,7 +99,7 @@ export class SiteScope implements Scope {
 
   get debugInfoAdvice(): Scope["debugInfoAdvice"] {
     const { module, copy, point } = this.#at;
-    if (copy && !hasOnlyLines(copy)) return undefined;
+    if ((copy && !hasOnlyLines(copy)) || this.#prototype()) return undefined;
     const debugInfo = module.debugInfo();
     if (!debugInfo) return module.debugInfoAdvice;
     const unit = debugInfo.unitAt(point.address);
@@ -111,6 +116,20 @@ export class SiteScope implements Scope {
     return this.#globals().type(name);
   }
 
+  macro(name: string): Macro | undefined {
+    const { image, module, copy } = this.#at;
+    const declared = (): Macro | undefined => image.typeFiles.macro(name);
+    if (!copy) return declared();
+    const { directory = "", file, line = 0 } = this.position ?? {};
+    const path = file === undefined || isAbsolute(file) ? file : join(directory, file);
+    // After link-time optimisation only the source's unit has macros, and after dwz only the code's.
+    const unit = hasMacros(copy.unit) ? copy.unit : copy.die.abstract.unit;
+    return (
+      ifReadable(() => module.macros().definition(unit, name, path, line)) ??
+      (this.#isVariable(name) ? undefined : declared())
+    );
+  }
+
   errno(): Value {
     return this.#globals().errno();
   }
@@ -118,8 +137,24 @@ export class SiteScope implements Scope {
   /** The result of the function whose entry this is. Undefined without debug information, and for assembly. */
   result(): Value | undefined {
     const { module, copy, point, entry } = this.#at;
+    const prototype = this.#prototype();
+    if (prototype) return declaredResult(prototype);
     if (!copy || this.language === "other" || hasOnlyLines(copy)) return undefined;
     return copy.isGo ? this.#go()?.result : resultOf(module, copy, point.address === entry);
+  }
+
+  /** The program was not compiled with the macros of `--types`, so they hide none of its variables. */
+  #isVariable(name: string): boolean {
+    const { parameters, locals } = this.#visible();
+    return this.#at.image.typeFiles.modules.length > 0 && [...parameters, ...locals].some((it) => it.name === name);
+  }
+
+  /** What `--types` says of the function that begins here, where the program's own debug information says nothing. */
+  #prototype(): Prototype | undefined {
+    const { image, module, copy, point } = this.#at;
+    if (image.typeFiles.modules.length === 0 || !this.atCall || module.isGoAt(point.address)) return undefined;
+    if (copy && !hasOnlyLines(copy)) return undefined;
+    return (this.#known.prototype ??= prototypeAt(image, module, point.address));
   }
 
   #globals(): Globals {
@@ -142,6 +177,8 @@ export class SiteScope implements Scope {
   #readParameters(): Variable[] {
     const go = this.#go();
     if (go) return go.parameters;
+    const prototype = this.#prototype();
+    if (prototype) return declaredParameters(prototype, this.frameAddress);
     const { module, copy, point, isInlinedEntry = false } = this.#at;
     const declared = this.#visible().parameters;
     const entry = copy?.entry;

@@ -14,8 +14,9 @@ import type {
 import { ADDRESS_SIZE, AT, ATE, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type Operation } from "../dwarf/operations.js";
-import { behindSignature, qualifiedName } from "../dwarf/outline.js";
+import { behindSignature, enclosingPath, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
+import { plainPath } from "../names/source-name.js";
 import { arrayType, stringType } from "./arrays.js";
 import { contentsOf, goContentsOf, undefinedContainer } from "./containers.js";
 import { QUALIFIERS, typeName } from "./type-names.js";
@@ -134,6 +135,14 @@ function readMembers(die: Die, typeOf: TypeOf): Member[] {
     .children()
     .filter((it) => it.tag === TAG.inheritance || (it.tag === TAG.member && !it.isDeclaration))
     .flatMap((it) => readMember(it, typeOf));
+}
+
+/** Before DWARF 5, and by clang before version 18, a static member is declared as a member. */
+function readStatics(die: Die): StructType["statics"] {
+  const isStatic = (it: Die): boolean => it.tag === TAG.variable || (it.tag === TAG.member && it.isDeclaration);
+  const names = die.children().flatMap((it) => (isStatic(it) ? (it.name ?? []) : []));
+  if (names.length === 0 || die.name === undefined) return undefined;
+  return { owner: plainPath([...enclosingPath(die), die.name]).join("::"), names };
 }
 
 /** Reads the DW_TAG_variant_part of a Rust enum. */
@@ -264,7 +273,8 @@ export class TypeReader {
       goContentsOf(die.number(AT.goKind), members) ??
       contentsOf(name, members, firstArgument) ??
       undefinedContainer(name)?.contents;
-    return { kind: die.tag === TAG.unionType ? "union" : "struct", name, size, members, ...(contents && { contents }) };
+    const [kind, statics] = [die.tag === TAG.unionType ? "union" : "struct", readStatics(die)] as const;
+    return { kind, name, size, members, ...(statics && { statics }), ...(contents && { contents }) };
   }
 
   #completed(declaration: Die, name: string): Type {

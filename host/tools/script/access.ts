@@ -39,7 +39,10 @@ export function memberIn(context: Context, given: Typed, name: string, at: Posit
   const holder = withTarget(context, given);
   if (isUnknown(holder)) return { whole: holder, member: context.unknown(at, holder) };
   const whole = found(C.throughPointers(holder), at);
-  return { whole, member: found(C.memberOf(holder, name), at) };
+  return {
+    whole,
+    member: found(C.memberOf(holder, name, context.scope && { global: (it) => context.scope!.whole.global(it) }), at),
+  };
 }
 
 export function member(context: Context, node: NodeOf<"member">): Typed {

@@ -12,6 +12,7 @@ import {
   withReaderOptions,
   withTarget,
   withTracepoints,
+  withTypes,
 } from "../../command/options.js";
 import { say, write } from "../../command/streams.js";
 import { DURATION, nanosecondsOf } from "../../model/time.js";
@@ -95,7 +96,7 @@ function defineProgramCommands(tracepin: Command): void {
     .usage("(PROGRAM | -p PID) [PATTERN] [options]")
     .argument("[operands...]")
     .action(lazily(() => import("./list.js")));
-  withSubject(tracepin.command("scope"))
+  withTypes(withSubject(tracepin.command("scope")))
     .description("show a location's sites, how each would be patched, and what is readable there")
     .usage("(PROGRAM | -p PID) LOCATION [options]")
     .argument("[operands...]")

@@ -10,6 +10,7 @@ import { Program } from "../../symbols/program.js";
 export interface SubjectFlags {
   readonly process?: string;
   readonly debugDir?: readonly string[];
+  readonly types?: readonly string[];
   readonly json?: boolean;
 }
 
@@ -21,14 +22,15 @@ export function splitOperands(operands: readonly string[], flags: SubjectFlags):
   return [file, operand];
 }
 
-function openProgram(file: string, { process: target, debugDir: debugDirectories = [] }: SubjectFlags): Program {
+function openProgram(file: string, { process: target, debugDir: debugDirectories = [], types }: SubjectFlags): Program {
   if (target === undefined)
     return Program.ofFile(existsSync(file) ? file : (which.sync(file, { nothrow: true }) ?? file), {
       debugDirectories,
+      types,
     });
   const pid = findProcess(target);
   refuseOtherMachines(pid);
-  return Program.ofProcess(pid, { debugDirectories });
+  return Program.ofProcess(pid, { debugDirectories, types });
 }
 
 export async function withSubject<T>(file = "", flags: SubjectFlags, use: (program: Program) => T): Promise<T> {
