@@ -17,8 +17,9 @@ export type StartOptions = LaunchOptions & PlannerOptions;
 async function armedRun(options: StartOptions, findTargets: () => GivenProcess[]): Promise<Run> {
   const settings = settle({ ...options, namesAllCode: options.symboliser !== undefined });
   const tracepoints = Tracepoints.of(settings);
+  const targets = findTargets();
   const planner = new CachingPlanner(options);
-  const run = new Run(findTargets(), tracepoints, settings, {
+  const run = new Run(targets, tracepoints, settings, {
     planner,
     prepareFrida: (tracee) => prepareFrida(tracee, planner.programOf(tracee.pid)),
   });

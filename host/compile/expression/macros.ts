@@ -21,8 +21,14 @@ const isOwnName = (name: string): boolean =>
 const COMPILER_MACROS: ReadonlyMap<string, Macro> = new Map([
   ["__builtin_offsetof", { parameters: ["type", "member"], body: "((unsigned long)&((type *)0)->member)" }],
   ["__builtin_expect", { parameters: ["value", "expected"], body: "((long)(value))" }],
+  ["__null", { body: "NULL" }],
   ["__extension__", { body: "" }],
 ]);
+
+/** gcc writes `DBL_MAX` and its like as a `long double` that is cast, and expressions have no such literal. */
+const CAST_TO_DOUBLE = /^(?:double\(|\(\(double\))([\d.]+e[-+]\d+)L\)$/;
+
+const withPlainDouble = (macro: Macro): Macro => ({ ...macro, body: macro.body.replace(CAST_TO_DOUBLE, "$1") });
 
 const writtenTokens = onceEach(({ text, offset }: Expression) => tokensOf(text, offset));
 
@@ -80,8 +86,10 @@ function refuseRepeatedChange(tree: Syntax): void {
 export function treeWithMacros(expression: Expression, scope: Scope, check?: (tree: Syntax) => unknown): Syntax {
   const isType = (name: string): boolean => isTypeName(scope, name);
   const written = treeOf(expression, isType);
-  const macroNamed = (name: string): Macro | undefined =>
-    isOwnName(name) ? undefined : (scope.macro?.(name) ?? COMPILER_MACROS.get(name));
+  const macroNamed = (name: string): Macro | undefined => {
+    const macro = isOwnName(name) ? undefined : (scope.macro?.(name) ?? COMPILER_MACROS.get(name));
+    return macro && withPlainDouble(macro);
+  };
   const tokens = scope.macro ? writtenTokens(expression) : [];
   const named = tokens.find((it) => isIdentifier(it) && macroNamed(it.text));
   if (!named) return written;

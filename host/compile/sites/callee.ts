@@ -11,6 +11,7 @@ import type { ObjectFile } from "../../symbols/object-file.js";
 import { targetOfSlot } from "../../symbols/process/linking.js";
 import type { Program } from "../../symbols/program.js";
 import { addressSite } from "../../symbols/resolve/addresses.js";
+import { declaredParameters, declaredResult } from "../../symbols/scope/prototypes.js";
 import type { Site } from "../../symbols/site.js";
 import { computed } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
@@ -50,6 +51,12 @@ export function calleeOf(program: Program, module: ObjectFile, { symbol, slot }:
   if (entry && scope?.atCall && scope.language !== "other") {
     const result = entry.result?.() ?? computed(LONG, register("rax"));
     return { parameters: scope.parameters, result, type: (name) => scope.type(name) };
+  }
+  // The name that is imported may not be that of the code, as with an IFUNC.
+  const declared = program.image.typeFiles.prototypeOf(symbol.name);
+  if (declared) {
+    const parameters = declaredParameters(declared, plus(register("rsp"), WORD));
+    return { parameters, result: declaredResult(declared), type: () => undefined };
   }
   const prototype = prototypeOf(symbol.name);
   return {

@@ -17,6 +17,7 @@ const MACRO = {
 } as const;
 const DEFINING: readonly number[] = [MACRO.define, MACRO.defineStrp, MACRO.defineSup, MACRO.defineStrx];
 const HEADER_FLAG = { offsetSize: 1, lineOffset: 2, operandsTable: 4 } as const;
+const WITH_TEXT = [".debug_str", ".debug_macro", ".debug_macinfo"];
 /** What may follow a macro's name. */
 const AFTER_NAME = [...Buffer.from("\0 (")];
 
@@ -60,11 +61,13 @@ export class MacroTables {
   /** For each table and name: its entries without the definitions of other names. */
   readonly #filtered = new Map<readonly Entry[], Map<string, readonly Entry[]>>();
 
+  readonly #mentioned = new Map<string, boolean>();
+
   constructor(private readonly supplement: SectionSource) {}
 
   /** The definition that holds at a line of the file with that path. */
   definition(unit: Unit, name: string, path: string | undefined, line: number): Macro | undefined {
-    const table = this.#tableOf(unit);
+    const table = this.#mayDefine(unit, name) && this.#tableOf(unit);
     const entries = table ? this.#about(name, table, unit) : [];
     if (!entries.some(({ kind }) => kind === "define")) return undefined;
     const files = unit.lines()?.files ?? [];
@@ -82,8 +85,20 @@ export class MacroTables {
     return text === undefined ? undefined : parseDefinition(text);
   }
 
+  /** False where no definition has this name. This is much cheaper than reading the tables. */
+  #mayDefine(unit: Unit, name: string): boolean {
+    if (unit.isSplit || !hasMacros(unit)) return false;
+    return cached(this.#mentioned, `${name} ${unit.isByGcc()}`, () => {
+      const sections = [unit.sections(), this.supplement].flatMap((it) =>
+        WITH_TEXT.map((name) => it.reader(name).bytes),
+      );
+      // clang puts no space after the name of an empty macro.
+      const endings = unit.isByGcc() ? [" ", "("] : [" ", "(", "\0"];
+      return sections.some((bytes) => endings.some((it) => bytes.includes(name + it)));
+    });
+  }
+
   #tableOf(unit: Unit): readonly Entry[] | undefined {
-    if (unit.isSplit) return undefined;
     const offset = unit.root.number(AT.macros) ?? unit.root.number(AT.gnuMacros);
     if (offset !== undefined) return this.#table(unit, unit.sections(), ".debug_macro", offset);
     const older = unit.root.number(AT.macroInfo);

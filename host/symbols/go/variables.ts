@@ -4,7 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { register, type Term } from "../../model/term.js";
+import { register } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { absent, inMemory, OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
 import { instructionsIn, registersWrittenIn } from "../../x86/index.js";
@@ -58,7 +58,6 @@ class ClobberedRegisters {
 }
 
 const ESCAPED = "&";
-const SAVED_CLOSURE = ".closureptr";
 /** The compiler's own: `~r0` and `~p0` for what has no name, `.dict`, `.autotmp_3`, `#yield1`. */
 const UNWRITTEN = /^&?([~.#]|_?$)/;
 const DICTIONARY: Type = { kind: "pointer", name: "dictionary", size: WORD, target: { type: VOID } };
@@ -206,13 +205,7 @@ export class GoVariables {
     return go && new Captures(this.module, this.copy, go);
   });
 
-  /** Unoptimised code, and the body of a loop over a function, keep it in a variable too. */
-  readonly #closure = once((): Term | undefined => {
-    const inRegister = this.frame.isEntry ? register("rdx") : this.#captures()?.closureAt(this.address);
-    const saved = inRegister ? undefined : this.#visible().locals.find(({ name }) => name === SAVED_CLOSURE);
-    const term = saved ? bytesOf(this.#read(saved).place, 0, WORD) : inRegister;
-    return term?.op === "missing" ? undefined : term;
-  });
+  readonly #closure = once(() => (this.frame.isEntry ? register("rdx") : this.#captures()?.closureAt(this.address)));
 
   /** A variable that the closure copies is never assigned again, so the closure's own copy stays true. */
   #readCaptured(die: Die): Value {

@@ -15,6 +15,8 @@ const TIMEOUT_MS = 60_000;
 const MOST_LINES_QUOTED = 3;
 const LINKING = ["-nostdlib", "-static", "-Wl,--unresolved-symbols=ignore-all,--entry=0"];
 const DESCRIBING = ["-g3", "-fno-eliminate-unused-debug-types", "-fno-builtin", "-w"];
+/** Only an optimiser gives the value of a `static const`. The C library's headers must not notice it. */
+const OPTIMIZING = ["-O1", "-U__OPTIMIZE__"];
 /** Each use of a declaration is said to be in a file of its own, so that an error tells which it is. */
 const USES_FILE = "<uses of declarations>";
 const ERROR_LINE = /(^|: )(fatal )?error: /;
@@ -74,7 +76,8 @@ export function linked(path: string): ElfFile {
 /** The headers are read as one source, in their order. */
 export function compileHeaders(paths: readonly string[]): CompiledHeaders {
   const subject = paths.join(", ");
-  const source = [...paths.flatMap((it) => ["-include", it]), "-x", "c", "-"];
+  // A word that begins with `@` would name a file of further options.
+  const source = [...OPTIMIZING, ...paths.flatMap((it) => ["-include", it.replace(/^@/, "./@")]), "-x", "c", "-"];
   const { stdout: preprocessed, failure } = runCompiler(subject, ["-E", "-dD", "-w", ...source]);
   if (failure !== undefined) throw failureOf(subject, failure);
   const isClang = preprocessed.includes("\n#define __clang__ ");

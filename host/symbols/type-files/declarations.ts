@@ -84,11 +84,11 @@ function declarationOf(items: readonly Item[], hasType: boolean): Declaration[] 
   return [{ name: found.name, symbol, parameters: list ? atCommas(list).map((it) => declared(it, false)?.name) : [] }];
 }
 
-/** Leaves out types, and functions that are defined there. */
+/** Leaves out types, what is `static`, and functions that are defined there. */
 export function declarationsIn(preprocessed: string): Declaration[] {
   const items = withoutBodies(itemsOf(preprocessed));
   return splitAfter(items, (it) => it === ";")
-    .filter((it) => !it.includes("typedef"))
+    .filter((it) => !it.includes("typedef") && !it.includes("static"))
     .flatMap((it) => atCommas(it).flatMap((declarator, index) => declarationOf(declarator, index > 0)));
 }
 

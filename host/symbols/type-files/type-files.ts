@@ -164,7 +164,7 @@ export class TypeFiles {
 
   /** A definition has the names of the parameters. An optimised copy may have lost some parameters. */
   #fromDebugInfo(symbol: string): Described | undefined {
-    for (const module of this.modules.filter((it) => it !== this.#headers?.module)) {
+    for (const module of this.modules) {
       const name = parseName(demangle(symbol)).path.at(-1)!;
       const found = unitsOf(module)
         .flatMap((it) => it.outline().named(TAG.subprogram, name))

@@ -30,6 +30,18 @@ func lastShared(shared window) func() int {
 }
 
 //go:noinline
+func upTo(yield func(int) bool) { _ = yield(1) && yield(2) }
+
+//go:noinline
+func summed(step int) (sum int) {
+	for n := range upTo {
+		fmt.Print(n, " ")
+		sum += n * step // adding
+	}
+	return
+}
+
+//go:noinline
 func show(value any) { fmt.Println(value) }
 
 var check func(int) string
@@ -40,6 +52,7 @@ func main() {
 	fmt.Println(check(10), check(20))
 	others = append(others, lastCopied(window{low: 11}), lastShared(window{low: 12}))
 	fmt.Println(others[0](), others[1]())
+	fmt.Println(summed(5))
 	show(fmt.Errorf("disk %d is full", 2))
 	show(&Box[int]{item: 9})
 	show(fmt.Sprint("plain ", 3))

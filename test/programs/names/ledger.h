@@ -23,6 +23,7 @@ extern int ledger_entries, ledger_sizes[];
 extern const char *ledger_name;
 extern long (*ledger_hook)(long amount);
 
+static const int LEDGER_VERSION = 3;
 static inline int twice(int n) { return 2 * n; }
 
 long post(const entry_t *entry, double rate, int (*check)(int unused), unsigned char);

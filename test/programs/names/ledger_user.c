@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "ledger.h"
 
 int main(void) {
@@ -6,4 +8,5 @@ int main(void) {
   widened(2.5);
   counted(3);
   reset();
+  return strlen(ledger_name) != 9;
 }

@@ -1,5 +1,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
+#include <float.h>
 #include <stddef.h>
 #include <sys/stat.h>
 

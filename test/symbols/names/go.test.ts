@@ -14,6 +14,7 @@ test.each([[[]], [["-gcflags=-N -l"]]])("a closure's captured variables are read
       ["main.limiter.func1%return", { "$entry(calls)": 0, "$entry(quota)": 250 }],
       [marked("closures.go", "first"), { tenant: "north", quota: 250, calls: 0, "fixed.high": 3 }],
       [marked("closures.go", "last"), { tenant: "north", quota: 250, calls: 1, "moving.low": 11 }],
+      [marked("closures.go", "adding"), { sum: 0, step: 5 }],
       ["main.lastShared.func1", { shared: window(12) }],
     ],
     buildGo("names/closures.go", ...flags),

@@ -16,6 +16,7 @@ function expectMacros(program: string) {
     ...{ "SECOND(1, 2, 3)": 2, "container_of(count, struct order, m_count)->m_id": 1, "((ORDER *)order)->m_count": 70 },
     ...{ "order->status.st_mtime": 1234, "S_ISDIR(order->status.st_mode)": 1, "errno == ENOENT": 1 },
     "ntohs(LIMIT)": 25600,
+    DBL_EPSILON: Number.EPSILON,
   };
   const large = `${EARLY} if total > MAX(LIMIT, 150) collect order->m_id`;
   const run = expectValues(

@@ -66,6 +66,12 @@ test("a stored plan is not used once an included header has changed", () => {
   expect(["int", "enum { THREE = 3 }", "int"].map(countedWith)).toEqual([3, "THREE", 3]);
 });
 
+test("a header gives constants, and the prototype of an imported IFUNC", () => {
+  const header = written("more.h", `#include "${HEADER}"\nunsigned long strlen(const char *measured);\n`);
+  const { snapshots } = record("plt:strlen collect measured, LEDGER_VERSION", program(), ["--types", header]);
+  expect(snapshots.map(({ values }) => values)).toEqual([{ measured: "main book", LEDGER_VERSION: 3 }]);
+});
+
 test("a variable whose symbol has another size is missing", () => {
   const header = written("wrong.h", "extern long ledger_entries;\n");
   const [{ missing }] = record("reset collect ledger_entries", program(), ["--types", header]).snapshots;
