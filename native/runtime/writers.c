@@ -2,6 +2,7 @@
 //
 // A writer's cursor belongs to the thread that marked it busy. Its block is closed by whoever takes its lease away:
 // that thread, a thread that inherits the writer, or the host.
+#include "../common/circle.h"
 #include "circle.h"
 
 #include <x86gprintrin.h>
@@ -110,7 +111,6 @@ struct writer *claim_writer(struct counters *counters, uint64_t stack)
         if (claim_vacant(writer, tid)) {
             writer->pid = pid;
             begin_speculation(writer, is_second);
-            INCREMENT(settings.control->writers_claimed);
             return writer;
         }
     }
@@ -188,14 +188,37 @@ void request_stop(uint32_t reason)
     SWAP_IF(settings.control->stop_request, STOP_NONE, reason);
 }
 
+// Whether no other writer has taken a block between these two leases.
+static bool is_next_lease(uint64_t previous, uint64_t lease)
+{
+    if (settings.circle)
+        return (uint32_t)lease - (uint32_t)previous == LOAD(settings.circle->units);
+    return (lease >> LEASE_BLOCK_BITS) - (previous >> LEASE_BLOCK_BITS) == 1;
+}
+
+// The writer's hits need no fence from now until another thread reads the clock; host/x86/codegen/clock.ts says why.
+// Any writer may do this at any time, but it costs every busy thread a cache miss.
+static void become_sole_writer(const struct writer *writer)
+{
+    uint64_t *sole = &settings.control->writers_claimed;
+    uint64_t own = (uint64_t)writer - (uint64_t)sole;
+    if (LOAD(*sole) == own)
+        return;
+    __atomic_exchange_n(sole, own, __ATOMIC_SEQ_CST);
+    __asm__ volatile("lfence");
+}
+
 // Gives room for a record in a new block, or null if this hit is not to be recorded.
 void *change_block(struct writer *writer, struct counters *counters)
 {
     uint64_t limit_flags = is_in_burst(writer) ? LIMIT_IN_BURST : 0;
+    uint64_t previous = LOAD(writer->lease);
     close_block(writer);
     uint32_t steps = settings.circle && settings.on_full == ON_FULL_DROP ? CIRCULAR_STEPS : 0;
     while (LOAD(gate.writers) && run_goes_on()) {
         void *room = open_block(writer, limit_flags);
+        if (room && (previous == 0 || is_next_lease(previous, LOAD(writer->lease))))
+            become_sole_writer(writer);
         if (room)
             return room;
         if (settings.on_full != ON_FULL_WAIT && steps-- == 0) {

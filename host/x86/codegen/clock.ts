@@ -2,7 +2,8 @@
 //
 // `rdtsc` does not wait for earlier loads. A thread that waits for a lock can so read a time from before another thread
 // released it, and their hits would change places. A fence prevents that, and can double the cost of a hit, so it is
-// left out while only one thread has recorded, and in a burst.
+// left out in a burst, and by the sole writer. A writer makes itself that when it takes a block (native/runtime/
+// writers.c), and any other thread that reads the clock undoes it.
 
 import { CONTROL, GATE, NATIVE, WRITER } from "../../generated/layout.js";
 import { advance } from "../../model/address.js";
@@ -10,72 +11,99 @@ import { onceEach } from "../../model/memo.js";
 import { assemble, type Assembler, Label } from "./assembler.js";
 import { encodeBranch } from "./encode.js";
 import { type HitFrame, type Surroundings, TICKS_REGISTER, WRITER_REGISTER } from "./hit-frame.js";
-import { at, edx, type Memory, rax, rdx, type Register, threadLocal } from "./operands.js";
+import { at, eax, edx, type Memory, rax, rcx, rdx, threadLocal } from "./operands.js";
 
 const HALF_WORD_BITS = 32;
 
-function skipIf(code: Assembler, condition: "e" | "ne", target: Label): void {
-  code.relative(encodeBranch(`J${condition}_rel8_64`), target, 1);
+function skip(code: Assembler, jump: "Je" | "Jne" | "Jmp", target: Label): void {
+  code.relative(encodeBranch(`${jump}_rel8_64`), target, 1);
 }
 
-function skipIfAlone(code: Assembler, { control }: Surroundings, target: Label): void {
+/** From the address of a writer in rax. Leaves that of the word which names the sole writer in rdx. */
+function emitFence(code: Assembler, { control }: Surroundings, isSole: Label): void {
+  const inBurst = new Label();
   code.mov(rdx, advance(control, CONTROL.writers_claimed));
-  code.cmp(at(rdx), 1);
-  skipIf(code, "e", target);
+  code.sub(rax, rdx);
+  code.cmp(at(rdx), rax);
+  skip(code, "Je", isSole);
+  code.add(rax, rdx);
+  code.test(at(rax, WRITER.limit, 32), NATIVE.LIMIT_IN_BURST);
+  skip(code, "Jne", inBurst);
+  code.emit("Lfence");
+  code.bind(inBurst);
 }
 
-function skipInBurst(code: Assembler, writer: Register, target: Label): void {
-  code.test(at(writer, WRITER.limit, 32), NATIVE.LIMIT_IN_BURST);
-  skipIf(code, "ne", target);
+/** The clock comes first, or another writer could make itself the sole one in between, and overtake this reading. */
+function emitReadings(code: Assembler, isSole: Label): void {
+  const [cleared, done] = [new Label(), new Label()];
+  code.push(rcx);
+  code.mov(rcx, rdx);
+  code.emit("Rdtsc");
+  // A store would take the cache line from every other thread.
+  code.cmp(at(rcx), 0);
+  skip(code, "Je", cleared);
+  code.mov(at(rcx), 0);
+  code.bind(cleared);
+  code.pop(rcx);
+  skip(code, "Jmp", done);
+  code.bind(isSole);
+  code.emit("Rdtsc");
+  code.bind(done);
 }
 
-const fenceWithWriter = onceEach((surroundings: Surroundings) =>
+/** Into edx and eax. */
+const readingWithWriter = onceEach((surroundings: Surroundings) =>
   assemble((code) => {
-    const done = new Label();
-    skipInBurst(code, WRITER_REGISTER, done);
-    skipIfAlone(code, surroundings, done);
-    code.emit("Lfence");
-    code.bind(done);
+    const isSole = new Label();
+    code.mov(rax, WRITER_REGISTER);
+    emitFence(code, surroundings, isSole);
+    emitReadings(code, isSole);
   }),
 );
 
 /** It comes before the hit has passed the gate, and the buffer may be gone where that is closed. */
-const fenceWithoutWriter = onceEach((surroundings: Surroundings) =>
+const readingWithoutWriter = onceEach((surroundings: Surroundings) =>
   assemble((code) => {
-    const done = new Label();
+    const needsNoFence = new Label();
     code.mov(rax, advance(surroundings.addressOf("gate"), GATE.writers));
     code.mov(rax, at(rax));
     code.test(rax, rax);
-    skipIf(code, "e", done);
-    skipIfAlone(code, surroundings, done);
-    if (surroundings.tidOffset !== 0) {
+    skip(code, "Je", needsNoFence);
+    if (surroundings.tidOffset === 0) {
+      code.mov(rdx, advance(surroundings.control, CONTROL.writers_claimed));
+      code.emit("Lfence");
+    } else {
       code.mov(edx, threadLocal(surroundings.tidOffset, 32));
       code.and(edx, NATIVE.WRITER_COUNT - 1);
       code.emit("Shl_rm32_imm8", edx, Math.log2(WRITER.size));
       code.add(rax, rdx);
-      skipInBurst(code, rax, done);
+      emitFence(code, surroundings, needsNoFence);
     }
-    code.emit("Lfence");
-    code.bind(done);
+    emitReadings(code, needsNoFence);
   }),
 );
 
+function joinHalves(code: Assembler): void {
+  code.emit("Shl_rm64_imm8", rdx, HALF_WORD_BITS);
+  code.or(rax, rdx);
+}
+
 /** For a hit that has its writer. rax and rdx are lost. */
-export function emitStamp(frame: HitFrame, to: Memory): void {
-  frame.code.data(fenceWithWriter(frame.surroundings));
-  frame.stamp(to);
+export function emitStamp({ code, surroundings }: HitFrame, to: Memory): void {
+  code.data(readingWithWriter(surroundings));
+  code.mov({ ...to, bits: HALF_WORD_BITS }, eax);
+  code.mov({ ...to, offset: to.offset + Uint32Array.BYTES_PER_ELEMENT, bits: HALF_WORD_BITS }, edx);
 }
 
 /** Into rax, with no fence. rdx is lost. */
 export function emitTicks(code: Assembler): void {
   code.emit("Rdtsc");
-  code.emit("Shl_rm64_imm8", rdx, HALF_WORD_BITS);
-  code.or(rax, rdx);
+  joinHalves(code);
 }
 
 /** Into the ticks register. rax and rdx are lost. */
-export function emitClockReading({ code, surroundings }: HitFrame): void {
-  code.data(fenceWithoutWriter(surroundings));
-  emitTicks(code);
+export function emitClockReading({ code, surroundings }: HitFrame, hasWriter = false): void {
+  code.data((hasWriter ? readingWithWriter : readingWithoutWriter)(surroundings));
+  joinHalves(code);
   code.mov(TICKS_REGISTER, rax);
 }

@@ -115,7 +115,7 @@ class Hit {
     this.#terms.emit(this.probe.program.condition ?? constant(1), undecided);
     code.bind(decided);
     speculation.endCall(this.#releaseWriter);
-    if (!this.isStamped) emitClockReading(this.#frame);
+    if (!this.isStamped) emitClockReading(this.#frame, true);
     this.#write(false, true);
     speculation.rearm();
   }
@@ -162,8 +162,8 @@ class Hit {
       code.test(rax, rax);
       code.jumpIf("e", this.#done);
       code.mov(STACK, rsp);
-      // This may be the second thread, which read the clock while there seemed to be only one.
-      if (this.isStamped && this.surroundings.tidOffset !== 0) emitClockReading(this.#frame);
+      // The clock was read as for the writer that the thread's id selects, which may be another thread's.
+      if (this.isStamped && this.surroundings.tidOffset !== 0) emitClockReading(this.#frame, true);
       code.jmp(taken);
     };
     if (this.surroundings.tidOffset === 0) claim();
