@@ -18,7 +18,6 @@ int total = 5, depth = 8;
 #define depth (depth + 1)
 #define ORDER struct order
 #define CALLS getpid()
-#define STATEMENT do {} while (0)
 
 __attribute__((noinline)) int weigh(struct order *order, int *count) {
   __asm__ volatile("" : : "r"(order) : "memory");

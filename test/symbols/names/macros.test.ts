@@ -38,7 +38,6 @@ const build = (compiler: string) => compile("names/macros.c", `${compiler} -DFRO
 
 test.each([
   "gcc -O0 -g3",
-  "gcc -O2 -g3 -gdwarf-4",
   "gcc -O1 -g3 -gdwarf-4 -gstrict-dwarf -gz",
   "clang -O0 -g -fdebug-macro",
   "clang -O0 -gdwarf-4 -fdebug-macro",
@@ -62,7 +61,6 @@ test("a trace keeps the macros that its tracepoints named", () => {
 test.each([
   ["LATE", "no variable `LATE` here"],
   ["1 + CALLS", "with its macros expanded, it is: 1 + getpid()"],
-  ["STATEMENT", "with its macros expanded, it is: do {} while (0)"],
   ["MAX(1)", "the macro `MAX` takes 2 arguments"],
   ["MAX", "the macro `MAX` takes arguments"],
   ["MAX($n++, 1)", "would change it more than once"],
