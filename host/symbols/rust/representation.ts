@@ -22,10 +22,11 @@ export interface Representation {
 const MEMORY: Representation = { scalars: undefined, mayBeMemory: false };
 /** From this release on, an enum is a pair even where its variants differ in sign, or in being pointers. */
 const FIRST_WITH_MIXED_VARIANTS = 78;
-const COROUTINE = /\{(async_(fn|block|closure)|coroutine|generator|gen_block)_env#\d+\}(<.*)?$/;
+const COROUTINE = /^[^<]*\{(async_(fn|block)|coroutine|generator|gen_block)_env#\d+\}(<|$)/;
 
 /** Tuples, references and the standard library's wrappers have no `repr(C)`, and are not passed to C. */
-export const isStandard = ({ name }: Type): boolean => /^([(&*[]|(core|alloc|std)::)|\{closure_env#\d+\}/.test(name);
+export const isStandard = ({ name }: Type): boolean =>
+  /^([(&*[]|(core|alloc|std)::|[^<]*\{closure_env#\d+\}(<|$))/.test(name);
 
 const fieldsOf = (type: StructType): StructType["members"] =>
   type.members.filter((it) => it.type.size > 0).sort((a, b) => a.offset - b.offset);

@@ -96,6 +96,7 @@ cases! {
     narrow: Result<u8, bool> = |n| if n > 1 { Ok(n as u8 + 100) } else { Err(n == 1) };
     unit_or_text: Result<(), &'static str> = |n| if n > 1 { Ok(()) } else { Err(&"refused"[n as usize..]) };
     level_error: Result<u32, Level> = |n| if n > 1 { Ok(n as u32) } else { Err(Level::High) };
+    polled: std::task::Poll<Result<u32, u8>> = |n| if n > 1 { std::task::Poll::Ready(Ok(n as u32)) } else { std::task::Poll::Pending };
     infallible: Result<u32, std::convert::Infallible> = |n| Ok(n as u32);
     checked: Result<String, Refusal> = |n| match n {
         1 => Ok("granted".into()),

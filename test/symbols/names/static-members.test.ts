@@ -28,3 +28,9 @@ test.each([
   const input = "tfind start\nprint small.live + large->live + both.limit\ntfind\nprint live + this->shared\n";
   expect(tracepin(["replay", file], { input }).stdout).toMatch(/= 160\n[^]*= 157\n/);
 });
+
+test("a script reads a static member through a pointer", () => {
+  const program = compile("names/statics.cpp", "g++ -O0 -gdwarf-5 -std=c++17");
+  const clause = 'pid$target::look:entry { printf("%d %d", large->live, large->limit); }';
+  expect(tracepin(["script", "-q", "-n", clause, "--", program]).stdout).toContain("80 40");
+});
