@@ -504,8 +504,10 @@ int main(int argc, char **argv)
         if (activity->step == work_under_signals)
             ((struct receiver *)activity->argument)->thread = thread;
     }
-    await_steps();
     MUST(pthread_create(&thread, NULL, watch, NULL) == 0);
+    // The watcher may have taken the stack that glibc kept for visitors. After a whole step, glibc has mapped another.
+    await_steps();
+    await_steps();
     say("ready with %d threads\n", COUNT(activities) + 2);
 
     serve();
