@@ -8,6 +8,7 @@ export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 
 GRAMMAR_FILES := $(shell find host -name '*.peggy')
 GRAMMARS := $(notdir $(basename $(GRAMMAR_FILES)))
+PRINTERS := $(notdir $(wildcard host/compile/printers/built-in/*))
 SHELLS := bash zsh fish
 vpath %.peggy $(dir $(GRAMMAR_FILES))
 
@@ -17,7 +18,7 @@ FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --o
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
 all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) \
-	$(SHELLS:%=dist/completion/tracepin.%) dist/agent/helper/wheel_adapter.py
+	$(SHELLS:%=dist/completion/tracepin.%) dist/agent/helper/wheel_adapter.py $(PRINTERS:%=dist/printers/%)
 package: all dist/index.d.ts
 
 include native/Makefile page/Makefile host/bundle/Makefile
@@ -47,4 +48,7 @@ $(GRAMMARS:%=dist/generated/%.js) dist/agent/helper/wheel_adapter.py: dist/%: ho
 	install -D -m 644 $< $@
 
 dist/completion/%: host/ui/cli/completion/%
+	install -D -m 644 $< $@
+
+dist/printers/%: host/compile/printers/built-in/%
 	install -D -m 644 $< $@

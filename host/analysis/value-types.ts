@@ -1,13 +1,12 @@
 // The type of a collected expression, for formats that have typed columns.
 
 import { elementAt } from "../compile/expression/layout.js";
-import { MAX_CONTAINER_DEPTH } from "../compile/expression/shape.js";
+import { isContainer, MAX_CONTAINER_DEPTH, MAX_POINTER_DEPTH, type Shape, shapeOf } from "../compile/expression/shape.js";
 import { isSigned } from "../compile/expression/types.js";
 import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
-import type { Value } from "../model/value.js";
-import { shownShapeOf } from "../trace/values/shown-shape.js";
+import { inMemory, type Value } from "../model/value.js";
 
 export type ValueType =
   /** `size` is 1, 2, 4, 8 or 16. */
@@ -28,36 +27,47 @@ function scalarType(type: Type): ValueType {
   if (type.kind === "float") return { kind: "float", size: type.format === "f32" ? 4 : 8 };
   if (type.kind === "enum") return { kind: "enum", type };
   if (type.kind === "integer" && type.role === "boolean") return { kind: "boolean" };
-  if ((type.kind === "integer" && type.role === "unicode") || type.size > WIDEST_INTEGER) return TEXT;
+  if ((type.kind === "integer" && (type.role === "unicode" || type.role === "time")) || type.size > WIDEST_INTEGER) return TEXT;
   return { kind: "integer", size: 2 ** Math.ceil(Math.log2(type.size)), signed: isSigned(type) };
 }
 
-function typeOfValue(value: Value, limits: CollectionLimits, depth: number): ValueType {
-  const shape = shownShapeOf(value, limits);
-  switch (shape.kind) {
-    case "scalar":
-      return scalarType(shape.type);
-    case "sequence": {
-      const inner = depth + Number(shape.isContainer);
-      if (inner > MAX_CONTAINER_DEPTH) return ABSENT;
-      // Of an array in registers, the first element may be optimized out while others are not.
-      const known =
-        shape.place.kind === "memory" ? shape : { ...shape, place: { kind: "memory", address: constant(0) } as const };
-      return { kind: "list", element: typeOfValue(elementAt(known, constant(0)), limits, inner) };
+/** `within` are the types whose containers and pointers lead here. */
+function typeOfValue(value: Value, limits: CollectionLimits, within: readonly Type[], pointers: number): ValueType {
+  const inner = (part: Value, more = 0): ValueType => typeOfValue(part, limits, [...within, value.type], pointers + more);
+  const typeOfShape = (shape: Shape): ValueType => {
+    // No column's type can hold itself.
+    if (isContainer(shape) && (within.includes(value.type) || within.length >= MAX_CONTAINER_DEPTH)) return TEXT;
+    const part = isContainer(shape) ? inner : (it: Value): ValueType => typeOfValue(it, limits, within, pointers);
+    switch (shape.kind) {
+      case "scalar":
+        return scalarType(shape.type);
+      case "sequence": {
+        // Of an array in registers, the first element may be optimized out while others are not.
+        const known = shape.place.kind === "memory" ? shape : { ...shape, place: inMemory(constant(0)) };
+        return { kind: "list", element: part(elementAt(known, constant(0))) };
+      }
+      case "items":
+        return shape.item.key ? TEXT : { kind: "list", element: part(shape.item.value) };
+      case "pointer":
+        return pointers < MAX_POINTER_DEPTH ? inner(shape.target, 1) : { kind: "pointer" };
+      case "record": {
+        const members = new Map(shape.members.map(({ name, value }) => [name, part(value)]));
+        return members.size > 0 ? { kind: "record", members } : TEXT;
+      }
+      case "choice":
+        return commonType(typeOfShape(shape.then), typeOfShape(shape.otherwise));
+      case "null":
+      case "missing":
+        return ABSENT;
+      default:
+        return TEXT;
     }
-    case "record": {
-      const members = new Map(shape.members.map(({ name, value }) => [name, typeOfValue(value, limits, depth)]));
-      return members.size > 0 ? { kind: "record", members } : TEXT;
-    }
-    case "missing":
-      return ABSENT;
-    default:
-      return TEXT;
-  }
+  };
+  return typeOfShape(shapeOf(value, limits));
 }
 
 export function valueTypeOf(item: Collected, limits: CollectionLimits): ValueType {
-  return item.kind === "stack" ? { kind: "stack" } : typeOfValue(item.value, limits, 0);
+  return item.kind === "stack" ? { kind: "stack" } : typeOfValue(item.value, limits, [], 0);
 }
 
 /** A type that holds the values of both exactly, as where one name has another type at each site. */

@@ -8,6 +8,7 @@ import type { Program } from "../symbols/program.js";
 import { isSignalled, nameOf } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import { SitePlanner } from "./patch-requests.js";
+import { usePrinters } from "./printers/printers.js";
 import { describeScope, type VariableDescription } from "./probe/compile.js";
 import { doubtsBySite } from "./sites/doubts.js";
 import { resolveSites } from "./sites/resolve.js";
@@ -30,6 +31,7 @@ export interface SiteDescription {
 
 /** The methods are those that a run with this one tracepoint would use. */
 export function* describeSites(program: Program, location: TracepointLocation): Generator<SiteDescription> {
+  usePrinters(program);
   const sites = resolveSites(program, location);
   const planner = new SitePlanner();
   if (sites.some(isSignalled))

@@ -31,6 +31,7 @@ import { choosePatching, type Patching } from "./guard-level.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type Placed, type RunPlan, SitePlanner } from "./patch-requests.js";
 import type { PlanSettings } from "./plan-request.js";
+import { usePrinters } from "./printers/printers.js";
 import { factsOf } from "./program-facts.js";
 import { forgetCode } from "../symbols/module-code.js";
 
@@ -139,6 +140,7 @@ export function makePlan(compilation: Compilation): Plan {
   const { program, specs, settings, isLate, libraries } = compilation;
   const planner = new SitePlanner(compilation.isStarting);
   const warnings: string[] = [];
+  usePrinters(program, settings.printers, (note) => warnings.includes(note) || warnings.push(note));
   inspectForScripts(compilation);
   const compiledProbes = [...specs].flatMap(([number, spec]) => {
     try {

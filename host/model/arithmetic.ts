@@ -1,6 +1,6 @@
 // The meaning of each operator of a term, and constructors that work out at once what is already known.
 
-import { type BinaryOperator, constant, missing, plus, type Term, type UnaryOperator, ZERO } from "./term.js";
+import { type BinaryOperator, constant, missing, plus, type Term, type Text, type UnaryOperator, ZERO } from "./term.js";
 
 export const DIVISION_BY_ZERO = "division by zero";
 
@@ -115,4 +115,37 @@ export function select(condition: Term, then: Term, otherwise: Term): Term {
   if (condition.op === "missing") return condition;
   if (condition.op === "constant") return condition.value === 0n ? otherwise : then;
   return { op: "select", condition, then, otherwise };
+}
+
+/** Rebuilds a term with another in place of each outermost part for which `replace` gives one. */
+export function substituted(term: Term, replace: (part: Term) => Term | undefined): Term {
+  const replaced = replace(term);
+  if (replaced) return replaced;
+  const inner = (operand: Term): Term => substituted(operand, replace);
+  const inText = (text: Text): Text =>
+    text.kind === "memory"
+      ? { ...text, address: inner(text.address), length: inner(text.length) }
+      : { ...text, ...(text.length && { length: inner(text.length) }) };
+  switch (term.op) {
+    case "load": {
+      const address = inner(term.address);
+      return address.op === "missing" ? address : { ...term, address };
+    }
+    case "unary":
+      return unary(term.operator, inner(term.operand));
+    case "binary":
+      return binary(term.operator, inner(term.left), inner(term.right));
+    case "select":
+      return select(inner(term.condition), inner(term.then), inner(term.otherwise));
+    case "compareText":
+      return { ...term, left: inText(term.left), right: inText(term.right) };
+    case "textLength":
+      return { ...term, text: inText(term.text) };
+    case "searchText":
+      return { ...term, text: inText(term.text), part: inText(term.part) };
+    case "search":
+      return { ...term, arguments: term.arguments.map(inner), sought: term.sought.map(inner) };
+    default:
+      return term;
+  }
 }

@@ -3,6 +3,8 @@
 import { advance, type LiveAddress } from "./address.js";
 import { type Statements, statementsIn, termsOfStatement } from "./statement.js";
 import type { Term } from "./term.js";
+import type { Item } from "./view.js";
+import type { Walk } from "./walk.js";
 
 /**
  * Fields are filled in order. A term that an earlier `word` or `result` holds, or a load of just what an earlier
@@ -18,8 +20,45 @@ export type Field =
   | { readonly kind: "span"; readonly address: Term; readonly length: Term; readonly limit: number }
   /** Up to and including a zero byte, and no more than `limit` bytes. */
   | { readonly kind: "text"; readonly address: Term; readonly limit: number }
+  | WalkField
   /** The return addresses of up to `limit` callers. */
   | { readonly kind: "stack"; readonly limit: number };
+
+/** What a hit records of one item of a walk, as the body of a record in itself. The item's words are the first fields. */
+export interface ItemProgram extends Item {
+  readonly fields: readonly Field[];
+  /** Of a dynamic type. */
+  readonly name?: string | undefined;
+}
+
+/** It serves in place of a walker's own `item` where the item's first word is `key`. */
+export interface Case {
+  readonly key: Term;
+  readonly item: ItemProgram;
+}
+
+/** Many probes share one, and their code for it. */
+export interface Walker {
+  readonly walk: Walk;
+  /** The most items that are recorded. */
+  readonly most: number;
+  /** How many containers the items are within. */
+  readonly depth: number;
+  readonly item: ItemProgram;
+  readonly cases?: readonly Case[] | undefined;
+}
+
+/**
+ * A body for each item, where `guard` holds. They may also fill the room that earlier fields left of their limits. Within
+ * an item no `limit` is set aside: each field is cut where the outermost walk's room ends.
+ */
+export interface WalkField {
+  readonly kind: "walk";
+  readonly walker: Walker;
+  readonly guard: Term;
+  readonly arguments: readonly Term[];
+  readonly limit: number;
+}
 
 /** What the start of a call keeps for its end. */
 export interface EntryProgram {
@@ -47,6 +86,7 @@ export type Capture =
   | { readonly kind: "memory"; readonly address: LiveAddress; readonly bytes: Uint8Array; readonly faulted: boolean }
   /** `complete` says that the outermost frame was reached. */
   | { readonly kind: "stack"; readonly callers: readonly Caller[]; readonly complete: boolean }
+  | { readonly kind: "items"; readonly bodies: Uint8Array }
   /** A term of the field failed. */
   | { readonly kind: "failed" };
 
@@ -66,6 +106,8 @@ export function termsOf(field: Field): Term[] {
       return [field.address];
     case "span":
       return [field.address, field.length];
+    case "walk":
+      return [field.guard, ...field.arguments];
     case "stack":
       return [];
   }

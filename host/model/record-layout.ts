@@ -5,6 +5,7 @@
 //   block   the address, a status, the bytes padded to a word
 //   span    the address, a status; the bytes are in the tail, padded to a word
 //   text    as span
+//   walk    the number of items, a status; their bodies are in the tail
 //   stack   a status; the return addresses are in the tail
 //
 // A status is the number of bytes captured, with the flags below.
@@ -19,7 +20,7 @@ export const HALVES = 2;
 export const HALF_WORD = WORD / HALVES;
 export const HALF_RANGE = 2 ** 32;
 
-/** Fewer bytes than were wanted: memory was unreadable, or a stack did not reach its outermost frame. */
+/** Fewer bytes than were wanted: memory was unreadable, a walk was cut, or a stack did not reach its outermost frame. */
 export const STATUS_SHORT = NATIVE.STATUS_SHORT;
 export const STATUS_FAILED = NATIVE.STATUS_FAILED;
 export const STATUS_LENGTH_MASK = STATUS_SHORT - 1;
@@ -48,14 +49,18 @@ function sizesOf(field: Field): { fixed: number; tail: number } {
       return { fixed: 2 * WORD + roundUp(field.size, WORD), tail: 0 };
     case "span":
     case "text":
+    case "walk":
       return { fixed: 2 * WORD, tail: roundUp(field.limit, WORD) };
     case "stack":
       return { fixed: WORD, tail: field.limit * WORD };
   }
 }
 
+/** Its status is its second word. */
+export const hasBytesInTail = ({ kind }: Field): boolean => kind === "span" || kind === "text" || kind === "walk";
+
 export function hasTail(fields: readonly Field[]): boolean {
-  return fields.some(({ kind }) => kind === "span" || kind === "text" || kind === "stack");
+  return fields.some((field) => hasBytesInTail(field) || field.kind === "stack");
 }
 
 export function layOut(fields: readonly Field[]): RecordLayout {

@@ -1,10 +1,11 @@
 // A term computes one 64-bit word from the machine's state at a site. DWARF locations and C expressions both become
 // terms. The same term is compiled to machine code for a hit, and interpreted against a snapshot afterwards.
 //
-// A term has no loop. It fails when a part of it that is evaluated fails. Floats are held as their bit patterns.
+// Only a search has a loop. A term fails when a part of it that is evaluated fails. Floats are held as their bit patterns.
 
 import { EVENT } from "../generated/layout.js";
 import type { WordRegister } from "./registers.js";
+import type { Walk } from "./walk.js";
 
 export type WordSize = 1 | 2 | 4 | 8;
 
@@ -91,6 +92,9 @@ export type Term =
       readonly occurrence: number;
       readonly update?: { readonly kind: "set" | "add"; readonly operand: Term };
     }
+  /** One of a walk's variables, or of the words that it yields for an item. */
+  | { readonly op: "variable"; readonly index: number }
+  | Search
   /** Orders two texts bytewise as `strcmp` does, giving -1, 0 or 1. Fails where a byte that it needs is unreadable. */
   | { readonly op: "compareText"; readonly left: Text; readonly right: Text; readonly ignoresCase?: true }
   /** These two fail in the same way, and where they would take a hit too long. */
@@ -105,6 +109,20 @@ export type Term =
 
 /** `address` is where a text in memory first has the part, or zero. The others give 0 or 1. */
 export type TextSearch = "startsWith" | "endsWith" | "contains" | "address";
+
+/** Runs a walk up to the first item that `matches`. It fails where the walk is cut before that. */
+export interface Search {
+  readonly op: "search";
+  readonly walk: Walk;
+  readonly arguments: readonly Term[];
+  readonly sought: readonly Term[];
+  /** Its variables are the item's words, then how many items came before it, then the `sought`. */
+  readonly matches: Term;
+  /** Which of those variables is the result. Where no item matches, the item's words are zero. */
+  readonly gives: number;
+  /** The result is 0 or 1 instead. */
+  readonly isTest: boolean;
+}
 
 export type Text =
   /** With `length`, which is no more than it has, only its first bytes. */
@@ -131,6 +149,10 @@ export function load(address: Term, size: WordSize = 8): Term {
 
 export function local(offset: number): Term {
   return { op: "local", offset };
+}
+
+export function variable(index: number): Term {
+  return { op: "variable", index };
 }
 
 export function missing(why: string): Term {
@@ -185,6 +207,8 @@ export function operands(term: Term): Term[] {
       return [term.condition, term.then, term.otherwise];
     case "state":
       return term.update ? [term.update.operand] : [];
+    case "search":
+      return [...term.arguments, ...term.sought];
     case "compareText":
       return [term.left, term.right].flatMap(termsOfText);
     case "demangled":
@@ -246,6 +270,7 @@ export class TermNumbering {
   #shapeOfMember(value: unknown): string {
     if (typeof value !== "object" || value === null) return String(value);
     if (value instanceof Uint8Array) return value.join(" ");
+    if ("words" in value) return (value as Walk).name;
     return "op" in value ? `#${this.of(value as Term)}` : this.#shape(value);
   }
 }

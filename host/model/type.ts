@@ -2,19 +2,24 @@
 // they live on only in `name`.
 
 import type { Term } from "./term.js";
+import type { PrinterLink } from "./view.js";
 
 interface Named {
   /** As the source spells it: `const char *`, `size_t`, `std::vector<int>`. */
   readonly name: string;
   /** In bytes. Zero where there is none, or it is not known. */
   readonly size: number;
+  readonly printer?: PrinterLink | undefined;
 }
 
 export interface IntegerType extends Named {
   readonly kind: "integer";
   readonly signed: boolean;
-  /** `char` is C's plain char, whose arrays and pointers are text; `unicode` is a code point, as Rust's `char`. */
-  readonly role: "number" | "boolean" | "char" | "unicode";
+  /**
+   * `char` is C's plain char, whose arrays and pointers are text; `unicode` is a code point, as Rust's `char`. A `duration`
+   * counts nanoseconds, and a `time` those since 1970 began in UTC.
+   */
+  readonly role: "number" | "boolean" | "char" | "unicode" | "duration" | "time";
 }
 
 export interface FloatType extends Named {
@@ -76,23 +81,11 @@ export interface Member {
   readonly virtualBaseSlot?: number;
 }
 
-/** Where a container keeps its elements. Offsets are within the container. */
-export interface Contents {
-  readonly element: TypeLink;
-  /** The elements are the bytes of a string. */
-  readonly text: boolean;
-  readonly pointerOffset: number;
-  /** The word at `offset` is the number of elements, or a pointer past the last one. */
-  readonly extent: { readonly kind: "count" | "end"; readonly offset: number };
-}
-
 export interface StructType extends Named {
   readonly kind: "struct" | "union";
   readonly members: readonly Member[];
   /** The static data members that the class itself declares. Each is the global `owner::name`. */
   readonly statics?: { readonly owner: string; readonly names: readonly string[] };
-  /** Present for the standard containers, which are shown by their contents. */
-  readonly contents?: Contents;
 }
 
 /** A Rust enum with data. */

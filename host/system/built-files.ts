@@ -19,5 +19,6 @@ export const BUILT_FILES = {
   agent: built("agent.js"),
   bindingAdapter: built("agent/helper/binding-adapter.js"),
   wheelAdapter: built("agent/helper/wheel_adapter.py"),
+  printers: built("printers"),
   completions: built("completion"),
 } as const;

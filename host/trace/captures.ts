@@ -52,6 +52,8 @@ export function capturesOf(fields: readonly Field[], layout: RecordLayout, body:
     const short = (status & STATUS_SHORT) !== 0;
     if (field.kind === "stack") return { kind: "stack", callers: callersIn(takeFromTail(length)), complete: !short };
 
+    if (field.kind === "walk") return { kind: "items", bodies: takeFromTail(length) };
+
     const data = start + 2 * WORD;
     const bytes =
       field.kind === "block" ? body.subarray(data, data + Math.min(length, field.size)) : takeFromTail(length);

@@ -2,7 +2,7 @@
 // table of nodes that refer to each other by index. Only a link may refer forwards: whatever a file holds, nothing
 // else can form a circle.
 
-import { cached } from "../model/memo.js";
+import { cached, onceEach } from "../model/memo.js";
 
 /** A scalar, or `[index]` of a node. */
 type Slot = unknown;
@@ -148,20 +148,29 @@ export const mapOf = <Key, T>(key: Codec<Key>, item: Codec<T>): Codec<ReadonlyMa
     },
   );
 
-/** Its target is written and read after all else. A link that was never followed is stored empty. */
-export const linkTo = <T>(target: Codec<T>): Codec<{ type?: T }> =>
-  node<{ type?: T }>(
-    ({ type }, writer) => {
+/** Its member `key` is written and read after all else. A link that was never followed is stored empty. */
+export const linkTo = <Key extends string, T>(key: Key, target: Codec<T>): Codec<Partial<Record<Key, T>>> =>
+  node<Partial<Record<Key, T>>>(
+    ({ [key]: value }, writer) => {
       const link: Node = { lazy: null };
-      if (type) writer.links.push(() => ([link.lazy] = target.write(type, writer) as [number]));
+      if (value) writer.links.push(() => ([link.lazy] = target.write(value, writer) as [number]));
       return link;
     },
     ({ lazy }, reader) => {
-      const link: { type?: T } = { type: undefined };
-      if (lazy !== null) reader.links.push(() => (link.type = target.read([lazy], reader)));
+      const link = { [key]: undefined } as Partial<Record<Key, T>>;
+      if (lazy !== null) reader.links.push(() => (link[key] = target.read([lazy], reader)));
       return link;
     },
   );
+
+/** For a member that only the host which made it needs. */
+export const leftOut: Codec<undefined> = { write: () => undefined, read: () => undefined };
+
+/** What is read goes through `finish`, once for each node. */
+export function finished<T extends object>(codec: NodeCodec<T>, finish: (value: T) => T): NodeCodec<T> {
+  const once = onceEach(finish);
+  return { ...codec, read: (slot, reader) => once(codec.read(slot, reader)) };
+}
 
 /** A codec for every member, the optional ones too. The keys are not tied to `T`'s, so an editor's rename leaves them. */
 export type Members<T> = { readonly [Name in Extract<keyof T, string>]: Codec<T[Name]> };
@@ -203,9 +212,9 @@ export const unshared = <T>({ toNode, read }: NodeCodec<T>): Codec<T> => ({
   read,
 });
 
-export function object<T>(members: NoInfer<Members<T>>): NodeCodec<T> {
+export function object<T>(members: NoInfer<Members<T>>, most?: Extent): NodeCodec<T> {
   const list = listMembers(members);
-  return objectNode(() => list);
+  return objectNode(() => list, most);
 }
 
 type Variant<T, Tag extends keyof T, Kind> = T extends unknown ? (Kind extends T[Tag] ? Omit<T, Tag> : never) : never;

@@ -8,23 +8,29 @@ import { Packr } from "msgpackr";
 import { liveAddress, type LiveAddress } from "../model/address.js";
 import type { Collected, Collection, KeptScope, MetadataFields } from "../model/collection.js";
 import type { SourcePosition } from "../model/location.js";
-import type { Field } from "../model/probe.js";
+import type { Case, Field, ItemProgram, Walker } from "../model/probe.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { constant, splitOffset, type Term, type Text } from "../model/term.js";
-import type { Contents, Dimension, Member, StructType, Type, TypeLink } from "../model/type.js";
+import type { Dimension, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
+import { followPrinter, type Item, type Printed, type PrinterLink, type View } from "../model/view.js";
+import type { Walk } from "../model/walk.js";
 // prettier-ignore
 import {
-  type Codec, linkTo, listOf, mapOf, type Node, object, oneOf, optional, readNodes, recursive, scalar, storedAs,
+  type Codec, finished, leftOut, linkTo, listOf, mapOf, type Node, object, oneOf, optional, readNodes, recursive, scalar, storedAs,
   uncounted, union, unshared, type Variants, writeNodes,
 } from "./codecs.js";
+import { type Contents, type Format3Struct, withPrinter } from "./format-3-types.js";
 import type { Misses, Note, TracedProcess } from "./notes.js";
 
 // Each is well above what tracepin writes.
 const MOST_TERM = { size: 1 << 17, depth: 1500 };
 const MOST_PLACE = { size: 1 << 20, depth: 1600 };
 const MOST_TYPE = { size: 1 << 22, depth: 900 };
+const MOST_VIEW = { size: 1 << 22, depth: 2000 };
+const MOST_WALKER = { size: Infinity, depth: 2000 };
+const MOST_ITEM_WORDS = 64;
 const MOST_SCALAR_BYTES = 1024;
 const MOST_RECORD_BYTES = 4 * MAX_SNAPSHOT_BYTES;
 const MOST_NOTE_BYTES = 1 << 30;
@@ -56,6 +62,8 @@ const constantTerm: Codec<Term> = {
 const term: Codec<Term> = recursive(() => terms as Codec<Term>);
 const type: Codec<Type> = recursive(() => types);
 const place: Codec<Place> = recursive(() => places);
+
+const walk = object<Walk>({ name: string, words: between(1, MOST_ITEM_WORDS), code: leftOut as Codec<Walk["code"]> });
 
 const text = union<Text, "kind">("kind", {
   literal: { bytes, length: optional(term) },
@@ -111,11 +119,19 @@ const terms = union<StoredTerm, "op">("op", {
   exceptionMessage: { object: term, typeInfo: term },
   textLength: { text },
   searchText: { search: oneOf("startsWith", "endsWith", "contains", "address"), text, part: text },
+  variable: { index: natural },
+  search: { walk, arguments: listOf(term), sought: listOf(term), matches: term, gives: natural, isTest: boolean },
 }, MOST_TERM);
 
-const link = linkTo(type) as Codec<TypeLink>;
-const named = { name: string, size: integer };
-const small = { name: string, size: between(0, MOST_SCALAR_BYTES) };
+const link = linkTo("type", type) as Codec<TypeLink>;
+const printerLink = optional(linkTo("printed", recursive((): Codec<Printed> => printed)) as Codec<PrinterLink>);
+/** Most types have no printer, and those take no node for one. */
+const printer: typeof printerLink = {
+  write: (it, writer) => printerLink.write(followPrinter(it) && it, writer),
+  read: printerLink.read,
+};
+const named = { name: string, size: integer, printer };
+const small = { ...named, size: between(0, MOST_SCALAR_BYTES) };
 const member = object<Member>({
   name: string,
   type,
@@ -133,11 +149,11 @@ const contents = object<Contents>({
 const dimensions = optional(listOf(object<Dimension>({ lower: term, length: term, stride: term })));
 const statics = optional(object<NonNullable<StructType["statics"]>>({ owner: string, names: listOf(string) }));
 const struct = { ...named, members: listOf(member), statics, contents: optional(contents) };
-const variant = union<StructType, "kind">("kind", { struct, union: struct });
+const variant = union<Format3Struct, "kind">("kind", { struct, union: struct });
 
 // prettier-ignore
-const types = union<Type, "kind">("kind", {
-  integer: { ...small, signed: boolean, role: oneOf("number", "boolean", "char", "unicode") },
+const types = finished(union<Exclude<Type, StructType> | Format3Struct, "kind">("kind", {
+  integer: { ...small, signed: boolean, role: oneOf("number", "boolean", "char", "unicode", "duration", "time") },
   float: { ...small, format: oneOf("f32", "f64", "x87", "f128") },
   enum: {
     ...small,
@@ -166,7 +182,7 @@ const types = union<Type, "kind">("kind", {
   void: named,
   function: named,
   opaque: named,
-}, MOST_TYPE);
+}, MOST_TYPE), withPrinter);
 
 // prettier-ignore
 const places = union<Place, "kind">("kind", {
@@ -181,6 +197,21 @@ const places = union<Place, "kind">("kind", {
 const located = { type, place, length: optional(term), dimensions };
 const value = object<Value>(located);
 const values = mapOf(string, value);
+const item = object<Item>({ key: optional(value), value });
+const view: Codec<View> = recursive(() => views);
+
+// prettier-ignore
+const views = union<View, "kind">("kind", {
+  value: { value },
+  record: { members: listOf(object({ name: string, value })) },
+  elements: { element: type, first: term, length: term, isText: boolean },
+  items: { walk, arguments: listOf(term), size: optional(term), item },
+  pointer: { pointer: value },
+  null: { word: string },
+  choice: { condition: term, then: view, otherwise: view },
+}, MOST_VIEW);
+const printed = object<Printed>({ view: optional(view), methods: values });
+
 const variables = listOf(object<Variable>({ name: string, ...located, home: optional(term) }));
 
 const scope = object<KeptScope>({
@@ -198,12 +229,22 @@ const scope = object<KeptScope>({
   errno: optional(value),
 });
 
+const itemProgram = object<ItemProgram>({
+  key: optional(value),
+  value,
+  fields: recursive((): Codec<readonly Field[]> => fields),
+  name: optional(string),
+});
+const cases = optional(listOf(object<Case>({ key: constantTerm, item: itemProgram })));
+const walker = object<Walker>({ walk, most: natural, depth: natural, item: itemProgram, cases }, MOST_WALKER);
+
 const field = union<Field, "kind">("kind", {
   word: { term },
   result: { term },
   block: { address: term, size: natural },
   span: { address: term, length: term, limit: natural },
   text: { address: term, limit: natural },
+  walk: { walker, guard: term, arguments: listOf(term), limit: natural },
   stack: { limit: natural },
 });
 const fields = listOf(field, (list) => layOut(list).maxSize <= MOST_RECORD_BYTES);

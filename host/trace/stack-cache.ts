@@ -1,7 +1,7 @@
 // A cache by the return addresses in a row, so that a stack that comes again is not named again.
 
 import type { RawSnapshot } from "../model/raw-snapshot.js";
-import { HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import { HALVES, hasBytesInTail, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import type { Catalogue } from "./catalogue.js";
 import { type ChunkRows, slotOf } from "./unpack.js";
 
@@ -26,8 +26,8 @@ function stackPlace(catalogue: Catalogue, probe: number): StackPlace {
     pc: pc ? HALVES * pc.value : -1,
     status: halfAt(offsets[stack]!),
     tail: halfAt(fixedSize),
-    earlierStatuses: fields.flatMap(({ kind }, index) =>
-      index < stack && (kind === "span" || kind === "text") ? halfAt(offsets[index]! + WORD) : [],
+    earlierStatuses: fields.flatMap((field, index) =>
+      index < stack && hasBytesInTail(field) ? halfAt(offsets[index]! + WORD) : [],
     ),
   };
 }

@@ -4,7 +4,7 @@ import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import { type Field, instructionOf } from "../model/probe.js";
 import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
-import { WORD } from "../model/record-layout.js";
+import { hasBytesInTail, WORD } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue, layoutOf } from "./catalogue.js";
 import { type Chunk, CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
@@ -52,14 +52,13 @@ function shapeOf({ collection }: ProbeDescription): ProbeShape {
   if (pc !== undefined) return { ...layout, placesFrom: layout.offsets[pc] };
   const { fields } = collection;
   const inTail = { ...layout, placesFrom: layout.fixedSize };
-  const isBytes = ({ kind }: Field): boolean => kind === "span" || kind === "text";
-  if (!fields.some(isBytes)) return { ...inTail, areAllCallers: true };
+  if (!fields.some(hasBytesInTail)) return { ...inTail, areAllCallers: true };
   const [stack, ...others] = fields.flatMap(({ kind }, index) => (kind === "stack" ? [index] : []));
   const status = layout.offsets[stack ?? -1] ?? Infinity;
   if (others.length > 0 || status >= STATUS_OFFSET_LIMIT) return inTail;
   const earlier = fields
     .slice(0, stack)
-    .flatMap((field, index) => (isBytes(field) ? [layout.offsets[index]! + WORD] : []));
+    .flatMap((field, index) => (hasBytesInTail(field) ? [layout.offsets[index]! + WORD] : []));
   return { ...inTail, areAllCallers: true, stack: { status, earlier } };
 }
 

@@ -53,6 +53,7 @@ export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boo
     [...termsIn(program)].some(
       (term) =>
         term.op === "compareText" ||
+        term.op === "search" ||
         term.op === "goroutine" ||
         (term.op === "load" && isBeyond(term.address, term.size)),
     )

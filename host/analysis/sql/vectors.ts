@@ -9,7 +9,7 @@ import { hostLibrary } from "../../system/host-library.js";
 import type { Rows } from "../../trace/unpack.js";
 import { writePlain } from "../../trace/values/json.js";
 import { type Reader, WordReader } from "../../trace/values/reader.js";
-import { memberOf, type Reading } from "../../trace/values/reading.js";
+import { isAbsent, memberOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import type { FixedPlace } from "../../trace/values/term-compiler.js";
 
@@ -151,7 +151,7 @@ export class TextVector extends VectorBuilder {
   }
 
   add(reading: Reading | undefined): void {
-    if (!reading || reading.kind === "missing") return this.addNull();
+    if (!reading || isAbsent(reading)) return this.addNull();
     if (this.isNullPointerNull && reading.kind === "scalar" && reading.type.kind === "pointer" && reading.isZero)
       return this.addNull();
     writePlain(this.joined, reading);
@@ -196,7 +196,7 @@ export class StructVector extends VectorBuilder {
   }
 
   add(reading: Reading | undefined): void {
-    if (!reading || reading.kind === "missing") return this.addNull();
+    if (!reading || isAbsent(reading)) return this.addNull();
     const { members } = this;
     this.data.reserve(1);
     for (let index = 0; index < members.length; index++) {

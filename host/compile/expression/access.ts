@@ -1,36 +1,45 @@
 // The operators that lead from one value to another: . -> [] * & @ and sizeof.
 
-import { binary } from "../../model/arithmetic.js";
+import { binary, select } from "../../model/arithmetic.js";
 import { constant, type Term } from "../../model/term.js";
 import { type Dimension, linkedType, type Type, type VariantsType } from "../../model/type.js";
 import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
 import {
-  atomicValue,
   elementAt,
-  heldPointer,
   holdsVariant,
+  itemsOf,
   membersOf,
   type MemberValue,
   type NamedMember,
-  onwards,
   referent,
+  searchIn,
   type Sequence,
   sequenceOf,
+  shownMembersOf,
   targetOf,
 } from "./layout.js";
-import { computed, placeProvided, pointerAt, slice } from "./places.js";
-import { countOf, integerOf } from "./scalars.js";
+import { computed, onwards, placeProvided, pointerAt, slice } from "./places.js";
+import { countOf, integerOf, truthOf } from "./scalars.js";
 import { type GlobalScope, staticMembersOf } from "./static-members.js";
-import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
-import { isNegative, isZero, scaled } from "./terms.js";
+import { arrayOf, INT, isArithmetic, isIncomplete, isIntegral, isScalar, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
+import { isNegative, isZero, scaled, ZERO } from "./terms.js";
+import { contentsOf, MAX_VIEWS_IN_A_ROW, methodAt, operandOf, payloadOf } from "./views.js";
 
 /** As an operand, arrays, functions and smart pointers are pointers; atomics and small bit fields are numbers. */
 export function decayed(value: MemberValue): Value {
   const { type, place } = value;
   if (value.fitsInt) return computed(INT, integerOf(value));
   if (type.kind === "array") return pointerAt(type.element, sequenceOf(value)!.place);
-  return type.kind === "function" ? pointerAt(type, place) : (heldPointer(value) ?? atomicValue(value) ?? value);
+  if (type.kind === "function") return pointerAt(type, place);
+  const operand = isScalar(type) ? undefined : operandOf(value);
+  return operand?.type.kind === "array" ? decayed(operand) : (operand ?? value);
+}
+
+/** 0 or 1, as `if` sees a value. An optional is true where it holds anything. */
+export function isTrue(value: Value): Term {
+  const isNull = contentsOf(value)?.isNull ?? isVariant(value, "None");
+  return isNull ? isZero(isNull) : truthOf(decayed(value));
 }
 
 export function addressOf({ type, place }: Value): Value {
@@ -39,6 +48,9 @@ export function addressOf({ type, place }: Value): Value {
 }
 
 export function dereferenced(value: Value): Value {
+  const payload = value.type.kind === "pointer" ? undefined : payloadOf(value);
+  if (payload) return payload;
+  if (isVariant(value, "Some")) return memberOf(memberOf(value, "Some"), "0");
   const { type, place } = decayed(value);
   if (type.kind !== "pointer") throw misuse.notPointer(value.type);
   const target = linkedType(type.target);
@@ -62,11 +74,44 @@ export function sizeOf({ type, length }: Value): Value {
   return computed(UNSIGNED_LONG, size);
 }
 
+/** The value, and then each that it points to, stands for or is derived from. */
+function* standIns(value: Value): Generator<Value> {
+  let next: Value | undefined = value;
+  for (let count = 0; next && count < MAX_VIEWS_IN_A_ROW; count++) {
+    yield next;
+    const { type, place }: Value = next;
+    if (type.kind === "pointer") next = referent(targetOf(linkedType(type.target), place));
+    else next = operandOf(next) ?? viewedBase(next) ?? wrappedArray(next);
+  }
+}
+
+/** The base that makes a class a container. */
+function viewedBase({ type, place }: Value): Value | undefined {
+  const bases = type.kind === "struct" ? type.members.filter(({ base }) => base) : [];
+  const members = bases.length > 0 ? shownMembersOf({ ...type, kind: "struct", members: bases }, place) : [];
+  return members.find(({ name, value }) => name === value.type.name && contentsOf(value))?.value;
+}
+
+/** What `find` gives for the first of the value's stand-ins for which it gives anything. */
+export function through<T>(value: Value, find: (standIn: Value) => T | undefined): T | undefined {
+  for (const standIn of standIns(value)) {
+    const found = find(standIn);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export const methodOf = (value: Value, name: string): Value | undefined => through(value, (it) => methodAt(it, name));
+
+function countIn(value: Value): Term | undefined {
+  const { view, isNull } = itemsOf(value) ?? {};
+  if (view) return select(isNull ?? ZERO, ZERO, view.size ?? searchIn(view));
+  const size = methodAt(value, "size");
+  return size ? integerOf(size) : sequenceOf(value)?.length;
+}
+
 export function lengthOf(value: Value): Value {
-  const target = throughPointers(value);
-  const held = heldPointer(target);
-  if (held) return lengthOf(held);
-  const length = sequenceOf(wrappedArray(target) ?? target)?.length;
+  const length = through(value, countIn);
   if (!length) throw misuse.call();
   return computed(UNSIGNED_LONG, length);
 }
@@ -105,8 +150,11 @@ export function isVariant({ type, place }: Value, name: string): Term | undefine
   return variant && holdsVariant(type, place, variant);
 }
 
-/** Without a scope, a static member is not found. */
-export function memberOf(value: Value, name: string, scope?: GlobalScope): Value {
+/**
+ * The type's own members come first, then those that its printer shows, then those of what it stands for. Without a scope, a
+ * static member is not found.
+ */
+export function memberOf(value: Value, name: string, scope?: GlobalScope, depth = 0): Value {
   const { type, place } = throughPointers(value.type.kind === "array" ? decayed(value) : value);
   if (type.kind === "variants") return variantMember(type, place, name);
   if (type.kind === "opaque") throw misuse.incomplete(type);
@@ -116,9 +164,13 @@ export function memberOf(value: Value, name: string, scope?: GlobalScope): Value
       : [];
   const member = findMember(members, name);
   if (member) return member;
-  const held = heldPointer({ type, place });
-  if (held) return memberOf(held, name, scope);
-  const names = members.map((other) => other.name);
+  const view = (contentsOf(value) ?? contentsOf({ type, place }))?.view;
+  const shown = view?.kind === "record" ? view.members : [];
+  const printed = shown.find((other) => other.name === name);
+  if (printed) return printed.value;
+  const operand = operandOf({ type, place }) ?? viewedBase({ type, place });
+  if (operand && depth < MAX_VIEWS_IN_A_ROW && !isArithmetic(operand.type)) return memberOf(operand, name, scope, depth + 1);
+  const names = [...shown, ...members].map((other) => other.name);
   throw misuse.unknownMember(type, name, names);
 }
 
@@ -149,8 +201,12 @@ function wrappedArray({ type, place }: Value): Value | undefined {
 /** Rust and Go index through a pointer, where C would step it. */
 export function indexable(language: SourceLanguage, value: Value): Value {
   if (!["rust", "go"].includes(language) || value.type.kind !== "pointer") return value;
-  const target = throughPointers(value);
-  return sequenceOf(target) ? target : value;
+  return containerIn(value);
+}
+
+/** The array or container that a value points to or stands for, and otherwise the value. */
+export function containerIn(value: Value): Value {
+  return through(value, (it) => ((sequenceOf(it) ?? itemsOf(it)) ? it : undefined)) ?? value;
 }
 
 /** By the array's own bounds. Where its length is unknown, the index is taken on trust. */
@@ -172,13 +228,13 @@ export function subscripted({ type, ...rest }: Value, subscripts: readonly Value
 export function indexed(value: Value, position: Value): Value {
   if (isIntegral(value.type) && !isIntegral(position.type)) return indexed(position, value);
   const index = countOf(position);
-  if (value.type.kind === "pointer") return pointerElement(value, index);
+  if (value.type.kind === "pointer" && !sequenceOf(value)) return pointerElement(value, index);
   // `grid[i][j]` could be meant in the order of the source or in that of memory.
   if (value.type.kind === "array" && (value.type.rank ?? 1) > 1) throw misuse.subscripts(value.type.rank!);
   const sequence = sequenceOf(value);
   if (!sequence) {
-    const inner = heldPointer(value) ?? wrappedArray(value);
-    if (!inner) throw misuse.notIndexable(value.type);
+    const inner = operandOf(value) ?? viewedBase(value) ?? wrappedArray(value);
+    if (!inner || isIntegral(inner.type)) throw misuse.notIndexable(value.type);
     return indexed(inner, position);
   }
   if (sequence.dimensions) return boundedElement(sequence, sequence.dimensions[0]!, index);

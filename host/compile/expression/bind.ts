@@ -11,7 +11,7 @@ import { builtin, entryValueIn } from "./builtins.js";
 import { compared, equalsName } from "./compare.js";
 import { misuse, Misuse } from "./errors.js";
 import { applied, FUNCTIONS, TEXT_METHODS } from "./functions.js";
-import { referent } from "./layout.js";
+import { itemsOf, referent } from "./layout.js";
 import { treeWithMacros } from "./macros.js";
 import {
   characterLiteral,
@@ -24,7 +24,8 @@ import {
 } from "./names.js";
 import { arithmetic, cast, chosen, converted, prefixed } from "./operators.js";
 import { computed, termsOfPlace } from "./places.js";
-import { integerOf, truthOf } from "./scalars.js";
+import { integerOf } from "./scalars.js";
+import { holdsItem, lookedUp, searchable } from "./search.js";
 import { BOOL, INT, LONG } from "./types.js";
 import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./terms.js";
 
@@ -32,6 +33,8 @@ import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./terms.js";
 export const MAX_TERM_SIZE = 4096;
 
 const LENGTH_METHODS = ["size", "length", "len"];
+const LOOKUP_METHODS = ["at", "get"];
+const MEMBERSHIP_METHODS = ["contains", "contains_key"];
 const EMPTINESS_METHODS = ["empty", "is_empty"];
 
 export type StateTerm = Extract<Term, { op: "state" }>;
@@ -87,7 +90,7 @@ class Binder {
   }
 
   truth(node: Syntax): Term {
-    return pointingAt(this.source, node.at, () => truthOf(access.decayed(this.value(node))));
+    return pointingAt(this.source, node.at, () => access.isTrue(this.value(node)));
   }
 
   /** The argument of `$entry()`, in the terms of the site where the call began. */
@@ -133,7 +136,7 @@ class Binder {
       case "member":
         return this.#packageMember(node) ?? access.memberOf(this.value(node.operand), node.name, this.scope);
       case "index":
-        return access.indexed(access.indexable(this.scope.language, this.value(node.operand)), this.value(node.index));
+        return this.#indexed(access.indexable(this.scope.language, this.value(node.operand)), node.index);
       case "call":
         return this.#call(node);
       case "cast": {
@@ -173,6 +176,24 @@ class Binder {
 
   #packageMember({ operand, name }: SyntaxOf<"member">): Value | undefined {
     return operand.kind === "name" ? packageMember(this.scope, operand.name, name) : undefined;
+  }
+
+  #indexed(value: Value, index: Syntax): Value {
+    const isPlainPointer = value.type.kind === "pointer" && !itemsOf(value);
+    const container = isPlainPointer ? undefined : access.through(value, itemsOf);
+    if (!container) return access.indexed(value, this.value(index));
+    return lookedUp(container, this.value(index, container.view.item.key?.type));
+  }
+
+  /** Undefined unless it is one that a printer gives, or a look-up in a container. */
+  #method(object: Value, name: string, [given, ...more]: readonly Syntax[]): Value | undefined {
+    if (!given) return access.methodOf(object, name);
+    if (more.length > 0) return undefined;
+    if (LOOKUP_METHODS.includes(name)) return this.#indexed(access.containerIn(object), given);
+    const items = MEMBERSHIP_METHODS.includes(name) ? searchable(access.containerIn(object)) : undefined;
+    if (!items) return undefined;
+    const { key, value } = items.view.item;
+    return this.#boolean(holdsItem(items, this.value(given, (key ?? value).type)));
   }
 
   #unary({ operator, operand }: SyntaxOf<"unary">): Value {
@@ -221,6 +242,11 @@ class Binder {
       return converted(access.lengthOf(this.value(given[0]!)), LONG);
     if (isEntry(callee)) return entryValueIn(this.scope, this.atEntry(node));
     const named = functionOf(node);
+    const [object, ...rest] = named?.[1] ?? (callee.kind === "member" ? [callee.operand, ...given] : []);
+    const name = named?.[0] ?? (callee.kind === "member" ? callee.name : "");
+    const isMethod = named ? name === "contains" && object?.kind !== "call" : this.scope.language !== "fortran";
+    const method = object && isMethod ? this.#method(this.value(object), name, rest) : undefined;
+    if (method) return method;
     if (named && !this.#isFortranArray(callee)) return this.#function(node, ...named);
     if (this.scope.language === "fortran" && given.length > 0) {
       const array = access.throughPointers(this.value(callee));

@@ -6,10 +6,10 @@ import { linkedType, type Type } from "../../model/type.js";
 import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { decayed, dereferenced, isVariant, nilWord } from "./access.js";
 import { misuse, reasons } from "./errors.js";
-import { heldPointer, onwards, sequenceOf, upcast } from "./layout.js";
+import { isString, sequenceOf, upcast } from "./layout.js";
 import { NIL } from "./names.js";
 import { converted } from "./operators.js";
-import { computed, pointee, slice, wordAt } from "./places.js";
+import { computed, onwards, pointee, slice, wordAt } from "./places.js";
 import { f64Of, integerOf, pairOf } from "./scalars.js";
 import {
   BYTE_BITS,
@@ -23,7 +23,8 @@ import {
   VOID_POINTER,
 } from "./types.js";
 import { compareX87, equalPairs, lessPair, x87Of } from "./wide-numbers.js";
-import { extended, isZero, negated, ONE, ZERO } from "./terms.js";
+import { extended, isNonZero, isZero, negated, ONE, ZERO } from "./terms.js";
+import { contentsOf, operandOf, payloadOf } from "./views.js";
 
 export type Comparator = "==" | "!=" | "<" | ">" | "<=" | ">=";
 type Relation = "equal" | "less" | "lessOrEqual";
@@ -54,11 +55,11 @@ function relateNumbers(relation: Relation, type: Type, left: Value, right: Value
 }
 
 const isByte = (type: Type): boolean => type.kind === "integer" && type.size === 1;
-const isString = (type: Type): boolean => type.kind === "struct" && type.contents?.text === true;
 
 /** A literal, a string class or a counted text makes a comparison one of texts. Two `char *` compare as pointers, as in C. */
-function asksForText({ type, place }: Value): boolean {
-  if (type.kind !== "array") return isString(type);
+function asksForText(value: Value): boolean {
+  const { type, place } = value;
+  if (type.kind !== "array") return isString(payloadOf(value) ?? value);
   return isByte(type.element) && (place.kind === "bytes" || type.counted === true);
 }
 
@@ -75,7 +76,7 @@ const isOpenEnded = ({ type, length }: Value): boolean => type.kind === "array" 
 /** The text that a value holds or points to, or the reason why it cannot be had. */
 export function textOf(value: Value): Text | HeldText | string {
   const { type } = value;
-  const held = heldPointer(value);
+  const held = type.kind === "pointer" ? undefined : operandOf(value);
   if (held) return textOf(held);
   const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
   if (target && !isByte(target) && target.kind !== "void") return textOf(dereferenced(value));
@@ -152,6 +153,8 @@ export function compared(operator: Comparator, left: Value, right: Value): Term 
 
 /** For a name that has a meaning only in such a comparison: a variant of a Rust enum, or Go's `nil`. Otherwise undefined. */
 export function equalsName(language: SourceLanguage, value: Value, name: string): Term | undefined {
+  const { isNull, word } = contentsOf(value) ?? {};
+  if (isNull && (name === word || name === `std::${word}`)) return isNonZero(isNull);
   if (language === "go" && name === NIL) return compared("==", nilWord(value), computed(VOID_POINTER, ZERO));
   // Rust compares through a reference too.
   const isReference = value.type.kind === "pointer" && linkedType(value.type.target).kind === "variants";

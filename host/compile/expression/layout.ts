@@ -1,10 +1,9 @@
 // Where the parts of a value are: members, elements, and what pointers and containers lead to.
 
 import { binary, select, unary } from "../../model/arithmetic.js";
-import { constant, load, missing, type Term } from "../../model/term.js";
+import { constant, load, missing, type Search, type Term } from "../../model/term.js";
 import {
   type ArrayType,
-  type Contents,
   type Dimension,
   linkedType,
   type Member,
@@ -14,10 +13,11 @@ import {
   type VariantsType,
 } from "../../model/type.js";
 import { absent, inMemory, type Place, type Value } from "../../model/value.js";
+import { viewOf } from "../../model/view.js";
 import { misuse, reasons } from "./errors.js";
 import { chosenWords, computed, pointee, pointerAt, sizeOfPlace, slice, wordAt } from "./places.js";
 import { integerOf } from "./scalars.js";
-import { BYTE_BITS, INT, isScalar, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
+import { BYTE_BITS, INT, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
 import {
   both,
   extended,
@@ -31,6 +31,7 @@ import {
   signWord,
   ZERO,
 } from "./terms.js";
+import { type Contents, contentsOf, type Items, type PlacedView } from "./views.js";
 
 /** The elements of an array or a container. */
 export interface Sequence {
@@ -93,8 +94,11 @@ export interface NamedMember {
 /** Rust's tuple fields are `__0` to the compiler, and `0` in the source. */
 const sourceName = (name: string): string => name.replace(/^__(?=\d+$)/, "");
 
-/** In the order of declaration, with the members of bases and of anonymous structs and unions in their place. */
-export function membersOf(type: StructType, place: Place): NamedMember[] {
+/**
+ * In the order of declaration, with the members of bases and of anonymous structs and unions in their place. A base for
+ * which `staysWhole` holds is one member.
+ */
+export function membersOf(type: StructType, place: Place, staysWhole?: (base: Type) => boolean): NamedMember[] {
   const virtualBases = new Set<string>();
   const within = (holder: StructType, at: Place, owner: string, distance: number): NamedMember[] =>
     holder.members.flatMap((member) => {
@@ -104,12 +108,16 @@ export function membersOf(type: StructType, place: Place): NamedMember[] {
       }
       const value = memberAt(at, member);
       const inner = member.type.kind === "struct" || member.type.kind === "union" ? member.type : undefined;
-      if (inner && member.base && !inner.contents) return within(inner, value.place, member.name, distance + 1);
+      if (inner && member.base && !staysWhole?.(inner)) return within(inner, value.place, member.name, distance + 1);
       if (member.name === "") return inner ? within(inner, value.place, owner, distance) : [];
       return [{ name: sourceName(member.name), owner, distance, value }];
     });
   return within(type, place, type.name, 0);
 }
+
+/** The same as they are shown: a base that has a printer is shown by it. */
+export const shownMembersOf = (type: StructType, place: Place): NamedMember[] =>
+  membersOf(type, place, (base) => viewOf(base) !== undefined);
 
 /** What a pointer or a reference points to. */
 export function targetOf(target: Type, pointer: Place): Value {
@@ -119,23 +127,6 @@ export function targetOf(target: Type, pointer: Place): Value {
 /** Sees through a C++ reference. */
 export function referent(value: Value): Value {
   return value.type.kind === "reference" ? targetOf(linkedType(value.type.target), value.place) : value;
-}
-
-function contentsOf(place: Place, { element: link, pointerOffset, extent }: Contents): Sequence {
-  const element = linkedType(link);
-  const pointer = slice(place, pointerOffset, WORD_BYTES);
-  let length = wordAt(slice(place, extent.offset, WORD_BYTES), WORD_BYTES);
-  if (extent.kind === "end") {
-    length = binary("subtract", length, wordAt(pointer, WORD_BYTES));
-    if (element.size !== 1) length = binary("divideSigned", length, constant(element.size));
-  }
-  const first = pointer.kind === "implicitPointer" ? onwards(pointer.target, pointer.offset) : pointee(pointer, 0);
-  return { element, place: first, length };
-}
-
-/** All of a place from `offset` on, however much that is. */
-export function onwards(place: Place, offset: number): Place {
-  return offset === 0 ? place : slice(place, offset, Number.MAX_SAFE_INTEGER - Math.abs(offset));
 }
 
 /** A term of an array's type, for the descriptor at `place`. */
@@ -169,12 +160,36 @@ function describedSequence(type: ArrayType, place: Place, given: Value["dimensio
   return { element: type.element, place: first, length: dimensions[0].length, dimensions };
 }
 
-export function sequenceOf({ type, place, length, dimensions }: Value): Sequence | undefined {
+export function sequenceOf(value: Value): Sequence | undefined {
+  const { type, place, length, dimensions } = value;
   if (type.kind === "array") {
     const declared = type.length === undefined ? undefined : constant(type.length);
     return describedSequence(type, place, dimensions) ?? { element: type.element, place, length: length ?? declared };
   }
-  return type.kind === "struct" && type.contents ? contentsOf(place, type.contents) : undefined;
+  const { view, isNull } = contentsOf(value) ?? {};
+  if (isNull) return undefined;
+  return view?.kind === "elements" ? view : view?.kind === "value" ? sequenceOf(view.value) : undefined;
+}
+
+/** Whether it is of a class that is shown as text. */
+export function isString(value: Value): boolean {
+  const { view } = contentsOf(value) ?? {};
+  return view?.kind === "elements" && view.isText;
+}
+
+export interface Container<View extends PlacedView> extends Contents {
+  readonly view: View;
+}
+
+/** Undefined unless it is a container that takes a walk. */
+export function itemsOf(value: Value): Container<Items> | undefined {
+  const contents = contentsOf(value);
+  return contents?.view.kind === "items" ? { ...contents, view: contents.view } : undefined;
+}
+
+/** A search that matches nothing, and so counts the items. */
+export function searchIn({ walk, arguments: given }: Items): Search {
+  return { op: "search", walk, arguments: given, sought: [], matches: ZERO, gives: walk.words, isTest: false };
 }
 
 /** A length that fails where it is negative, as that of a container not yet constructed often is. */
@@ -230,19 +245,9 @@ export function holdsVariant(type: VariantsType, place: Place, variant: Variants
   return isZero(others.reduce((any, other) => binary("or", any, other), ZERO));
 }
 
-// Classes that C++ and Rust let stand for something else: a base, the pointer in a smart pointer, an atomic's value.
+// In C++, an object stands for each of its bases too.
 
-/** For each smart pointer, the member that leads on, and for a counted one the member of its box that is the value. */
-const SMART_POINTERS: readonly { type: RegExp; holder?: RegExp; pointer: string; boxed?: string }[] = [
-  { type: /^std::__uniq_ptr_impl</, holder: /^std::_Head_base<0\D/, pointer: "_M_head_impl" },
-  { type: /^std::__shared_ptr</, pointer: "_M_ptr" },
-  { type: /^alloc::rc::Rc</, pointer: "pointer", boxed: "value" },
-  { type: /^alloc::sync::Arc</, pointer: "pointer", boxed: "data" },
-];
-
-const ATOMIC = /^(std::atomic|core::sync::atomic::Atomic)/;
-
-const unqualified = (type: Type): string => type.name.replace(/^((const|volatile|struct|class) )+/, "");
+export const unqualified = (type: Type): string => type.name.replace(/^((const|volatile|struct|class) )+/, "");
 
 /** A typedef renames a class and shares its members. */
 function isSameClass(a: Type, b: StructType): boolean {
@@ -295,47 +300,3 @@ export function downcast(pointer: Value, to: PointerType): Value | undefined {
   return unlessNull(pointer, to, binary("subtract", integerOf(pointer), base.address));
 }
 
-interface Field {
-  readonly holder: Type;
-  readonly name: string;
-  readonly value: Value;
-}
-
-/** Members, their members and so on, bases among them. */
-function* fieldsOf({ type, place }: Value): Generator<Field> {
-  for (const member of type.kind === "struct" ? type.members : []) {
-    const value = memberAt(place, member);
-    yield { holder: type, name: member.name, value };
-    yield* fieldsOf(value);
-  }
-}
-
-/** The types that a struct starts with, outermost first, for as long as each is all that the last one holds. */
-function* wrappedTypes(type: Type): Generator<Type> {
-  yield type;
-  const [only, second] = type.kind === "struct" ? type.members : [];
-  if (only && !second && (only.base || only.name === "_M_t")) yield* wrappedTypes(only.type);
-}
-
-/** The pointer that a `unique_ptr`, `shared_ptr`, `Rc` or `Arc` stands for. Undefined for any other value. */
-export function heldPointer(value: Value): Value | undefined {
-  // A typedef hides the outermost name, so the C++ ones are known by what they wrap.
-  const names = [...wrappedTypes(value.type)].map(unqualified);
-  const kind = SMART_POINTERS.find(({ type }) => names.some((name) => type.test(name)));
-  if (!kind) return undefined;
-  const pointer = [...fieldsOf(value)].find(
-    ({ holder, name }) => name === kind.pointer && (kind.holder?.test(holder.name) ?? true),
-  )?.value;
-  if (pointer?.type.kind !== "pointer") return undefined;
-  if (!kind.boxed) return pointer;
-  const box = targetOf(linkedType(pointer.type.target), pointer.place);
-  const boxed = [...fieldsOf(box)].find(({ holder, name }) => holder === box.type && name === kind.boxed)?.value;
-  return boxed && pointerAt(boxed.type, boxed.place);
-}
-
-/** The number or pointer in an atomic. Undefined for any other value. */
-export function atomicValue(value: Value): Value | undefined {
-  if (value.type.kind !== "struct" || !ATOMIC.test(unqualified(value.type))) return undefined;
-  const [only, second] = [...fieldsOf(value)].filter((field) => isScalar(field.value.type));
-  return only?.value.type.size === value.type.size && !second ? only.value : undefined;
-}

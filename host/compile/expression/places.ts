@@ -60,6 +60,11 @@ export function slice(place: Place, offset: number, size: number): Place {
   }
 }
 
+/** All of a place from `offset` on, however much that is. */
+export function onwards(place: Place, offset: number): Place {
+  return offset === 0 ? place : slice(place, offset, Number.MAX_SAFE_INTEGER - Math.abs(offset));
+}
+
 function joined(low: Term, lowSize: number, high: Term): Term {
   return binary("or", extended(low, lowSize * BYTE_BITS, false), shiftedLeft(high, lowSize * BYTE_BITS));
 }

@@ -4,23 +4,26 @@ import type { CollectionLimits } from "../../model/collection.js";
 import type { Term } from "../../model/term.js";
 import { linkedType, type PointerType, type StructType, type Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
+import { type NamedValue, viewOf } from "../../model/view.js";
 import { reasons } from "./errors.js";
 import {
   checkedLength,
   holdsVariant,
-  membersOf,
   type NamedMember,
-  onwards,
   type Sequence,
   sequenceOf,
+  shownMembersOf,
   targetOf,
 } from "./layout.js";
-import { computed, slice, wordAt, wordsAt } from "./places.js";
+import { computed, onwards, slice, wordAt, wordsAt } from "./places.js";
 import { isChar, isIncomplete, isTerminated, VOID_POINTER, WORD_BYTES } from "./types.js";
+import { type Items, MAX_VIEWS_IN_A_ROW, type PlacedView, viewAt } from "./views.js";
 import { X87 } from "./wide-numbers.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
-export const MAX_CONTAINER_DEPTH = 4;
+export const MAX_CONTAINER_DEPTH = 8;
+/** Smart pointers lead to most of a program, so fewer are followed. The next shows its address. */
+export const MAX_POINTER_DEPTH = 2;
 
 export interface TextShape {
   readonly kind: "text";
@@ -42,12 +45,28 @@ export interface SequenceShape extends Sequence {
   readonly isContainer: boolean;
 }
 
+export interface ItemsShape extends Items {
+  readonly limit: number;
+}
+
+/** An owning pointer. It is shown as its `target`, or where that was not followed as `address`. */
+export interface PointerShape {
+  readonly kind: "pointer";
+  readonly address: Value;
+  readonly target: Value;
+}
+
 export type Shape =
   /** `words` are lowest first. */
   | { readonly kind: "scalar"; readonly type: Type; readonly words: readonly Term[] }
   | TextShape
   | SequenceShape
-  | { readonly kind: "record"; readonly members: readonly { readonly name: string; readonly value: Value }[] }
+  | ItemsShape
+  | PointerShape
+  /** The members have distinct names. Those that a printer chose may lead back to their own type. */
+  | { readonly kind: "record"; readonly members: readonly NamedValue[]; readonly isContainer: boolean }
+  | { readonly kind: "choice"; readonly condition: Term; readonly then: Shape; readonly otherwise: Shape }
+  | { readonly kind: "null"; readonly word: string }
   | { readonly kind: "variants"; readonly variants: readonly { name: string; holds: Term; value: Value }[] }
   | { readonly kind: "missing"; readonly why: string };
 
@@ -75,13 +94,12 @@ export function askedLength({ length }: Value): number | undefined {
   return length?.op === "constant" ? Number(length.value) : undefined;
 }
 
-function elements(value: Value, sequence: Sequence, limits: CollectionLimits): Shape {
-  const contents = value.type.kind === "struct" ? value.type.contents : undefined;
+function elements(value: Value, sequence: Sequence, limits: CollectionLimits, isText: boolean): Shape {
   const { element, place, dimensions } = sequence;
   if (place.kind === "missing") return place;
   if (dimensions && sequence.length?.op === "missing") return { kind: "missing", why: sequence.length.why };
   const length = sequence.length && checkedLength(sequence.length);
-  if (contents ? contents.text : isChar(element)) {
+  if (isText) {
     // `char tail[0]` is how older C spells a flexible array member.
     const isOpenEnded = value.type.kind === "array" && value.type.length === 0 && !value.length;
     const limit = askedLength(value) ?? limits.stringSize;
@@ -97,35 +115,102 @@ function elements(value: Value, sequence: Sequence, limits: CollectionLimits): S
     return { kind: "missing", why: reasons.unknownLayout(element) };
   if (!length) return addressOnly(place);
   const limit = askedLength(value) ?? limits.elements;
-  return { kind: "sequence", element, place, length, limit, isContainer: !!contents, dimensions };
+  return { kind: "sequence", element, place, length, limit, isContainer: false, dimensions };
+}
+
+/** JSON and SQL keep one value for a name. The second `x` is `x (2)`. */
+export function distinctNamer(): (name: string) => string {
+  const counts = new Map<string, number>();
+  const distinct = (name: string): string => {
+    const count = (counts.get(name) ?? 0) + 1;
+    counts.set(name, count);
+    return count === 1 ? name : distinct(`${name} (${count})`);
+  };
+  return distinct;
+}
+
+/** A class can have one base twice, and a Go struct many fields named `_`. */
+function recordOf(members: readonly NamedValue[]): Shape {
+  const distinct = distinctNamer();
+  const named = members.map(({ name, value }) => ({ name: distinct(name), value }));
+  return { kind: "record", members: named, isContainer: false };
 }
 
 /** A member that another hides is named with its class, as C++ would name it. */
 function record(type: StructType, place: Place): Shape {
-  const members = membersOf(type, place);
+  const members = shownMembersOf(type, place);
   const owners = new Map<string, NamedMember>();
   for (const member of members) {
     if (member.distance < (owners.get(member.name)?.distance ?? Infinity)) owners.set(member.name, member);
   }
   const nameOf = (member: NamedMember): string =>
     owners.get(member.name) === member ? member.name : `${member.owner}::${member.name}`;
-  return { kind: "record", members: members.map((member) => ({ name: nameOf(member), value: member.value })) };
+  return recordOf(members.map((member) => ({ name: nameOf(member), value: member.value })));
 }
 
-/** `&String` and `&Vec<T>` are shown as `&str` and `&[T]` are. */
+/** `&String` and `&HashMap` are shown as `&str` and `&[T]` are. */
 export function isContainerReference(type: PointerType): boolean {
-  const target = type.name.startsWith("&") ? linkedType(type.target) : undefined;
-  return target?.kind === "struct" && target.contents !== undefined;
+  return type.name.startsWith("&") && viewOf(linkedType(type.target)) !== undefined;
 }
 
-export function shapeOf(value: Value, limits: CollectionLimits): Shape {
+/** Counts the views that are applied for one shape. */
+interface Shaping {
+  readonly limits: CollectionLimits;
+  views: number;
+}
+
+/** A string class has a length, so no zero byte ends it, whatever kind of type it is. */
+const CLASS: Type = { kind: "struct", name: "", size: 0, members: [] };
+
+function viewed(view: PlacedView, shaping: Shaping): Shape {
+  const { limits } = shaping;
+  switch (view.kind) {
+    case "value":
+      return shaped(view.value, shaping);
+    case "record":
+      return recordOf(view.members);
+    case "elements":
+      return elements({ type: CLASS, place: view.place }, view, limits, view.isText);
+    case "items":
+      return { ...view, size: view.size && checkedLength(view.size), limit: limits.elements };
+    case "pointer": {
+      const { type, place } = view.pointer;
+      const address = { type: VOID_POINTER, place };
+      const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
+      if (!target || ["void", "opaque", "function"].includes(target.kind)) return scalar(address);
+      return { kind: "pointer", address, target: targetOf(target, place) };
+    }
+    case "null":
+      return view;
+    case "choice": {
+      const { condition } = view;
+      if (condition.op === "missing") return { kind: "missing", why: condition.why };
+      const [then, otherwise] = [asContainer(viewed(view.then, shaping)), asContainer(viewed(view.otherwise, shaping))];
+      return { kind: "choice", condition, then, otherwise };
+    }
+  }
+}
+
+/** Whether its parts lie one container deeper. */
+export const isContainer = (shape: Shape): boolean =>
+  shape.kind === "items" || ("isContainer" in shape && shape.isContainer);
+
+const asContainer = (shape: Shape): Shape => ("isContainer" in shape ? { ...shape, isContainer: true } : shape);
+
+export const shapeOf = (value: Value, limits: CollectionLimits): Shape => shaped(value, { limits, views: 0 });
+
+function shaped(value: Value, shaping: Shaping): Shape {
   const { type, place } = value;
+  const { limits } = shaping;
   if (place.kind === "missing") return place;
+  const view = viewAt(value);
+  if (view && ++shaping.views > MAX_VIEWS_IN_A_ROW) return { kind: "missing", why: reasons.circularView };
+  if (view) return asContainer(viewed(view, shaping));
   const sequence = sequenceOf(value);
-  if (sequence) return elements(value, sequence, limits);
+  if (sequence) return elements(value, sequence, limits, isChar(sequence.element));
   switch (type.kind) {
     case "pointer":
-      if (isContainerReference(type)) return shapeOf(targetOf(linkedType(type.target), place), limits);
+      if (isContainerReference(type)) return shaped(targetOf(linkedType(type.target), place), shaping);
       return isChar(linkedType(type.target)) ? cString(place, limits.stringSize) : scalar(value);
     case "struct":
     case "union":
@@ -145,7 +230,7 @@ export function shapeOf(value: Value, limits: CollectionLimits): Shape {
       return { kind: "missing", why: reasons.unknownLayout(type) };
     default:
       // Rust's unit type is an integer of no bytes.
-      return type.size === 0 ? { kind: "record", members: [] } : scalar(value);
+      return type.size === 0 ? recordOf([]) : scalar(value);
   }
 }
 

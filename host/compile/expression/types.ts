@@ -100,6 +100,10 @@ export function isChar(type: Type): boolean {
   return type.kind === "integer" && type.role === "char";
 }
 
+export function isDuration(type: Type): boolean {
+  return type.kind === "integer" && type.role === "duration";
+}
+
 export function isIntegral(type: Type): type is Extract<Type, { kind: "integer" | "enum" }> {
   return type.kind === "integer" || type.kind === "enum";
 }

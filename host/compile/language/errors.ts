@@ -51,7 +51,7 @@ export class SourceError extends TracepinError {
     /** The message without its column. */
     readonly reason: string,
     readonly source: string,
-    at: number,
+    readonly at: number,
     /** The hints without the text and the caret. */
     readonly advice: readonly string[] = [],
     /** The name that is unknown or ambiguous, where that is the mistake. */

@@ -30,6 +30,7 @@ function cannotFail(term: Term): boolean {
     case "time":
     case "local":
     case "threadMemory":
+    case "variable":
       return true;
     case "call":
       return term.part === "isMatch";
@@ -54,6 +55,8 @@ export class FieldList {
   readonly fields: Field[] = [];
   /** In bytes, with each text and span at its limit. */
   maxSize = 0;
+  /** The part of that which walks have set aside. */
+  walkSize = 0;
   readonly #numbering = new TermNumbering();
   readonly #known = new Set<string>();
   readonly #heldTerms = new Set<number>();
@@ -107,12 +110,14 @@ export class FieldList {
   }
 
   add(field: Field): void {
-    const sizes = Object.values(field).filter((part) => typeof part === "number");
+    const sizes =
+      field.kind === "walk" ? [field.walker.walk.name] : Object.values(field).filter((it) => typeof it === "number");
     const key = [field.kind, ...sizes, ...termsOf(field).map((term) => this.#numbering.of(term))].join();
     if (this.#known.has(key)) return;
     this.#known.add(key);
     this.fields.push(field);
     this.maxSize += layOut([field]).maxSize;
+    if (field.kind === "walk") this.walkSize += field.limit;
   }
 
   #extent(address: Term, size: number, guard: Term): Extent {

@@ -1,10 +1,13 @@
-// Collects one value with the texts and containers that it leads to. A probe has no loop, so elements are unrolled.
+// Collects one value with the texts and containers that it leads to. A container whose items lead on takes a walk.
 
 import { binary, select } from "../../model/arithmetic.js";
 import type { CollectionLimits } from "../../model/collection.js";
-import { constant, type Term } from "../../model/term.js";
+import { onceEach } from "../../model/memo.js";
+import { MAX_SNAPSHOT_BYTES, WORD } from "../../model/record-layout.js";
+import { constant, subterms, type Term } from "../../model/term.js";
 import { type ArrayType, type Dimension, linkedType, type Type } from "../../model/type.js";
 import { inMemory, type Place, type Value } from "../../model/value.js";
+import { type View, viewOf } from "../../model/view.js";
 import { MAX_TERM_SIZE } from "../expression/bind.js";
 import { elementAt } from "../expression/layout.js";
 import { termsOfPlace } from "../expression/places.js";
@@ -13,7 +16,10 @@ import {
   atMost,
   isContainerReference,
   MAX_CONTAINER_DEPTH,
+  MAX_POINTER_DEPTH,
+  type PointerShape,
   type SequenceShape,
+  type Shape,
   shapeOf,
   type TextShape,
 } from "../expression/shape.js";
@@ -23,13 +29,17 @@ import {
   certainFailure,
   expandedSize,
   isNegative,
+  isZero,
   least,
   offsetBy,
   ONE,
   scaled,
   ZERO,
 } from "../expression/terms.js";
+import { offsetInSelf } from "../expression/views.js";
+import { elementsWalk, targetWalk, type WalkCall } from "../expression/walks.js";
 import type { FieldList } from "./fields.js";
+import { type Depth, mostBytesOf, Walkers } from "./walkers.js";
 
 /** The most separate reads for one value. */
 const MAX_READS_A_VALUE = 128;
@@ -47,8 +57,31 @@ const MAX_STRIDED_READ = 64 * 1024;
 /** Each element's guard repeats the length, so a length that takes more operations than this is recorded. */
 const LONGEST_REPEATED_TERM = 64;
 
-/** Whether showing a value of this type needs more than its own bytes. */
+/**
+ * A record's walks share their room, which takes blocks of the buffer whether it is used or not. So the first sets aside the
+ * most, the first of each other value less, and the rest little.
+ */
+const WALK_BYTES = { record: 48 * 1024, value: 16 * 1024, least: 1024 };
+
+const isOwnRead = (term: Term): boolean =>
+  term.op === "load" ? offsetInSelf(term.address) !== undefined : term.op !== "search";
+const areOwnReads = (terms: readonly Term[]): boolean => [...subterms(terms)].every(isOwnRead);
+
+function viewLeadsElsewhere(view: View): boolean {
+  const leads = ({ type, place }: Value): boolean =>
+    (place.kind === "memory" && offsetInSelf(place.address) === undefined) ||
+    !areOwnReads(termsOfPlace(place)) ||
+    viewOf(type) !== undefined ||
+    leadsElsewhere(type);
+  if (view.kind === "choice")
+    return !areOwnReads([view.condition]) || [view.then, view.otherwise].some(viewLeadsElsewhere);
+  return view.kind === "value" ? view.value.type.kind === "struct" || leads(view.value) : view.kind !== "null";
+}
+
+/** Whether showing a value of this type may need more than its own bytes. */
 function leadsElsewhere(type: Type): boolean {
+  const view = viewOf(type);
+  if (view) return viewLeadsElsewhere(view);
   switch (type.kind) {
     case "pointer":
       return isChar(linkedType(type.target)) || isContainerReference(type);
@@ -56,10 +89,7 @@ function leadsElsewhere(type: Type): boolean {
       return type.data !== undefined || leadsElsewhere(type.element);
     case "struct":
     case "union":
-      return (
-        type.contents !== undefined ||
-        type.members.some((member) => member.virtualBaseSlot !== undefined || leadsElsewhere(member.type))
-      );
+      return type.members.some((member) => member.virtualBaseSlot !== undefined || leadsElsewhere(member.type));
     case "variants":
       return type.variants.some((variant) => leadsElsewhere(variant.type));
     default:
@@ -71,9 +101,10 @@ interface Part {
   readonly value: Value;
   /** Where this does not hold, the part does not exist, and its bytes must not be taken for pointers. */
   readonly guard: Term;
-  /** How many containers it is within. */
-  readonly depth: number;
+  readonly depth: Depth;
 }
+
+const inContainer = (depth: Depth): Depth => ({ ...depth, containers: depth.containers + 1 });
 
 class Follower {
   /** Worked through in order, so that one long array cannot starve the members beside it. */
@@ -81,17 +112,24 @@ class Follower {
   readonly #maxFields: number;
   readonly #maxSize: number;
 
+  readonly #limits: CollectionLimits;
+  #hasWalked = false;
+
+  /** Within an item, the room is that of the outermost walk. */
   constructor(
     private readonly list: FieldList,
-    private readonly limits: CollectionLimits,
+    private readonly walkers: Walkers,
     allowance: number,
+    private readonly isItem: boolean,
   ) {
+    this.#limits = walkers.limits;
     this.#maxFields = list.fields.length + MAX_READS_A_VALUE;
     this.#maxSize = list.maxSize + allowance;
   }
 
-  run(value: Value): void {
-    this.#visit({ value, guard: ONE, depth: 0 });
+  run(value: Value, depth: Depth): void {
+    this.list.startValue();
+    this.#visit({ value, guard: ONE, depth });
     for (const [index, step] of this.#steps.entries()) {
       if (this.list.fields.length >= this.#maxFields || this.#room === 0 || index >= MAX_STEPS_A_VALUE) return;
       step();
@@ -108,8 +146,13 @@ class Follower {
   }
 
   #visit(part: Part): void {
+    // The members that a printer hides can still be asked for afterwards.
+    if (viewOf(part.value.type)) this.#whole(part);
+    this.#show(shapeOf(part.value, this.#limits), part);
+  }
+
+  #show(shape: Shape, part: Part): void {
     const { value, guard } = part;
-    const shape = shapeOf(value, this.limits);
     switch (shape.kind) {
       case "scalar":
         if (value.place.kind === "memory" && shape.type === value.type) this.#whole(part);
@@ -118,9 +161,21 @@ class Follower {
         return this.#text(shape, part);
       case "sequence":
         return this.#sequence(shape, part);
-      case "record":
+      case "items":
+        if (shape.size) this.list.need(shape.size, guard);
+        return this.#walk(shape, shape.limit, { ...part, depth: inContainer(part.depth) });
+      case "pointer":
+        return this.#pointer(shape, part);
+      case "record": {
+        const depth = shape.isContainer ? inContainer(part.depth) : part.depth;
+        if (depth.containers > MAX_CONTAINER_DEPTH) return;
         this.#whole(part);
-        return shape.members.forEach((member) => this.#later({ ...part, value: member.value }));
+        return shape.members.forEach((member) => this.#later({ guard, depth, value: member.value }));
+      }
+      case "choice":
+        this.list.need(shape.condition, guard);
+        this.#show(shape.then, { ...part, guard: both(guard, shape.condition) });
+        return this.#show(shape.otherwise, { ...part, guard: both(guard, isZero(shape.condition)) });
       case "variants":
         this.#whole(part);
         for (const variant of shape.variants) {
@@ -128,9 +183,35 @@ class Follower {
           this.#later({ ...part, value: variant.value, guard: both(guard, variant.holds) });
         }
         return;
+      case "null":
       case "missing":
         return;
     }
+  }
+
+  #pointer({ address, target }: PointerShape, part: Part): void {
+    this.#visit({ ...part, value: address });
+    const depth = { ...inContainer(part.depth), pointers: part.depth.pointers + 1 };
+    if (target.place.kind === "memory" && depth.pointers <= MAX_POINTER_DEPTH)
+      this.#walk(targetWalk(target.type, target.place.address), 1, { ...part, depth });
+  }
+
+  /** The part has the depth of the items. */
+  #walk(call: WalkCall, most: number, part: Part): void {
+    const { guard, depth } = part;
+    if (depth.containers > MAX_CONTAINER_DEPTH || [guard, ...call.arguments].some(certainFailure)) return;
+    const walker = this.walkers.of(call, most, depth);
+    if (!walker) return;
+    for (const term of call.arguments) this.list.need(term, guard);
+    const limit = this.isItem ? 0 : Math.min(mostBytesOf(walker), this.#walkRoom(part));
+    this.list.add({ kind: "walk", walker, guard, arguments: call.arguments, limit: limit - (limit % WORD) });
+    this.#hasWalked = true;
+  }
+
+  #walkRoom({ value }: Part): number {
+    if (askedLength(value) !== undefined) return this.#room;
+    const least = this.#hasWalked ? WALK_BYTES.least : WALK_BYTES.value;
+    return Math.min(Math.max(WALK_BYTES.record - this.list.walkSize, least), this.#room);
   }
 
   #whole({ value: { type, place }, guard }: Part): void {
@@ -158,7 +239,6 @@ class Follower {
 
   #text({ place, length, terminated, limit, pointer }: TextShape, part: Part): void {
     const { value, guard } = part;
-    if (value.type.kind === "struct") this.#whole(part);
     for (const term of [pointer, length]) if (term) this.list.need(term, guard);
     // One byte more tells a text that just fits from one that is cut.
     const size = this.#affordable(atMost(length, terminated ? limit + 1 : limit), part);
@@ -171,12 +251,13 @@ class Follower {
 
   #sequence(shape: SequenceShape, part: Part): void {
     const { element, place, length, limit, isContainer } = shape;
-    const depth = part.depth + (isContainer ? 1 : 0);
-    if (depth > MAX_CONTAINER_DEPTH || certainFailure(length) !== undefined) return;
-    if (isContainer) this.#whole(part);
+    const depth = isContainer ? inContainer(part.depth) : part.depth;
+    if (depth.containers > MAX_CONTAINER_DEPTH || certainFailure(length) !== undefined) return;
     if (shape.dimensions && isIncomplete(part.value.type)) return this.#strided(shape, shape.dimensions, part);
     if (expandedSize(length) > LONGEST_REPEATED_TERM) this.list.hold(length);
     else this.list.need(length, part.guard);
+    const call = leadsElsewhere(element) ? elementsWalk(shape) : undefined;
+    if (call) return this.#walk(call, atMost(length, limit), { ...part, depth });
     const size = this.#affordable(atMost(length, limit) * element.size, part);
     this.#bytes(place, scaled(length, element.size), size, part.guard);
     if (size > 0) this.#elements(shape, Math.ceil(size / element.size), { ...part, depth });
@@ -191,7 +272,7 @@ class Follower {
     let [below, above, dense, guard] = [ZERO, constant(innermost.size), innermost.size, part.guard];
     dimensions.forEach(({ length, stride }, depth) => {
       const isText = depth === dimensions.length - 1 && isChar(innermost);
-      const limit = isText ? this.limits.stringSize + 1 : shape.limit;
+      const limit = isText ? this.#limits.stringSize + 1 : shape.limit;
       for (const term of [length, stride]) this.list.need(term, part.guard);
       const reach = binary("multiply", offsetBy(least(length, constant(limit)), -1), stride);
       below = binary("subtract", below, select(isNegative(stride), reach, ZERO));
@@ -220,8 +301,14 @@ class Follower {
   }
 }
 
+const walkersFor = onceEach((limits: CollectionLimits): Walkers => {
+  const walkers: Walkers = new Walkers(limits, (list, value, depth) =>
+    new Follower(list, walkers, MAX_SNAPSHOT_BYTES, true).run(value, depth),
+  );
+  return walkers;
+});
+
 /** Adds the fields that showing `value` needs. What would take more than about `allowance` bytes is cut. */
 export function follow(list: FieldList, value: Value, limits: CollectionLimits, allowance: number): void {
-  list.startValue();
-  new Follower(list, limits, allowance).run(value);
+  new Follower(list, walkersFor(limits), allowance, false).run(value, { containers: 0, pointers: 0 });
 }

@@ -26,7 +26,7 @@ function haveSameParts(one: object, other: object): boolean {
   );
 }
 
-/** For lists and plain objects that never change. A `type` is the same only as itself, since types run in circles. */
+/** For lists and plain objects that never change. A `type` is the same only as itself, since types run in circles, and so is a walk. */
 export class Sharing {
   /** Of all that has been a part of something. */
   readonly #numbers = new Map<unknown, number>();
@@ -60,7 +60,7 @@ export class Sharing {
       let copy: Record<string, unknown> | undefined;
       for (const key in value) {
         const own = (value as Parts)[key];
-        const part = key === "type" ? own : this.#shared(own);
+        const part = key === "type" || key === "walker" || key === "walk" ? own : this.#shared(own);
         if (part !== own) (copy ??= { ...value })[key] = part;
       }
       this.#recent.set(value, (shared = this.#intern(copy ?? value)));

@@ -6,7 +6,7 @@ import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { ABI } from "../../x86/index.js";
-import { alignmentOf } from "../scope/calling-convention.js";
+import { alignmentOf } from "../types/origins.js";
 import { offsetBy, registerWord, withPadding } from "../scope/places.js";
 
 class Registers {

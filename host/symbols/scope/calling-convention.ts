@@ -9,7 +9,7 @@ import { ABI, REGISTER } from "../../x86/index.js";
 import { AT, CC, DEFAULTED_IN_CLASS, TAG } from "../dwarf/constants.js";
 import { type Die, follow } from "../dwarf/die.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
-import { entryOf } from "../types/type-reader.js";
+import { alignmentOf, entryOf, isVector, partsOf } from "../types/origins.js";
 import { bytesOf, inRegister, inWords, offsetBy, registerWord } from "./places.js";
 
 // The classes into which the System V ABI for x86-64 sorts what is passed and returned, with C++'s addition to it.
@@ -22,23 +22,8 @@ type Passing = readonly WordClass[] | "memory" | "indirect" | "unknown";
 
 const LARGEST_IN_REGISTERS = 2 * WORD;
 
-function isVector(type: Type): boolean {
-  return type.kind === "array" && (entryOf(type)?.flag(AT.gnuVector) ?? false);
-}
-
-function partsOf(type: Type): Type[] {
-  if (type.kind === "struct" || type.kind === "union") return type.members.map((it) => it.type);
-  return type.kind === "array" ? [type.element] : [];
-}
-
 export function anyPart(type: Type, holds: (part: Type) => boolean): boolean {
   return holds(type) || partsOf(type).some((it) => anyPart(it, holds));
-}
-
-export function alignmentOf(type: Type): number {
-  const parts = isVector(type) ? [] : partsOf(type);
-  const natural = parts.length > 0 ? Math.max(...parts.map(alignmentOf)) : Math.max(1, type.size);
-  return entryOf(type)?.number(AT.alignment) ?? natural;
 }
 
 function copiesOrMoves(constructor: Die, record: Die): boolean {

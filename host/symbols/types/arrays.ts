@@ -9,7 +9,7 @@ import type { Die } from "../dwarf/die.js";
 import { decodeExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import { compute, type DwarfContext } from "../scope/stack-machine.js";
-import { CHAR } from "./containers.js";
+import { CHAR } from "./strings.js";
 import { defaultLowerBound, fixedLength, fixedLowerBound } from "./type-names.js";
 
 /** Gives the value of an attribute that is not a constant. */

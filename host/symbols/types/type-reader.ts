@@ -11,6 +11,7 @@ import type {
   TypeLink,
   VariantsType,
 } from "../../model/type.js";
+import { followPrinter, type Printed, type PrinterLink, type Printers } from "../../model/view.js";
 import { ADDRESS_SIZE, AT, ATE, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type Operation } from "../dwarf/operations.js";
@@ -18,8 +19,10 @@ import { behindSignature, enclosingPath, qualifiedName } from "../dwarf/outline.
 import type { Unit } from "../dwarf/unit.js";
 import { plainPath } from "../names/source-name.js";
 import { arrayType, stringType } from "./arrays.js";
-import { contentsOf, goContentsOf, undefinedContainer } from "./containers.js";
+import { origins } from "./origins.js";
+import { undefinedString } from "./strings.js";
 import { QUALIFIERS, typeName } from "./type-names.js";
+import { EntrySource } from "./type-source.js";
 
 export const VOID: Type = { kind: "void", name: "void", size: 0 };
 export const INT: IntegerType = { kind: "integer", name: "int", size: 4, signed: true, role: "number" };
@@ -164,18 +167,20 @@ function readVariants(part: Die, name: string, size: number, typeOf: TypeOf): Va
 
 export const RECORD_TAGS = [TAG.structureType, TAG.classType, TAG.unionType];
 
-const origins = new WeakMap<Type, Die>();
-
-/** The entry that a type was read from, behind any typedefs and qualifiers. */
-export function entryOf(type: Type): Die | undefined {
-  return origins.get(type);
+/** Whether the entry gave a new type with a name of its own, for which there may be a printer. */
+function isOwnType(die: Die, type: Type): boolean {
+  if (die.name === undefined || type.kind === "opaque" || type.kind === "void") return false;
+  if (die.tag === TAG.baseType) return die.unit.language() === "go";
+  return die.tag === TAG.typedef || !origins.has(type);
 }
 
 /** Reads the types of one module. One entry gives the same object until `detach`. */
 export class TypeReader {
   readonly #types = new Map<Die, Type>();
   readonly #definitions = new Map<string, Die | undefined>();
-  readonly #links: TypeLink[] = [];
+  readonly #links: (TypeLink | PrinterLink)[] = [];
+  /** They are applied when a type is first shown. */
+  printers: Printers | undefined;
 
   constructor(private readonly units: () => readonly Unit[]) {}
 
@@ -187,6 +192,7 @@ export class TypeReader {
     // A placeholder, in case a damaged file's type contains itself or cannot be read.
     this.#types.set(die, opaque(name));
     const type = this.#read(die, name);
+    if (isOwnType(die, type)) this.#linkPrinter(type, die);
     this.#types.set(die, type);
     if (type !== VOID && !origins.has(type)) origins.set(type, die);
     return type;
@@ -200,8 +206,31 @@ export class TypeReader {
   }
 
   #link(target: () => Die | undefined): TypeLink {
-    this.#links.push({ type: undefined, load: () => this.typeOf(target()) });
-    return this.#links.at(-1)!;
+    const link: TypeLink = { type: undefined, load: () => this.typeOf(target()) };
+    this.#links.push(link);
+    return link;
+  }
+
+  /** A typedef without a printer of its own has that of the type which it names. */
+  #linkPrinter(type: Type, die: Die): void {
+    const { printer: inherited } = type;
+    const load = (): Printed | undefined =>
+      this.printers?.(type, new EntrySource(type, die, this)) ?? followPrinter(inherited);
+    const printer: PrinterLink = { printed: undefined, load };
+    this.#links.push(printer);
+    Object.assign(type, { printer });
+  }
+
+  /** A definition, in the unit of `near` if that has one. */
+  typeNamed(name: string, near: Die): Type | undefined {
+    const qualified = name.replace(/^(struct|class|union|enum) /, "");
+    const own = near.unit.language() === "go" ? qualified : qualified.replace(/^([^<]*::)/, "");
+    for (const unit of [near.unit, ...this.units()]) {
+      const named = [...RECORD_TAGS, TAG.typedef, TAG.enumerationType, TAG.baseType].flatMap((tag) => unit.outline().named(tag, own));
+      const found = named.find((it) => !it.isDeclaration && qualifiedName(it) === qualified);
+      if (found) return this.typeOf(found);
+    }
+    return undefined;
   }
 
   readonly #onlyC = once(() => this.units().every((it) => it.language() !== "c++" && it.language() !== "rust"));
@@ -268,20 +297,15 @@ export class TypeReader {
     const [part] = die.childrenTagged(TAG.variantPart);
     if (part) return readVariants(part, name, size, this.typeOf);
     const members = readMembers(die, this.typeOf);
-    const firstArgument = this.#link(() => die.childrenTagged(TAG.templateTypeParameter)[0]?.type);
-    const contents =
-      goContentsOf(die.number(AT.goKind), members) ??
-      contentsOf(name, members, firstArgument) ??
-      undefinedContainer(name)?.contents;
     const [kind, statics] = [die.tag === TAG.unionType ? "union" : "struct", readStatics(die)] as const;
-    return { kind, name, size, members, ...(statics && { statics }), ...(contents && { contents }) };
+    return { kind, name, size, members, ...(statics && { statics }) };
   }
 
   #completed(declaration: Die, name: string): Type {
     const definition = cached(this.#definitions, name, () => this.#findDefinition(declaration));
     if (definition) return this.typeOf(definition);
     if (declaration.tag === TAG.enumerationType && declaration.type) return this.#defined(declaration, name);
-    return undefinedContainer(name) ?? opaque(name);
+    return undefinedString(name) ?? opaque(name);
   }
 
   /** In C, unrelated types may share a tag. Where their sizes show that, none of them is taken. */

@@ -1,5 +1,6 @@
 // Naming and reading a script's own variables.
 
+import { viewOf } from "../../model/view.js";
 import { reasons } from "../../compile/expression/errors.js";
 import { wordsAt } from "../../compile/expression/places.js";
 import { provided } from "../../compile/expression/terms.js";
@@ -57,7 +58,7 @@ const isAssociative = ({ keyTypes }: DVariable): boolean => keyTypes?.length !==
 /** Members that share bytes cannot each be a variable. */
 const canBeSplit = (type: Type): boolean =>
   type.kind === "struct"
-    ? !type.contents && type.members.every(({ bits, name, base }) => !bits && name !== "" && !base)
+    ? !viewOf(type) && type.members.every(({ bits, name, base }) => !bits && name !== "" && !base)
     : type.kind === "array" && !isCharArray(type);
 
 /** Undefined where the node is something else. It emits nothing. */

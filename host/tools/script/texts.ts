@@ -2,7 +2,7 @@
 
 import { decayed } from "../../compile/expression/access.js";
 import { reasons } from "../../compile/expression/errors.js";
-import { heldPointer } from "../../compile/expression/layout.js";
+import { heldPointer } from "../../compile/expression/views.js";
 import { shapeOf, type TextShape } from "../../compile/expression/shape.js";
 import { isNegative, ZERO } from "../../compile/expression/terms.js";
 import { isScalar, isWide, LONG, WORD_BITS } from "../../compile/expression/types.js";

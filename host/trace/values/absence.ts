@@ -9,6 +9,7 @@ export const reasons = {
   unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,
   beforeRun: "its value at the function's entry was not seen, as when the call began before the run",
   failedAtHit: "it could not be worked out at the hit",
+  searchFailed: "the container was too large to search at the hit, or could not be read",
   unknownVariant: "its tag matches no variant",
   tooDeep: "containers are not followed this deep",
 };

@@ -160,13 +160,39 @@ export class Body extends Halves implements Memory {
     const joined = (): Uint8Array => (parts.length > 1 ? Buffer.concat(parts) : (parts[0] ?? NO_BYTES));
     for (let done = 0; done < size;) {
       const part = this.#longestFrom(address, done, size - done);
-      if (!part) return { bytes: joined(), rest: this.#whyNot(address, done) };
+      if (!part) {
+        const elsewhere = done === 0 ? this.#textElsewhere(address, size, terminated) : undefined;
+        return elsewhere ?? { bytes: joined(), rest: this.#whyNot(address, done) };
+      }
       const end = terminated ? part.indexOf(0) : -1;
       parts.push(end < 0 ? part : part.subarray(0, end));
       if (end >= 0) break;
       done += part.length;
     }
     return { bytes: joined() };
+  }
+
+  /** Where the body really ends, which may be before the end that it was placed with. */
+  get end(): number {
+    return this.#tailStart(this.layout.tailSlots.length);
+  }
+
+  /** Whether more was wanted of a field than it holds. */
+  isShort(slot: FieldSlot): boolean {
+    return (this.#statusOf(slot) & STATUS_SHORT) !== 0;
+  }
+
+  /** Asks other bodies that hold memory of the same hit, until one answers. */
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars
+  protected askOthers<T>(ask: (other: Body) => T | undefined): T | undefined {
+    return undefined;
+  }
+
+  #textElsewhere(address: Halves, size: number, terminated: boolean): KnownBytes | undefined {
+    return this.askOthers((other) => {
+      const known = other.textAt(address, size, terminated);
+      return known.bytes.length > 0 || known.rest !== NOT_COLLECTED ? known : undefined;
+    });
   }
 
   #statusOf(slot: FieldSlot): number {
@@ -206,7 +232,7 @@ export class Body extends Halves implements Memory {
   #whyNot(address: Halves, skipped: number): Absence {
     for (const slot of this.layout.memorySlots) {
       const length = this.lengthOf(slot);
-      if (length === NONE || !(this.#statusOf(slot) & STATUS_SHORT)) continue;
+      if (length === NONE || !this.isShort(slot)) continue;
       const offset = this.#offsetIn(slot, address) + skipped;
       if (offset === length || (offset > length && slot.isCounted && offset < slot.size)) {
         const fault = bigintOf(address.low, address.high) + BigInt(skipped + length - offset);

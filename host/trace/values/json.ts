@@ -123,9 +123,10 @@ function writeAny(out: ByteWriter, reading: Reading): boolean {
     case "stack":
       out.bytes(stackJson(reading));
       return reading.cut;
+    case "null":
     case "missing":
       out.text("null");
-      return true;
+      return reading.kind === "missing";
   }
 }
 
@@ -215,6 +216,7 @@ function valueOf(reading: Reading): SnapshotValue {
       return isBare(reading) ? reading.name : objectOf([[reading.name, onlyField(reading) ?? reading.fields]]);
     case "stack":
       return reading.entries.map((entry) => ({ ...entry }));
+    case "null":
     case "missing":
       return null;
   }

@@ -2,18 +2,19 @@
 
 import { type LiveAddress } from "../../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
-import { bigintOf, unsignedOf } from "../../model/halves.js";
+import { bigintOf, type Halves, unsignedOf } from "../../model/halves.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached, onceEach, RecentCache } from "../../model/memo.js";
+import type { ItemProgram, Walker } from "../../model/probe.js";
 import { hasVaryingPc, metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
-import { constant, missing, type Term } from "../../model/term.js";
+import { constant, missing, splitOffset, type Term } from "../../model/term.js";
 import { capturesOf } from "../captures.js";
 import { layoutOf } from "../catalogue.js";
 import type { ChunkRows } from "../unpack.js";
 import { type Absence, reasons } from "./absence.js";
 import { Body, type Memory, NONE } from "./body.js";
-import { compilerOf, type TermCompiler } from "./term-compiler.js";
+import { compilerOf, type TermCompiler, type WalkSlot } from "./term-compiler.js";
 
 export { Absence, NOT_COLLECTED, reasons } from "./absence.js";
 export { type KnownBytes, littleEndian, type Memory } from "./body.js";
@@ -72,6 +73,8 @@ export class Machine extends Body {
   #frame: RawSnapshot | undefined;
   readonly #probes: KnownProbe[] = [];
   #entry: Machine | undefined = undefined;
+  /** At an item, during a search: the variables after the item's own words, and the machine that searches. */
+  search: { readonly variables: bigint[]; readonly searcher: Machine } | undefined = undefined;
 
   /** Without a frame, only constants can be worked out. */
   constructor(frame: RawSnapshot | undefined) {
@@ -115,6 +118,36 @@ export class Machine extends Body {
     entry.compiler = compiler;
     entry.place(compiler.layout, this.bytes, start, start + length);
     return entry;
+  }
+
+  /** Stands another machine at each item that a walk recorded, until `visit` gives an answer. */
+  visitItems<T>({ slot, field }: WalkSlot, visit: (item: Machine, program: ItemProgram) => T | undefined): T | undefined {
+    const item = new Machine(undefined);
+    const programAt = programsOf(field.walker);
+    const end = this.startOf(slot) + this.lengthOf(slot);
+    for (let start = this.startOf(slot); start + WORD <= end; start = Math.max(item.end, start + WORD)) {
+      item.load(this.view, start, WORD);
+      const program = programAt(item);
+      item.compiler = compilerOf(itemCollectionOf(program));
+      if (start + item.compiler.layout.fixedSize > end) break;
+      item.place(item.compiler.layout, this.bytes, start, end);
+      const answer = visit(item, program);
+      if (answer !== undefined) return answer;
+    }
+    return undefined;
+  }
+
+  /** As `visitItems`, for those of every walk, but not for the items within those. */
+  visitAllItems<T>(visit: (item: Machine) => T | undefined): T | undefined {
+    for (const walk of this.compiler.walks) {
+      const answer = this.visitItems(walk, visit);
+      if (answer !== undefined) return answer;
+    }
+    return undefined;
+  }
+
+  protected override askOthers<T>(ask: (other: Body) => T | undefined): T | undefined {
+    return this.visitAllItems(ask) ?? (this.search && ask(this.search.searcher));
   }
 
   get hasSnapshot(): boolean {
@@ -194,6 +227,14 @@ export const machineOver = onceEach((rows: ChunkRows): Machine => {
   const machine = new Machine(undefined);
   machine.rows = rows;
   return machine;
+});
+
+export const itemCollectionOf = onceEach(({ fields }: ItemProgram): Collection => ({ ...NO_COLLECTION, fields }));
+
+/** Chooses an item's program by its first word. */
+const programsOf = onceEach(({ item, cases }: Walker): ((word: Halves) => ItemProgram) => {
+  const byKey = new Map(cases?.map((it) => [Number(splitOffset(it.key).offset), it.item]));
+  return ({ low, high }) => (cases && byKey.get(unsignedOf(low, high))) ?? item;
 });
 
 export const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({

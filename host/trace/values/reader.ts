@@ -4,30 +4,32 @@
 import { elementAt } from "../../compile/expression/layout.js";
 import { slice, wordAt } from "../../compile/expression/places.js";
 import {
-  atMost,
+  isContainer,
   MAX_CONTAINER_DEPTH,
   type SequenceShape,
   type Shape,
+  shapeOf,
   type TextShape,
 } from "../../compile/expression/shape.js";
 import { VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
+import { elementsWalk } from "../../compile/expression/walks.js";
 import type { Collected, Collection, CollectionLimits, Label } from "../../model/collection.js";
 import { bigintOf } from "../../model/halves.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { HALF_WORD, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
+import { HALF_WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Place, Value } from "../../model/value.js";
 import { StackCache } from "../stack-cache.js";
 import type { ChunkRows } from "../unpack.js";
-import { type Absence, NOT_COLLECTED, reasons } from "./absence.js";
+import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
 import { NONE } from "./body.js";
 import { entryCollectionOf, Machine } from "./machine.js";
 // prettier-ignore
 import {
   allLasting, lasting, type NamedReading, type Reading, ScalarReading, scalarReading, Spellings, type StackReading, TextReading,
 } from "./reading.js";
-import { shownShapeOf } from "./shown-shape.js";
+import { Context, Length, MOST_PARTS, type Reader } from "./reader-context.js";
 import { stackOf } from "./stack.js";
 import {
   compilerOf,
@@ -38,14 +40,10 @@ import {
   type TextCode,
   type WordCode,
 } from "./term-compiler.js";
+import { ItemsReader, PointerReader, WalkReader } from "./walk-readers.js";
 
-export interface Reader {
-  /** The reading lasts until this reader's next, and while the machine's rows hold the same chunk. */
-  read(machine: Machine): Reading;
-}
+export type { Reader };
 
-/** Elements and members. Bit fields and unions let a snapshot hold more of them than bytes. */
-const MOST_PARTS = 4 * MAX_SNAPSHOT_BYTES;
 const BYTE_MASK = 0xff;
 const NULL_POINTER = scalarReading(VOID_POINTER, 0n);
 const UNSET: Reading = { kind: "missing", why: reasons.notKnown };
@@ -53,26 +51,6 @@ const UNSET: Reading = { kind: "missing", why: reasons.notKnown };
 /** A named reading, which is replaced at each hit. */
 type Slot = [string, Reading, Spellings];
 const slotFor = ({ name, format }: Label): Slot => [name, UNSET, new Spellings(format)];
-
-/** What the readers of one value's parts share. */
-class Context {
-  /** How many parts were found not to have been collected, in the reading at hand. */
-  gaps = 0;
-  /** Garbage can make containers that hold each other, so that a small snapshot shows without end. */
-  partsLeft = MOST_PARTS;
-
-  constructor(
-    readonly compiler: TermCompiler,
-    readonly limits: CollectionLimits,
-    /** The probe set out to collect all of this value, so what it lacks was cut. */
-    readonly wasCollected: boolean,
-  ) {}
-
-  absent(cause: Absence, why = cause.why): Reading {
-    if (cause === NOT_COLLECTED) this.gaps++;
-    return { kind: "missing", why, cause };
-  }
-}
 
 type ShapeOf<Kind> = Extract<Shape, { kind: Kind }>;
 
@@ -158,31 +136,6 @@ function byteByByte(compiler: TermCompiler, place: Place, terminated: boolean): 
   };
 }
 
-/** No limit comes near this, and V8 does not box it. */
-const LONGEST = 2 ** 30;
-
-/** Gives a length. Most are constants, which need no work at a hit. */
-class Length {
-  readonly #code: WordCode | undefined;
-  #value = LONGEST;
-
-  constructor(compiler: TermCompiler, term: Term | undefined) {
-    this.#code = !term || term.op === "constant" ? undefined : compiler.word(term);
-    if (term?.op === "constant") this.#value = atMost(term, LONGEST) | 0;
-  }
-
-  evaluate(machine: Machine): Absence | undefined {
-    if (!this.#code) return undefined;
-    const absence = this.#code(machine);
-    this.#value = machine.high === 0 && machine.low >= 0 ? machine.low : LONGEST;
-    return absence;
-  }
-
-  atMost(limit: number): number {
-    return Math.min(this.#value, limit);
-  }
-}
-
 class TextReader implements Reader {
   readonly #reading = new TextReading(new Uint8Array());
   readonly #pointer: WordCode | undefined;
@@ -235,6 +188,8 @@ class SequenceReader implements Reader {
   readonly #length: Length;
   /** Each is compiled when a hit first has that element. */
   readonly #elements: Reader[] = [];
+  /** Where the elements lead to more memory, the probe took a walk over them. */
+  readonly #walk: WalkReader | undefined;
 
   constructor(
     private readonly context: Context,
@@ -242,6 +197,8 @@ class SequenceReader implements Reader {
     private readonly depth: number,
   ) {
     this.#length = new Length(context.compiler, shape.length);
+    const call = context.compiler.walks.length > 0 ? elementsWalk(shape) : undefined;
+    this.#walk = call && new WalkReader(context, call);
   }
 
   read(machine: Machine): Reading {
@@ -251,6 +208,8 @@ class SequenceReader implements Reader {
     const reading = this.#reading;
     const { items } = reading;
     const length = this.#length.atMost(this.shape.limit + 1);
+    const walked = this.#walk?.find(machine);
+    if (walked && !(walked instanceof Absence)) return this.#walk!.container(walked, false, length);
     const most = Math.min(length, this.shape.limit);
     let count = 0;
     let hasValue = false;
@@ -271,7 +230,7 @@ class SequenceReader implements Reader {
   }
 
   #compile(index: number): Reader {
-    return (this.#elements[index] = partReader(this.context, elementAt(this.shape, constant(index)), this.depth));
+    return (this.#elements[index] = this.context.readerOf(elementAt(this.shape, constant(index)), this.depth));
   }
 }
 
@@ -287,7 +246,7 @@ class RecordReader implements Reader {
     depth: number,
   ) {
     this.#reading = { kind: "record", members: members.map(slotFor), cut: false };
-    this.#readers = members.map(({ value }) => partReader(context, value, depth));
+    this.#readers = members.map(({ value }) => context.readerOf(value, depth));
   }
 
   read(machine: Machine): Reading {
@@ -319,7 +278,7 @@ class VariantsReader implements Reader {
     this.#variants = variants.map(({ name, holds, value }) => ({
       name,
       holds: context.compiler.word(holds),
-      reader: partReader(context, value, depth),
+      reader: context.readerOf(value, depth),
     }));
   }
 
@@ -333,23 +292,39 @@ class VariantsReader implements Reader {
   }
 }
 
-class MissingReader implements Reader {
-  readonly #reading: Reading;
+class ChoiceReader implements Reader {
+  readonly #condition: WordCode;
+  readonly #then: Reader;
+  readonly #otherwise: Reader;
 
-  constructor(why: string) {
-    this.#reading = { kind: "missing", why };
+  constructor(
+    private readonly context: Context,
+    { condition, then, otherwise }: ShapeOf<"choice">,
+    depth: number,
+  ) {
+    this.#condition = context.compiler.word(condition);
+    this.#then = shapeReader(context, then, depth);
+    this.#otherwise = shapeReader(context, otherwise, depth);
   }
+
+  read(machine: Machine): Reading {
+    const absence = this.#condition(machine);
+    return absence ? this.context.absent(absence) : (machine.isZero ? this.#otherwise : this.#then).read(machine);
+  }
+}
+
+class FixedReader implements Reader {
+  constructor(private readonly reading: Reading) {}
 
   read(): Reading {
-    return this.#reading;
+    return this.reading;
   }
 }
 
-function partReader(context: Context, value: Value, depth: number): Reader {
-  return shapeReader(context, shownShapeOf(value, context.limits), depth);
-}
+const TOO_DEEP = new FixedReader({ kind: "missing", why: reasons.tooDeep });
 
 function shapeReader(context: Context, shape: Shape, depth: number): Reader {
+  const inner = depth + Number(isContainer(shape));
   switch (shape.kind) {
     case "scalar": {
       const [word] = shape.words;
@@ -357,18 +332,23 @@ function shapeReader(context: Context, shape: Shape, depth: number): Reader {
     }
     case "text":
       return new TextReader(context, shape);
-    case "sequence": {
-      const inner = depth + Number(shape.isContainer);
-      return inner > MAX_CONTAINER_DEPTH
-        ? new MissingReader(reasons.tooDeep)
-        : new SequenceReader(context, shape, inner);
-    }
+    case "sequence":
+      return inner > MAX_CONTAINER_DEPTH ? TOO_DEEP : new SequenceReader(context, shape, inner);
+    case "items":
+      return inner > MAX_CONTAINER_DEPTH ? TOO_DEEP : new ItemsReader(context, shape);
+    case "pointer":
+      return new PointerReader(context, shape, depth);
     case "record":
-      return new RecordReader(context, shape, depth);
+      if (inner > MAX_CONTAINER_DEPTH || (shape.isContainer && context.printedRecordsLeft-- <= 0)) return TOO_DEEP;
+      return new RecordReader(context, shape, inner);
     case "variants":
       return new VariantsReader(context, shape, depth);
+    case "choice":
+      return new ChoiceReader(context, shape, depth);
+    case "null":
+      return new FixedReader(shape);
     case "missing":
-      return new MissingReader(shape.why);
+      return new FixedReader({ kind: "missing", why: shape.why });
   }
 }
 
@@ -399,8 +379,8 @@ export function compileReader(
   collection: Collection,
   { wasCollected = false, limits = collection.limits, members }: ReaderOptions = {},
 ): Reader {
-  const context = new Context(compilerOf(collection), limits, wasCollected);
-  const shape = shownShapeOf(value, limits);
+  const context = new Context(compilerOf(collection), limits, wasCollected, shapeReader);
+  const shape = shapeOf(value, limits);
   const isWanted = ({ name }: { name: string }): boolean => members?.has(name) ?? true;
   const wanted = shape.kind === "record" ? { ...shape, members: shape.members.filter(isWanted) } : shape;
   const root = shapeReader(context, wanted, 0);

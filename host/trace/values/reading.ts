@@ -1,6 +1,6 @@
 // A value at one hit. A reader fills the same objects again at the next hit, so `lasting` copies what must be kept.
 
-import { BYTE_BITS, isChar, isSigned, WORD_BITS } from "../../compile/expression/types.js";
+import { BYTE_BITS, isChar, isDuration, isSigned, WORD_BITS } from "../../compile/expression/types.js";
 import { FIRST_NON_ASCII, type Literal } from "../../model/byte-writer.js";
 import type { OutputFormat } from "../../model/collection.js";
 import { bigintOf, f32Of, f64Of, Halves, signedOf, unsignedOf } from "../../model/halves.js";
@@ -18,7 +18,7 @@ function formOf(type: Type): ScalarForm {
   if (type.size > WORD) return "other";
   if (type.kind === "pointer" || type.kind === "reference") return "address";
   if (type.kind === "float") return type.format === "f64" || type.format === "f32" ? type.format : "other";
-  return type.kind === "integer" && (type.role === "number" || type.role === "char") ? "integer" : "other";
+  return type.kind === "integer" && ["number", "char", "duration"].includes(type.role) ? "integer" : "other";
 }
 
 /** The halves hold its first word, which is extended as its type's sign says. */
@@ -35,7 +35,7 @@ export class ScalarReading extends Halves {
   constructor(readonly type: Type) {
     super();
     this.form = formOf(type);
-    this.#isPlainNumber = this.form === "integer" && !isChar(type);
+    this.#isPlainNumber = this.form === "integer" && !isChar(type) && !isDuration(type);
     this.isSigned = isSigned(type);
     this.width = type.size * BYTE_BITS;
   }
@@ -125,6 +125,8 @@ export interface RecordReading {
   readonly kind: "record";
   readonly members: readonly NamedReading[];
   readonly cut: boolean;
+  /** Of a map, whose members are named by the text of these. They last. */
+  readonly keys?: readonly Reading[] | undefined;
 }
 
 export interface VariantReading {
@@ -148,7 +150,12 @@ export type Reading =
   | RecordReading
   | VariantReading
   | StackReading
+  /** An empty optional, or the like. `word` is how its language says so. */
+  | { readonly kind: "null"; readonly word: string }
   | { readonly kind: "missing"; readonly why: string; readonly cause?: Absence };
+
+/** Whether a table has a null for it. */
+export const isAbsent = ({ kind }: Reading): boolean => kind === "missing" || kind === "null";
 
 /** A copy that outlasts the next reading, and the chunk. */
 export function lasting(reading: Reading): Reading {
@@ -168,10 +175,11 @@ export function lasting(reading: Reading): Reading {
     case "array":
       return { kind: "array", items: reading.items.map(lasting), cut: reading.cut };
     case "record":
-      return { kind: "record", members: allLasting(reading.members), cut: reading.cut };
+      return { kind: "record", members: allLasting(reading.members), cut: reading.cut, keys: reading.keys };
     case "variant":
       return { kind: "variant", name: reading.name, fields: lasting(reading.fields) };
     case "stack":
+    case "null":
     case "missing":
       return reading;
   }
@@ -188,13 +196,16 @@ export function memberOf(reading: Reading, name: string, usualIndex: number): Re
   return (usual?.[0] === name ? usual : reading.members.find((member) => member[0] === name))?.[1];
 }
 
-/** For readers that show a value as a tree, or compare two. A part's name is a member's, or `[index]`. */
+/** For readers that show a value as a tree, or compare two. A part's name is a member's, or `[index]`, or `[key]`. */
 export function partsOf(reading: Reading): { name: string; reading: Reading }[] {
   switch (reading.kind) {
     case "array":
       return reading.items.map((item, index) => ({ name: `[${index}]`, reading: item }));
     case "record":
-      return reading.members.map(([name, member]) => ({ name, reading: member }));
+      return reading.members.map(([name, member], index) => {
+        const key = reading.keys?.[index];
+        return { name: key ? `[${key.kind === "text" ? JSON.stringify(name) : name}]` : name, reading: member };
+      });
     case "variant":
       return partsOf(reading.fields);
     default:
@@ -204,12 +215,13 @@ export function partsOf(reading: Reading): { name: string; reading: Reading }[] 
 
 /** Whether it is a Rust tuple, or a struct or variant that is written like one. */
 export function isTuple(reading: Reading): reading is RecordReading {
-  if (reading.kind !== "record" || reading.members[0]?.[0] !== "0" || reading.cut) return false;
+  if (reading.kind !== "record" || reading.members[0]?.[0] !== "0" || reading.cut || reading.keys) return false;
   return reading.members.every(([name], index) => name === String(index));
 }
 
 /** A variant without fields is shown by its name alone. */
-export const isBare = ({ fields }: VariantReading): boolean => fields.kind === "record" && fields.members.length === 0;
+export const isBare = ({ fields }: VariantReading): boolean =>
+  fields.kind === "record" && fields.members.length === 0 && !fields.keys;
 
 /** The expression for a part of what `whole` gives. */
 export function pathTo(whole: string, part: string): string {

@@ -5,10 +5,11 @@ import { DIVISION_BY_ZERO } from "../../model/arithmetic.js";
 import type { Collection, MetadataFields } from "../../model/collection.js";
 import { bigintOf, binaryStep, Halves, unaryStep, unsignedOf } from "../../model/halves.js";
 import { cached, onceEach } from "../../model/memo.js";
-import type { Field } from "../../model/probe.js";
+import type { Field, WalkField } from "../../model/probe.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
-import { splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
+import { type Search, splitOffset, type Term, TermNumbering, type Text, variable } from "../../model/term.js";
+import type { Walk } from "../../model/walk.js";
 import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
 import { BodyLayout, type FieldSlot, type KnownBytes, NONE } from "./body.js";
 import type { Machine } from "./machine.js";
@@ -103,6 +104,30 @@ const BY_ZERO = new Absence(DIVISION_BY_ZERO);
 const BEFORE_RUN = new Absence(reasons.beforeRun);
 const FAILED_AT_HIT = new Absence(reasons.failedAtHit);
 
+const SEARCH_FAILED = new Absence(reasons.searchFailed);
+
+export interface WalkSlot {
+  readonly field: WalkField;
+  readonly slot: FieldSlot;
+}
+
+/** A walk that a snapshot holds, in its own body or in that of an item. */
+export interface FoundWalk {
+  readonly holder: Machine;
+  readonly walk: WalkSlot;
+}
+
+/** Finds a walk by the values of its arguments, for a container that an expression reached by another way than the probe. */
+function walkByValues(holder: Machine, name: string, wanted: readonly (bigint | Absence)[]): FoundWalk | undefined {
+  const walk = holder.compiler.walks.find(
+    ({ field, slot }) =>
+      field.walker.walk.name === name &&
+      holder.lengthOf(slot) !== NONE &&
+      field.arguments.every((term, index) => holder.evaluate(term) === wanted[index]),
+  );
+  return walk ? { holder, walk } : holder.visitAllItems((item) => walkByValues(item, name, wanted));
+}
+
 /** A memory field, and its address as an offset from some term. */
 interface Extent {
   readonly field: Field;
@@ -112,6 +137,7 @@ interface Extent {
 
 export class TermCompiler {
   readonly layout: BodyLayout;
+  readonly walks: WalkSlot[] = [];
   readonly #numbering = new TermNumbering();
   /** These two are by the number of a term. */
   readonly #heldWords = new Map<number, FieldSlot>();
@@ -123,6 +149,7 @@ export class TermCompiler {
     collection.fields.forEach((field, index) => {
       const slot = this.layout.slots[index]!;
       if ("term" in field) this.#heldWords.set(this.#numbering.of(withoutBranch(field.term)), slot);
+      if (field.kind === "walk") this.walks.push({ field, slot });
       if (!("address" in field)) return;
       const { address } = field;
       // In a trace from GDB, zero stands for an address that only a snapshot knows.
@@ -175,6 +202,46 @@ export class TermCompiler {
       let end = terminated ? start : limit;
       while (end < limit && bytes[end] !== 0) end++;
       return end < limit || length === size ? found.set(bytes, start, end, undefined) : search(machine, size);
+    };
+  }
+
+  /** `looksFurther` finds it too where the probe worked its arguments out otherwise, which takes longer. */
+  walk(
+    { name }: Walk,
+    given: readonly Term[],
+    looksFurther: boolean,
+  ): (machine: Machine) => FoundWalk | Absence {
+    const keyOf = (terms: readonly Term[]): string => terms.map((term) => this.#numbering.of(term)).join();
+    const own = this.walks.filter(({ field }) => field.walker.walk.name === name && keyOf(field.arguments) === keyOf(given));
+    return (machine) => {
+      for (const walk of own) if (machine.lengthOf(walk.slot) !== NONE) return { holder: machine, walk };
+      const wanted = given.map((term) => machine.evaluate(term));
+      const absence = wanted.find((it) => it instanceof Absence);
+      return absence ?? (looksFurther ? walkByValues(machine, name, wanted) : undefined) ?? NOT_COLLECTED;
+    };
+  }
+
+  /** Among the items that were recorded. */
+  #searchItems({ walk, arguments: given, sought, matches, gives, isTest }: Search): WordCode {
+    const find = this.walk(walk, given, true);
+    return (machine) => {
+      const found = find(machine);
+      if (found instanceof Absence) return found;
+      const variables = [0n];
+      for (const word of sought.map((term) => machine.evaluate(term))) {
+        if (word instanceof Absence) return word;
+        variables.push(word);
+      }
+      const search = { variables: [...Array<bigint>(walk.words).fill(0n), ...variables], searcher: machine };
+      const result = found.holder.visitItems(found.walk, (item) => {
+        item.search = search;
+        const verdict = item.evaluate(matches);
+        if (verdict === 0n) return void search.variables[walk.words]!++;
+        return verdict instanceof Absence ? verdict : isTest ? 1n : item.evaluate(variable(gives));
+      });
+      if (result instanceof Absence) return result;
+      if (result === undefined && found.holder.isShort(found.walk.slot)) return NOT_COLLECTED;
+      return void machine.setBigint(result ?? (isTest ? 0n : (search.variables[gives] ?? 0n)));
     };
   }
 
@@ -257,11 +324,19 @@ export class TermCompiler {
     const isOfEntry = term.op === "atEntry" || term.op === "call";
     return (machine) => {
       if (machine.lengthOf(slot) !== NONE) return void machine.load(machine.view, machine.startOf(slot), WORD);
+      if (term.op === "search") return SEARCH_FAILED;
       return isOfEntry && (!duration || machine.lengthOf(duration) === NONE) ? BEFORE_RUN : FAILED_AT_HIT;
     };
   }
 
   #unrecorded(term: Term): WordCode {
+    if (term.op === "search") return this.#searchItems(term);
+    if (term.op === "variable") {
+      return (machine) => {
+        const word = machine.search?.variables[term.index];
+        return word === undefined ? NOT_COLLECTED : void machine.setBigint(word);
+      };
+    }
     if (term.op === "compareText") {
       const [left, right] = [this.#operand(term.left), this.#operand(term.right)];
       return (machine) => compare(machine, left(machine), right(machine), term.ignoresCase);
@@ -282,9 +357,9 @@ export class TermCompiler {
     }
     if (term.op === "threadId")
       return (machine) => (machine.hasSnapshot ? void machine.setNumber(machine.tid) : NOT_COLLECTED);
-    const variable = term.op === "state" ? FRAME_VARIABLES.get(term.name) : undefined;
-    if (!variable) return () => NOT_COLLECTED;
-    return (machine) => void machine.setNumber((machine.hasSnapshot ? variable(machine) : undefined) ?? -1);
+    const ofFrame = term.op === "state" ? FRAME_VARIABLES.get(term.name) : undefined;
+    if (!ofFrame) return () => NOT_COLLECTED;
+    return (machine) => void machine.setNumber((machine.hasSnapshot ? ofFrame(machine) : undefined) ?? -1);
   }
 
   #search({ search, text, part }: Extract<Term, { op: "searchText" }>): WordCode {

@@ -1,11 +1,12 @@
 // Readings for people, much as GDB prints them. All that comes from here is safe for a terminal.
 
 import { isUtf8 } from "node:buffer";
-import { BYTE_BITS, CHAR, isChar } from "../../compile/expression/types.js";
+import { BYTE_BITS, CHAR, isChar, isDuration } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import { AsciiEscapes, type ByteWriter, codeOf, FIRST_NON_ASCII, Literal, textOf } from "../../model/byte-writer.js";
 import type { OutputFormat } from "../../model/collection.js";
 import type { Type } from "../../model/type.js";
+import { exactDurationText } from "./calendar.js";
 import { numberOf } from "./json.js";
 import {
   isBare,
@@ -71,6 +72,7 @@ export const FORMATS = {
 
 export function scalarText(bits: bigint, type: Type): string {
   if (isChar(type)) return `${integerOf(type, bits)} ${characterText(bits)}`;
+  if (isDuration(type)) return exactDurationText(integerOf(type, bits));
   const meaning = meaningOf(type, bits);
   switch (meaning.kind) {
     case "float":
@@ -108,7 +110,7 @@ const usualScalarText = onceEachValue((type, bits) => forTerminal(scalarText(bit
 export const writeForTerminal = (out: ByteWriter, text: string): void => FOR_TERMINAL.write(out, text);
 
 function writeScalar(out: ByteWriter, scalar: ScalarReading): void {
-  const number = isChar(scalar.type) ? NaN : numberOf(scalar);
+  const number = isChar(scalar.type) || isDuration(scalar.type) ? NaN : numberOf(scalar);
   if (!Number.isNaN(number)) out.decimal(number);
   else if (scalar.form === "address") out.hex(scalar.low, scalar.high);
   else out.text(usualScalarText(scalar));
@@ -144,12 +146,13 @@ function writeAny(out: ByteWriter, reading: Reading, format?: ScalarText): void 
       return out.literal(CLOSE);
     }
     case "record": {
-      const { members, cut } = reading;
+      const { members, cut, keys } = reading;
       const hasNames = !isTuple(reading);
       out.literal(hasNames ? OPEN : OPEN_TUPLE);
       for (let index = 0; index < members.length; index++) {
         if (index > 0) out.literal(COMMA);
-        if (hasNames) writeName(out, members[index]!);
+        if (keys) writeKey(out, keys[index]!);
+        else if (hasNames) writeName(out, members[index]!);
         writeReading(out, members[index]![1], format);
       }
       if (cut) out.text(CUT);
@@ -162,11 +165,19 @@ function writeAny(out: ByteWriter, reading: Reading, format?: ScalarText): void 
       return writeReading(out, reading.fields, format);
     case "stack":
       return writeForTerminal(out, listText(reading.entries.map(entryText), reading.cut));
+    case "null":
+      return writeForTerminal(out, reading.word);
     case "missing":
       out.text("<");
       writeForTerminal(out, reading.why);
       return out.text(">");
   }
+}
+
+function writeKey(out: ByteWriter, key: Reading): void {
+  out.text("[");
+  writeReading(out, key);
+  out.text("] = ");
 }
 
 const nameText = (name: string): string => `${forTerminal(name)} = `;

@@ -7,7 +7,7 @@ import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import { meaningIn, writePlain } from "../../trace/values/json.js";
 import { type HitPlace, type Machine } from "../../trace/values/machine.js";
 import { collectedReaders, type Reader } from "../../trace/values/reader.js";
-import type { Reading } from "../../trace/values/reading.js";
+import { isAbsent, type Reading } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { ExportSource } from "./source.js";
 
@@ -64,7 +64,7 @@ function isNumber(reading: Reading): boolean {
 const plain = new ByteWriter();
 
 function writeCell(out: ByteWriter, reading: Reading): void {
-  if (reading.kind === "missing") return;
+  if (isAbsent(reading)) return;
   if (isNumber(reading)) return writePlain(out, reading);
   plain.length = 0;
   writePlain(plain, reading);

@@ -7,7 +7,7 @@ import { onceEach } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { EnumType } from "../../model/type.js";
 import { writePlain } from "../../trace/values/json.js";
-import { memberOf, type Reading, type StackReading, TextReading } from "../../trace/values/reading.js";
+import { isAbsent, memberOf, type Reading, type StackReading, TextReading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { placeText } from "../../trace/values/text.js";
@@ -90,7 +90,7 @@ function structField(
       for (let index = 0; index < members.length; index++) {
         const member = members[index]!;
         const part = partOf(reading, member[0], index);
-        if (!part || part.kind === "missing" || !member[1].write(out, part)) return false;
+        if (!part || isAbsent(part) || !member[1].write(out, part)) return false;
       }
       return true;
     },
@@ -104,7 +104,7 @@ function listField(element: CtfField, itemsOf: (reading: Reading) => readonly Re
       const items = itemsOf(reading);
       if (!items) return false;
       out.uint32(items.length);
-      for (const item of items) if (item.kind === "missing" || !element.write(out, item)) return false;
+      for (const item of items) if (isAbsent(item) || !element.write(out, item)) return false;
       return true;
     },
   };

@@ -3,7 +3,8 @@
 import { basename } from "node:path";
 import { throughPointers } from "../../compile/expression/access.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
-import { heldPointer, membersOf } from "../../compile/expression/layout.js";
+import { membersOf } from "../../compile/expression/layout.js";
+import { heldPointer } from "../../compile/expression/views.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import type { Value } from "../../model/value.js";
 import { FRAME_VARIABLES } from "../../trace/values/machine.js";

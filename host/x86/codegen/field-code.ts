@@ -1,17 +1,22 @@
 // Fills the fields of a record, in the layout of model/record-layout.ts.
 
 import { NATIVE } from "../../generated/layout.js";
-import { type LiveAddress, roundUp } from "../../model/address.js";
-import type { Field } from "../../model/probe.js";
-import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
+import { liveAddress, type LiveAddress, roundUp } from "../../model/address.js";
+import type { Field, WalkField } from "../../model/probe.js";
+import { layOut, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { EVENT_PC, plus, register, splitOffset } from "../../model/term.js";
 import { Label, loadInto } from "./assembler.js";
-import { type Failure, type HitFrame, RECORD_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { type Failure, type HitFrame, RECORD_REGISTER, ROOM_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { type EmitFields, walkerRoutine } from "./item-code.js";
 import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
 import type { TermCode } from "./term-code.js";
+import { callWalk } from "./walk-code.js";
 
 const COPY_SIZES = [8, 4, 2, 1];
+
+const emitItemFields: EmitFields = (frame, terms, fields, first) =>
+  new FieldCode(frame, terms, liveAddress(NATIVE.NO_CODE)).emitAll(fields, 0, first);
 
 export class FieldCode {
   constructor(
@@ -20,8 +25,40 @@ export class FieldCode {
     readonly pc: LiveAddress,
   ) {}
 
+  /** The body starts `start` bytes into the record. The fields before `first` are filled already. */
+  emitAll(fields: readonly Field[], start: number, first = 0): void {
+    const { offsets, fixedSize } = layOut(fields);
+    for (let index = first; index < fields.length; index++) {
+      const [field, offset] = [fields[index]!, start + offsets[index]!];
+      if (field.kind !== "walk") {
+        this.#emit(field, offset);
+        continue;
+      }
+      const upToHere = layOut(fields.slice(0, index + 1));
+      this.#walk(field, offset, start + fixedSize + upToHere.maxSize - upToHere.fixedSize);
+    }
+  }
+
+  /** Both offsets are from the start of the record. */
+  #walk({ walker, guard, arguments: given }: WalkField, offset: number, end: number): void {
+    const { frame, terms } = this;
+    const { code } = frame;
+    const done = new Label();
+    const failure = frame.failure(() => {
+      code.mov(rax, STATUS_FAILED);
+      code.mov(rdx, 0);
+      code.jmp(done);
+    });
+    if (guard.op !== "constant") terms.goOnIf(guard, failure.label());
+    const routine = walkerRoutine(frame, walker, given.length, emitItemFields);
+    callWalk(frame, routine, terms, given, failure, () => code.lea(ROOM_REGISTER, at(RECORD_REGISTER, end)));
+    code.bind(done);
+    code.mov(at(RECORD_REGISTER, offset), rdx);
+    code.mov(at(RECORD_REGISTER, offset + WORD), rax);
+  }
+
   /** `offset` is from the start of the record. */
-  emit(field: Field, offset: number): void {
+  #emit(field: Exclude<Field, WalkField>, offset: number): void {
     const { code } = this.frame;
     const first = at(RECORD_REGISTER, offset);
     const status = field.kind === "stack" ? first : at(RECORD_REGISTER, offset + WORD);
@@ -64,7 +101,7 @@ export class FieldCode {
   }
 
   /** Starts with the field's first word in rax, and leaves its status there. */
-  #capture(field: Exclude<Field, { kind: "word" }>, first: Memory, failure: Failure): void {
+  #capture(field: Exclude<Field, { kind: "word" | "walk" }>, first: Memory, failure: Failure): void {
     const { frame } = this;
     const { code } = frame;
     switch (field.kind) {
@@ -83,14 +120,32 @@ export class FieldCode {
         return frame.call("capture_bytes", TAIL_REGISTER, first, () => {
           this.terms.emit(field.length, failure);
           code.mov(rcx, field.limit);
-          code.cmp(rax, rcx);
-          code.emit("Cmova_r64_rm64", rax, rcx);
+          this.#takeLesser();
+          this.#keepWithinRoom();
         });
       case "text":
-        return frame.call("capture_text", TAIL_REGISTER, first, field.limit);
+        return frame.call("capture_text", TAIL_REGISTER, first, () => {
+          code.mov(rax, field.limit);
+          this.#keepWithinRoom();
+        });
       case "stack":
         return this.#stack(field.limit, failure);
     }
+  }
+
+  /** Of rax and rcx, into rax. */
+  #takeLesser(): void {
+    this.frame.code.cmp(rax, rcx);
+    this.frame.code.emit("Cmova_r64_rm64", rax, rcx);
+  }
+
+  /** Within an item, cuts the length in rax to the room that the walk has left. */
+  #keepWithinRoom(): void {
+    const { code, isInWalk } = this.frame;
+    if (!isInWalk) return;
+    code.mov(rcx, ROOM_REGISTER);
+    code.sub(rcx, TAIL_REGISTER);
+    this.#takeLesser();
   }
 
   /** From the address in rax. */

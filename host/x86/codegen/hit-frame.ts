@@ -6,6 +6,7 @@ import type { LiveAddress } from "../../model/address.js";
 import type { RuntimeSymbol } from "../../model/plan.js";
 import { WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS, type GeneralRegister } from "../../model/registers.js";
+import type { Term } from "../../model/term.js";
 import type { Throttle } from "./adaptive-sampling.js";
 import { type Assembler, type Condition, Label } from "./assembler.js";
 import { type HitStack, restoreFlags } from "./hit-stack.js";
@@ -63,6 +64,11 @@ export interface Failure {
 /** Leaves a value in rax. */
 export type Emitter = () => void;
 
+export interface TermEmitter {
+  /** Leaves the term's value in rax. */
+  emit(term: Term, failure: Failure): void;
+}
+
 /** A register or memory must be reached through one of the registers below, which a call keeps. */
 export type Argument = Emitter | Operand;
 
@@ -81,6 +87,10 @@ export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
 
 /** Where the next bytes of the record's tail go, or of a key. */
 export const TAIL_REGISTER = r13;
+
+/** Within a walk, which saves both: where the room for its items ends, and how many more steps it may take. */
+export const ROOM_REGISTER = r14;
+export const STEPS_REGISTER = r15;
 
 /** A frame that has saved these spares each call from doing so. */
 export const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
@@ -104,6 +114,12 @@ export class HitFrame {
   readonly #saved: Saved[] = [];
   readonly #skipped = new Label();
   #pushed = 0;
+  /** It is the frame of a walk's routine, whose caller has saved every register that a call may lose. */
+  isInWalk = false;
+
+  static ofWalk(code: Assembler, surroundings: Surroundings): HitFrame {
+    return Object.assign(new HitFrame(code, surroundings), { isInWalk: true });
+  }
 
   /** `isRoutine` says that many sites share the code, and come to it by `emitRoutineCall`. */
   constructor(
@@ -175,6 +191,28 @@ export class HitFrame {
     this.#pushed += size;
   }
 
+  get pushed(): number {
+    return this.#pushed;
+  }
+
+  /** Takes words of stack, and gives where each is from then on. */
+  allot(words: number): (index: number) => Memory {
+    this.reserve(words * WORD);
+    const pushed = this.#pushed;
+    return (index) => at(rsp, this.#pushed - pushed + index * WORD);
+  }
+
+  /** From a walk's routine. */
+  return(): void {
+    if (this.#pushed > 0) this.code.lea(rsp, at(rsp, this.#pushed));
+    this.code.emit("Retnq");
+  }
+
+  /** The registers that a call may lose, and that still hold the program's values. */
+  get unsavedClobbers(): Register[] {
+    return this.isInWalk ? [] : CALL_CLOBBERS.filter((name) => !this.#saved.includes(name)).map((it) => general[it]);
+  }
+
   /** Code that seldom runs. It starts, and must end, with the stack as it is now. */
   aside(emit: () => void, pushed = this.#pushed): Label {
     return this.code.defer(() => {
@@ -213,8 +251,8 @@ export class HitFrame {
   /** The result is in rax, and rdx too for an outcome. rcx is lost. */
   call(symbol: RuntimeSymbol, ...parameters: Argument[]): void {
     const registers = ARGUMENT_REGISTERS.map((name) => general[name]);
-    const clobbered = CALL_CLOBBERS.filter((name) => !this.#saved.includes(name));
-    for (const name of clobbered) this.push(general[name]);
+    const clobbered = this.unsavedClobbers;
+    for (const register of clobbered) this.push(register);
     // An emitter may read the program's registers, so none is overwritten until the last has run.
     const emitted = parameters.flatMap((emit, index) => (typeof emit === "function" ? [{ emit, index }] : []));
     const last = emitted.pop();
@@ -228,7 +266,7 @@ export class HitFrame {
     parameters.forEach((operand, index) => typeof operand !== "function" && this.code.mov(registers[index]!, operand));
     this.code.mov(rax, this.surroundings.addressOf(symbol));
     this.code.emit("Call_rm64", rax);
-    for (const name of clobbered.toReversed()) this.pop(general[name]);
+    for (const register of clobbered.toReversed()) this.pop(register);
   }
 
   /** Stores the time. rax and rdx are lost. */

@@ -122,7 +122,7 @@ class Hit {
 
   #write(numbersCall: boolean, isStamped: boolean): void {
     const { program, limit, stepping } = this.probe;
-    const { offsets, fixedSize, maxSize } = layOut(program.fields);
+    const { fixedSize, maxSize } = layOut(program.fields);
     const isFixed = !hasTail(program.fields);
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
 
@@ -131,7 +131,7 @@ class Hit {
     this.#stamp(isStamped);
     if (numbersCall) this.code.or(NUMBER_REGISTER, NATIVE.CALL_ENTRY_RECORDED);
     if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
-    program.fields.forEach((field, index) => fields.emit(field, RECORD.size + offsets[index]!));
+    fields.emitAll(program.fields, RECORD.size);
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
     this.#speculation?.countRecord();
     if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));

@@ -99,11 +99,6 @@ function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", kind: C
   frame.call(routine, kind.size, () => frame.code.mov(rax, rcx), kind.opener, digest, ...more);
 }
 
-function emitFields(fields: FieldCode, list: readonly Field[], start: number): void {
-  const { offsets } = layOut(list);
-  list.forEach((field, index) => fields.emit(field, start + offsets[index]!));
-}
-
 /** The trampoline body has read the clock if the call is timed. `isNumbered` says that its hits have set the number register. */
 export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, isNumbered: boolean): void {
   const { code } = frame;
@@ -133,9 +128,9 @@ export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, is
   code.mov(at(RECORD_REGISTER, OPEN_CALL.number), isNumbered ? NUMBER_REGISTER : 0);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.has_returned, 32), 0);
   if (kind.isCounted) emitSerial(frame, RECORD_REGISTER);
-  emitFields(new FieldCode(frame, terms, pc), kind.words, OPEN_CALL.size);
+  new FieldCode(frame, terms, pc).emitAll(kind.words, OPEN_CALL.size);
   if (hasTail(kind.kept)) code.lea(TAIL_REGISTER, at(RECORD_REGISTER, fixedEnd));
-  emitFields(new FieldCode(frame, terms, pc), kind.kept, keptStart);
+  new FieldCode(frame, terms, pc).emitAll(kind.kept, keptStart);
   if (hasTail(kind.kept)) {
     code.lea(rax, at(TAIL_REGISTER, -OPEN_CALL.size));
     code.sub(rax, RECORD_REGISTER);

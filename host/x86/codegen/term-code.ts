@@ -24,6 +24,7 @@ import { at, eax, edx, type Memory, rax, rcx, rdx, type Register, rsi } from "./
 import { emitBinary, emitUnary } from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
 import { emitTime } from "./time.js";
+import { emitSearch, IN_ROUTINE, type TermsWith } from "./walk-code.js";
 
 const SEARCH_ROUTINES = {
   startsWith: "text_starts_with",
@@ -43,7 +44,11 @@ export interface SiteContext {
   readonly isDeferred?: boolean;
   /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
   entrySlot(value: Term): number | undefined;
+  /** Within a walk: where each variable is. */
+  readonly variable?: (index: number) => Memory;
 }
+
+export const termsWith: TermsWith = (frame, variable) => new TermCode(frame, { ...IN_ROUTINE, variable });
 
 /** Into a register other than rdx, which is lost. The thread's writer has its memory already. */
 export function emitThreadMemory({ code, surroundings }: HitFrame, to: Register): void {
@@ -155,6 +160,11 @@ export class TermCode {
         return call ? this.#fromEntryProbe(call, term.value, failure) : this.#atEntry(term.value, failure);
       case "state":
         return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
+      case "variable":
+        return code.mov(rax, this.site.variable!(term.index));
+      case "search":
+        emitSearch(this.#frame, term, this, termsWith, failure);
+        return this.#failUnlessOk(failure);
       case "compareText":
         return this.#onTexts(term.ignoresCase ? "compare_caseless" : "compare_text", [term.left, term.right], failure);
       case "matchText":
@@ -285,7 +295,7 @@ export class TermCode {
     this.emit(condition, failure);
     code.test(rax, rax);
     code.jumpIf("e", isZero);
-    this.emit(then, failure);
+    if (this.#numbering.of(then) !== this.#numbering.of(condition)) this.emit(then, failure);
     code.jmp(done);
     code.bind(isZero);
     this.emit(otherwise, failure);

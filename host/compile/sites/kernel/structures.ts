@@ -1,5 +1,7 @@
 // The structures that common system calls take, as the kernel lays them out.
 
+import { load, plus } from "../../../model/term.js";
+import { linkToView, SELF } from "../../../model/view.js";
 import type { Member, StructType, Type, VariantsType } from "../../../model/type.js";
 import {
   arrayOf,
@@ -36,12 +38,13 @@ const timespec = struct("timespec", { tv_sec: LONG, tv_nsec: LONG });
 export const BUFFER: StructType = {
   ...iovec,
   name: "char []",
-  contents: {
-    element: { type: CHAR },
-    text: true,
-    pointerOffset: 0,
-    extent: { kind: "count", offset: VOID_POINTER.size },
-  },
+  printer: linkToView({
+    kind: "elements",
+    element: CHAR,
+    first: load(SELF),
+    length: load(plus(SELF, VOID_POINTER.size)),
+    isText: true,
+  }),
 };
 
 // prettier-ignore

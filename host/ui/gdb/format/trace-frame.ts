@@ -165,9 +165,7 @@ export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_
     return values;
   }
 
-  return (out, machine) => {
-    const start = openFrame(out, tracepoint);
-    if (unfilled) writeRegisters(out, machine, unfilled);
+  function writeFields(out: ByteWriter, machine: Machine): undefined {
     for (const field of machine.layout.memorySlots) {
       const length = machine.lengthOf(field);
       if (length <= 0) continue;
@@ -175,6 +173,13 @@ export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_
       word.load(machine.view, machine.start + field.offset, WORD);
       writeMemory(out, word, machine.bytes, from, from + length);
     }
+    if (machine.compiler.walks.length > 0) machine.visitAllItems((item) => writeFields(out, item));
+  }
+
+  return (out, machine) => {
+    const start = openFrame(out, tracepoint);
+    if (unfilled) writeRegisters(out, machine, unfilled);
+    writeFields(out, machine);
     if (variables.size > 0) writeVariables(out, valuesIn(machine));
     closeFrame(out, start);
   };

@@ -4,6 +4,7 @@ import { shapeOf } from "../../../compile/expression/shape.js";
 import { INT } from "../../../compile/expression/types.js";
 import { attempt, orNothing, SourceError } from "../../../compile/language/errors.js";
 import { type Action, parseExpression } from "../../../compile/language/tracepoint.js";
+import { usePrinters } from "../../../compile/printers/printers.js";
 import { ProbeSite } from "../../../compile/probe/collect.js";
 import { follow } from "../../../compile/probe/follow.js";
 import { liveAddress, roundUp } from "../../../model/address.js";
@@ -81,6 +82,7 @@ function globalAt(program: Program, address: bigint): string[] {
 /** The variables at the location's `globals` are collected too, even where no action names them. */
 function collectionAt(program: Program, { pc, isStep, location }: FrameSummary, actions: Action[]): Collection {
   const globals = isStep ? [] : location.globals;
+  usePrinters(program);
   const site = new ProbeSite({ kind: "address", scope: scopeAt(program, pc) });
   for (const action of actions) {
     const mistake = attempt(() => site.collect(action));

@@ -1,0 +1,67 @@
+// Finds an item of a container that takes a walk: m["key"], list[3] and set.contains(5).
+
+import { binary, select, substituted } from "../../model/arithmetic.js";
+import { DEFAULT_LIMITS } from "../../model/collection.js";
+import { missing, type Search, type Term, variable } from "../../model/term.js";
+import { inMemory, inWord, type Value } from "../../model/value.js";
+import { compared } from "./compare.js";
+import { Misuse, reasons } from "./errors.js";
+import { type Container, itemsOf, searchIn, sequenceOf } from "./layout.js";
+import { termsOfPlace } from "./places.js";
+import { countOf } from "./scalars.js";
+import { shapeOf } from "./shape.js";
+import { both, isZero, provided, ZERO } from "./terms.js";
+import { type Items, readsVariables } from "./views.js";
+import { walkOverElements } from "./walks.js";
+
+/** A printer's own variables would be taken for the item's. */
+function refuseVariables({ place }: Value): void {
+  if (termsOfPlace(place).some(readsVariables)) throw new Misuse("a printer can look up only a constant");
+}
+
+/** `test` is in terms of the item. Its parts that are of the site are worked out once, before the walk. */
+function matching(items: Items, test: Term): Search {
+  const sought: Term[] = [];
+  const matches = substituted(test, (part) => {
+    if (part.op === "constant" || part.op === "missing" || readsVariables(part)) return undefined;
+    return variable(items.walk.words + sought.push(part));
+  });
+  return { ...searchIn(items), sought, matches };
+}
+
+function valueFound({ item: { value } }: Items, search: Search, isNull: Term | undefined, why: string): Value {
+  const where = (holds: Term, term: Term): Term => provided(isNull ? both(isZero(isNull), holds) : holds, term, why);
+  const word = (term: Term): Term =>
+    substituted(term, (part) => (part.op === "variable" ? { ...search, gives: part.index } : undefined));
+  const { type, place, length } = value;
+  if (place.kind === "word") return { type, place: inWord(where({ ...search, isTest: true }, word(place.term))) };
+  if (place.kind !== "memory") return value;
+  // An item's address is never zero, so one search tells both whether it is there and where.
+  const address = word(place.address);
+  const found = provided(address, address, why);
+  const checked = isNull ? select(isNull, missing(why), found) : found;
+  return { type, place: inMemory(checked), ...(length && { length: word(length) }) };
+}
+
+/** By its key, or in a container that has none by its position. */
+export function lookedUp({ view, isNull }: Container<Items>, sought: Value): Value {
+  const { key } = view.item;
+  refuseVariables(sought);
+  const test = key ? compared("==", key, sought) : binary("equal", variable(view.walk.words), countOf(sought));
+  return valueFound(view, matching(view, test), isNull, key ? reasons.noSuchKey : reasons.outOfRange);
+}
+
+/** The items of any container but a text, those of an array too. */
+export function searchable(value: Value): Container<Items> | undefined {
+  const shape = sequenceOf(value) && shapeOf(value, DEFAULT_LIMITS);
+  if (shape?.kind !== "sequence") return itemsOf(value);
+  const call = walkOverElements(shape);
+  return call && { view: { kind: "items", ...call } };
+}
+
+/** 0 or 1: whether a map has this key, or another container this item. */
+export function holdsItem({ view, isNull }: Container<Items>, sought: Value): Term {
+  refuseVariables(sought);
+  const search = matching(view, compared("==", view.item.key ?? view.item.value, sought));
+  return select(isNull ?? ZERO, ZERO, { ...search, isTest: true });
+}

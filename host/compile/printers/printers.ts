@@ -1,0 +1,87 @@
+// Chooses the printer for each type: the user's, and then those that are built in.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { cached, onceEach } from "../../model/memo.js";
+import type { Type } from "../../model/type.js";
+import type { SourceLanguage } from "../../model/value.js";
+import type { Printed, TypeSource } from "../../model/view.js";
+import type { Program } from "../../symbols/program.js";
+import { BUILT_FILES } from "../../system/built-files.js";
+import type { PrintersFile } from "../plan-request.js";
+import { bindPrinter } from "./bind-printer.js";
+import { matches, normalName } from "./patterns.js";
+import { check, parsePrinters, PrinterMistake, type PrinterSyntax } from "./syntax.js";
+
+const BUILT_IN: Partial<Record<SourceLanguage, readonly string[]>> = {
+  "c++": ["libstdc++", "libc++"],
+  rust: ["rust"],
+  go: ["go"],
+};
+
+interface Printer extends PrinterSyntax {
+  readonly file: PrintersFile;
+}
+
+function printersIn(file: PrintersFile): Printer[] {
+  return parsePrinters(file.text).map((it) => ({ ...it, file, patterns: it.patterns.map(normalName) }));
+}
+
+const builtIn = new Map<string, Printer[]>();
+
+/** A unit that dwz made has no language, but the names of C++ tell themselves. */
+function builtInFor({ language, names: [name] }: TypeSource): Printer[] {
+  const isStandard = name!.startsWith("std::") && language !== "rust";
+  const files = isStandard ? BUILT_IN["c++"] : language === "c++" ? [] : language && BUILT_IN[language];
+  return (files ?? []).flatMap((library) => {
+    const path = join(BUILT_FILES.printers, `${library}.printers`);
+    return cached(builtIn, library, () => printersIn({ path, text: readFileSync(path, "utf8") }));
+  });
+}
+
+/** Throws for a mistake, with its line and column. */
+export const usersPrintersIn = onceEach((file: PrintersFile): Printer[] => {
+  try {
+    const printers = printersIn(file);
+    printers.forEach(check);
+    return printers;
+  } catch (error) {
+    throw error instanceof PrinterMistake ? error.in(file) : error;
+  }
+});
+
+interface Failure {
+  readonly mistake: PrinterMistake;
+  readonly file: PrintersFile;
+}
+
+/** That of the first printer that fits the type. Libraries change, so one name may have several. */
+function firstFitting(printers: readonly Printer[], type: Type, source: TypeSource): Printed | Failure | undefined {
+  let failure: Failure | undefined;
+  for (const name of source.names.map(normalName)) {
+    for (const printer of printers.filter(({ patterns }) => patterns.some((pattern) => matches(pattern, name)))) {
+      try {
+        const printed = bindPrinter(printer, type, source);
+        if (printed) return printed;
+      } catch (mistake) {
+        if (!(mistake instanceof PrinterMistake)) throw mistake;
+        failure = { mistake, file: printer.file };
+      }
+    }
+  }
+  return failure;
+}
+
+/** For the types that the program's modules have yet to show. `warn` is told of each whose layout is not known. */
+export function usePrinters(program: Program, files: readonly PrintersFile[] = [], warn?: (note: string) => void): void {
+  const own = files.flatMap(usersPrintersIn);
+  const print = (type: Type, source: TypeSource): Printed | undefined => {
+    const byUser = firstFitting(own, type, source);
+    if (byUser && "mistake" in byUser) throw byUser.mistake.in(byUser.file, `, in the printer for \`${type.name}\``);
+    const printed = byUser ?? firstFitting(builtInFor(source), type, source);
+    if (!printed || !("mistake" in printed)) return printed;
+    warn?.(`\`${type.name.replace(/<.*>/, "<…>")}\` is shown raw, since tracepin does not know its layout`);
+    return undefined;
+  };
+  for (const module of program.modules) module.types().printers = print;
+}

@@ -1,0 +1,130 @@
+// Reads the containers and pointers that a walk recorded. Each item is a snapshot in itself, with readers of its own.
+
+import { distinctNamer, type ItemsShape, type PointerShape } from "../../compile/expression/shape.js";
+import { targetWalk, type WalkCall } from "../../compile/expression/walks.js";
+import { cached } from "../../model/memo.js";
+import type { ItemProgram } from "../../model/probe.js";
+import { Absence, NOT_COLLECTED } from "./absence.js";
+import { plainText } from "./json.js";
+import type { Machine } from "./machine.js";
+import { Context, Length, type Reader } from "./reader-context.js";
+import { lasting, type NamedReading, type Reading } from "./reading.js";
+import type { FoundWalk } from "./term-compiler.js";
+
+interface ItemReader {
+  readonly context: Context;
+  readonly key: Reader | undefined;
+  readonly value: Reader;
+}
+
+/** They last. */
+interface Items {
+  readonly keys: Reading[];
+  readonly values: Reading[];
+  cut: boolean;
+}
+
+/** Finds the field that holds one container, and reads its items. */
+export class WalkReader {
+  readonly find: (machine: Machine) => FoundWalk | Absence;
+  readonly #readers = new Map<ItemProgram, ItemReader>();
+
+  constructor(
+    private readonly context: Context,
+    call: WalkCall,
+  ) {
+    this.find = context.compiler.walk(call.walk, call.arguments, !context.wasCollected);
+  }
+
+  /** No more than `most`. */
+  items({ holder, walk }: FoundWalk, most: number): Items {
+    const { context } = this;
+    const items: Items = { keys: [], values: [], cut: holder.isShort(walk.slot) };
+    let lastHasGaps = false;
+    const hasMore = holder.visitItems(walk, (item, program) => {
+      if (items.values.length === most || context.partsLeft-- <= 0) return true;
+      const reader = cached(this.#readers, program, () => this.#compile(item, program, walk.field.walker.depth));
+      Object.assign(reader.context, { gaps: 0, partsLeft: context.partsLeft });
+      if (reader.key) items.keys.push(lasting(reader.key.read(item)));
+      items.values.push(named(program, lasting(reader.value.read(item))));
+      context.partsLeft = reader.context.partsLeft;
+      lastHasGaps = reader.context.gaps > 0;
+      return undefined;
+    });
+    // The room ended within that item.
+    if (items.cut && lastHasGaps && items.values.length > 1) items.values.pop();
+    items.keys.splice(items.values.length);
+    items.cut ||= hasMore === true;
+    return items;
+  }
+
+  /** `size` is how many items the container says that it has. Any other number means that it was changing, or is corrupt. */
+  container(found: FoundWalk, isMap: boolean, size: number | undefined): Reading {
+    const { keys, values, cut: isShort } = this.items(found, size ?? Infinity);
+    const cut = isShort || values.length < (size ?? 0);
+    const [first] = [...keys, ...values];
+    // Parts that are all missing make one missing value.
+    if (first && [...keys, ...values].every(({ kind }) => kind === "missing")) return first;
+    if (!isMap) return { kind: "array", items: values, cut };
+    const distinct = distinctNamer();
+    const members = keys.map((key, index): NamedReading => [distinct(keyText(key)), values[index]!]);
+    return { kind: "record", members, keys, cut };
+  }
+
+  #compile({ compiler }: Machine, { key, value }: ItemProgram, depth: number): ItemReader {
+    const context = new Context(compiler, this.context.limits, true, this.context.shapeReader);
+    return { context, key: key && context.readerOf(key, depth), value: context.readerOf(value, depth) };
+  }
+}
+
+/** A value of a dynamic type is shown with that type's name. */
+function named({ name }: ItemProgram, reading: Reading): Reading {
+  if (name === undefined) return reading;
+  return { kind: "variant", name, fields: { kind: "record", members: [["0", reading]], cut: false } };
+}
+
+function keyText(key: Reading): string {
+  if (key.kind === "missing") return `<${key.why}>`;
+  return plainText(key) + (key.kind === "text" && key.cut ? "..." : "");
+}
+
+export class ItemsReader implements Reader {
+  readonly #walk: WalkReader;
+  readonly #size: Length;
+
+  constructor(
+    private readonly context: Context,
+    private readonly shape: ItemsShape,
+  ) {
+    this.#walk = new WalkReader(context, shape);
+    this.#size = new Length(context.compiler, shape.size);
+  }
+
+  read(machine: Machine): Reading {
+    const { size, item } = this.shape;
+    const found = this.#size.evaluate(machine) ?? this.#walk.find(machine);
+    if (found instanceof Absence) return this.context.absent(found);
+    return this.#walk.container(found, item.key !== undefined, size && this.#size.atMost(Infinity));
+  }
+}
+
+export class PointerReader implements Reader {
+  readonly #walk: WalkReader | undefined;
+  readonly #otherwise: Reader;
+
+  constructor(
+    private readonly context: Context,
+    { address, target }: PointerShape,
+    depth: number,
+  ) {
+    const { type, place } = target;
+    this.#walk = place.kind === "memory" ? new WalkReader(context, targetWalk(type, place.address)) : undefined;
+    this.#otherwise = context.readerOf(address, depth);
+  }
+
+  read(machine: Machine): Reading {
+    const found = this.#walk?.find(machine);
+    if (!found || found instanceof Absence) return this.#otherwise.read(machine);
+    return this.#walk!.items(found, 1).values[0] ?? this.context.absent(NOT_COLLECTED);
+  }
+}
