@@ -1,7 +1,13 @@
 // The type of a collected expression, for formats that have typed columns.
 
 import { elementAt } from "../compile/expression/layout.js";
-import { isContainer, MAX_CONTAINER_DEPTH, MAX_POINTER_DEPTH, type Shape, shapeOf } from "../compile/expression/shape.js";
+import {
+  isContainer,
+  MAX_CONTAINER_DEPTH,
+  MAX_POINTER_DEPTH,
+  type Shape,
+  shapeOf,
+} from "../compile/expression/shape.js";
 import { isSigned } from "../compile/expression/types.js";
 import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
@@ -27,13 +33,15 @@ function scalarType(type: Type): ValueType {
   if (type.kind === "float") return { kind: "float", size: type.format === "f32" ? 4 : 8 };
   if (type.kind === "enum") return { kind: "enum", type };
   if (type.kind === "integer" && type.role === "boolean") return { kind: "boolean" };
-  if ((type.kind === "integer" && (type.role === "unicode" || type.role === "time")) || type.size > WIDEST_INTEGER) return TEXT;
+  if ((type.kind === "integer" && (type.role === "unicode" || type.role === "time")) || type.size > WIDEST_INTEGER)
+    return TEXT;
   return { kind: "integer", size: 2 ** Math.ceil(Math.log2(type.size)), signed: isSigned(type) };
 }
 
 /** `within` are the types whose containers and pointers lead here. */
 function typeOfValue(value: Value, limits: CollectionLimits, within: readonly Type[], pointers: number): ValueType {
-  const inner = (part: Value, more = 0): ValueType => typeOfValue(part, limits, [...within, value.type], pointers + more);
+  const inner = (part: Value, more = 0): ValueType =>
+    typeOfValue(part, limits, [...within, value.type], pointers + more);
   const typeOfShape = (shape: Shape): ValueType => {
     // No column's type can hold itself.
     if (isContainer(shape) && (within.includes(value.type) || within.length >= MAX_CONTAINER_DEPTH)) return TEXT;

@@ -52,6 +52,10 @@ export function withDebugDirectories(command: Command): Command {
   return command.option("--debug-dir <dir>", "look for debug files here too, or take this one; repeatable", repeated);
 }
 
+export function withPrinters(command: Command): Command {
+  return command.option("--printers <file>", "show and compare types as this file says; repeatable", repeated);
+}
+
 export function withTypes(command: Command): Command {
   return command.option("--types <file>", "take types from a C header, or a file with DWARF; repeatable", repeated);
 }
@@ -125,5 +129,5 @@ export function withTracepoints(command: Command): Command {
     )
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
-  return withTypes(withTarget(command)).addHelpText("after", TRACEPOINT_HELP);
+  return withPrinters(withTypes(withTarget(command))).addHelpText("after", TRACEPOINT_HELP);
 }

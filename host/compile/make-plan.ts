@@ -31,7 +31,7 @@ import { choosePatching, type Patching } from "./guard-level.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type Placed, type RunPlan, SitePlanner } from "./patch-requests.js";
 import type { PlanSettings } from "./plan-request.js";
-import { usePrinters } from "./printers/printers.js";
+import { type Printer, usePrinters } from "./printers/printers.js";
 import { factsOf } from "./program-facts.js";
 import { forgetCode } from "../symbols/module-code.js";
 
@@ -45,6 +45,8 @@ export interface Compilation {
   /** By their numbers. */
   readonly specs: ReadonlyMap<number, TracepointSpec>;
   readonly settings: PlanSettings;
+  /** The user's own. */
+  readonly printers?: readonly Printer[] | undefined;
   readonly isStarting: boolean;
   /** The run is under way, so a tracepoint that does not fit is only a warning. */
   readonly isLate: boolean;
@@ -140,7 +142,7 @@ export function makePlan(compilation: Compilation): Plan {
   const { program, specs, settings, isLate, libraries } = compilation;
   const planner = new SitePlanner(compilation.isStarting);
   const warnings: string[] = [];
-  usePrinters(program, settings.printers, (note) => warnings.includes(note) || warnings.push(note));
+  usePrinters(program, compilation.printers, (note) => warnings.includes(note) || warnings.push(note));
   inspectForScripts(compilation);
   const compiledProbes = [...specs].flatMap(([number, spec]) => {
     try {

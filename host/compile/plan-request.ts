@@ -7,12 +7,6 @@ import type { PatchMethod } from "../model/raw-snapshot.js";
 import type { LoadedPlan } from "../model/relocation.js";
 import type { Tracepoints } from "./tracepoints.js";
 
-/** A file that `--printers` names. */
-export interface PrintersFile {
-  readonly path: string;
-  readonly text: string;
-}
-
 /** The options of a run that a plan depends on. */
 export interface PlanSettings {
   readonly method: "auto" | PatchMethod;
@@ -22,7 +16,6 @@ export interface PlanSettings {
   readonly followForks: boolean;
   readonly kernelReads: boolean;
   readonly agent: boolean;
-  readonly printers?: readonly PrintersFile[] | undefined;
 }
 
 export interface PlanRequest {

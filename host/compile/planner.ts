@@ -20,6 +20,7 @@ import { errors } from "./errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type BreakpointChooser, type Compilation, makePlan } from "./make-plan.js";
 import type { Planner, PlanRequest, PlanSettings } from "./plan-request.js";
+import { type Printer, readPrinters } from "./printers/printers.js";
 import { isCLibrary } from "./program-facts.js";
 import { recallPlan, storageKeyOf, storingOf } from "./stored-plans.js";
 import { prepareCode } from "../symbols/module-code.js";
@@ -32,6 +33,7 @@ const MOST_PROBES_FOR_A_COLLECTION = 1000;
 export interface PlannerOptions {
   readonly debugDirectories?: readonly string[] | undefined;
   readonly types?: readonly string[] | undefined;
+  readonly printers?: readonly string[] | undefined;
   /** @internal Learns of every module of the run. Its owner closes its files. */
   readonly symboliser?: Symboliser | undefined;
   /** @internal */
@@ -57,6 +59,7 @@ export class CachingPlanner implements Planner {
   readonly symboliser: Symboliser;
   readonly #files: ObjectFiles;
   readonly #typeFiles: TypeFiles;
+  readonly #printers: readonly Printer[];
   /** Those that were used last are at the end. */
   readonly #plans: Map<string, Plan>;
   /** To store a large plan would hold up the start, and to store a late one would hold up the program. */
@@ -65,6 +68,7 @@ export class CachingPlanner implements Planner {
   #mayCollectGarbage = false;
 
   constructor(private readonly options: PlannerOptions) {
+    this.#printers = options.printers?.flatMap(readPrinters) ?? [];
     this.#typeFiles = new TypeFiles(options.types ?? [], options.debugDirectories);
     this.symboliser = options.symboliser ?? newSymboliser(options.debugDirectories);
     this.#files = this.symboliser.files;
@@ -139,7 +143,8 @@ export class CachingPlanner implements Planner {
   }
 
   #plan(request: PlanRequest, isLate: boolean): LoadedPlan {
-    const key = `${isLate} ${keyOf(request)} ${this.#typeFiles.identity}`;
+    const printers = JSON.stringify([...new Set(this.#printers.map(({ file }) => file.text))]);
+    const key = `${isLate} ${keyOf(request)} ${this.#typeFiles.identity} ${printers}`;
     return this.#compiling(request, isLate, (compilation) => {
       const { image } = compilation.program;
       // A change of the tracepoints is planned once, and would only hold memory here.
@@ -171,8 +176,8 @@ export class CachingPlanner implements Planner {
     const libraries = request.libraries?.map(({ key }) => this.#files.withKey(key));
     const { chooseBreakpoints } = this.options;
     try {
-      const specs = tracepoints.inProcess();
-      return use({ pid, program, specs, settings, isStarting, isLate, leastGuard, libraries, chooseBreakpoints });
+      const asked = { specs: tracepoints.inProcess(), settings, printers: this.#printers };
+      return use({ pid, program, ...asked, isStarting, isLate, leastGuard, libraries, chooseBreakpoints });
     } finally {
       program.close();
     }

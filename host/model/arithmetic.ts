@@ -1,6 +1,15 @@
 // The meaning of each operator of a term, and constructors that work out at once what is already known.
 
-import { type BinaryOperator, constant, missing, plus, type Term, type Text, type UnaryOperator, ZERO } from "./term.js";
+import {
+  type BinaryOperator,
+  constant,
+  missing,
+  plus,
+  type Term,
+  type Text,
+  type UnaryOperator,
+  ZERO,
+} from "./term.js";
 
 export const DIVISION_BY_ZERO = "division by zero";
 

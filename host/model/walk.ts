@@ -29,6 +29,8 @@ export interface Walk {
   readonly name: string;
   /** How many words each item has. */
   readonly words: number;
+  /** Of a walk over an array, whose arguments are its address and length. A reader can take that walk by itself. */
+  readonly stride?: number | undefined;
   /** A trace leaves this out. The walk's arguments are the first variables. */
   readonly code?: { readonly variables: number; readonly steps: readonly Step[] } | undefined;
 }

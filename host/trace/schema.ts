@@ -63,7 +63,12 @@ const term: Codec<Term> = recursive(() => terms as Codec<Term>);
 const type: Codec<Type> = recursive(() => types);
 const place: Codec<Place> = recursive(() => places);
 
-const walk = object<Walk>({ name: string, words: between(1, MOST_ITEM_WORDS), code: leftOut as Codec<Walk["code"]> });
+const walk = object<Walk>({
+  name: string,
+  words: between(1, MOST_ITEM_WORDS),
+  stride: optional(natural),
+  code: leftOut as Codec<Walk["code"]>,
+});
 
 const text = union<Text, "kind">("kind", {
   literal: { bytes, length: optional(term) },
@@ -124,7 +129,12 @@ const terms = union<StoredTerm, "op">("op", {
 }, MOST_TERM);
 
 const link = linkTo("type", type) as Codec<TypeLink>;
-const printerLink = optional(linkTo("printed", recursive((): Codec<Printed> => printed)) as Codec<PrinterLink>);
+const printerLink = optional(
+  linkTo(
+    "printed",
+    recursive((): Codec<Printed> => printed),
+  ) as Codec<PrinterLink>,
+);
 /** Most types have no printer, and those take no node for one. */
 const printer: typeof printerLink = {
   write: (it, writer) => printerLink.write(followPrinter(it) && it, writer),

@@ -41,6 +41,8 @@ export interface TraceOptions {
   readonly debugDirectories?: readonly string[] | undefined;
   /** C headers, or files with DWARF, that give types to code that has none. */
   readonly types?: readonly string[] | undefined;
+  /** Files that say how to show the program's own types. */
+  readonly printers?: readonly string[] | undefined;
   /** Traces the process's descendants too: those that it has and those to come, across exec. */
   readonly followForks?: boolean | undefined;
   /** Also places the tracepoints in libraries that are loaded later. One that matches nothing yet is no error. */
@@ -102,6 +104,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   stringSize: DEFAULT_LIMITS.stringSize,
   debugDirectories: [],
   types: [],
+  printers: [],
   followForks: false,
   pending: false,
   agent: false,

@@ -11,7 +11,7 @@ import { Program } from "../../host/symbols/program.js";
 import { CHUNK_HEADER_SIZE, parseChunkHeader, PREAMBLE_SIZE } from "../../host/trace/chunk.js";
 import { decodeNote, encodeNote } from "../../host/trace/schema.js";
 import { compile } from "../support/compile.js";
-import { record, tracepin } from "../support/tracepin.js";
+import { newTracePath, record, tracepin } from "../support/tracepin.js";
 
 const SAMPLES = join(import.meta.dirname, "samples/format-3");
 const NAMES = readdirSync(SAMPLES).flatMap((file) => /^(.*)\.trace$/.exec(file)?.[1] ?? []);
@@ -34,6 +34,8 @@ function rawNote(note: Buffer) {
   const values = nodes.map(() => ({}));
   nodes.forEach(({ object, list, map, lazy }, index) => {
     for (const [name, slot] of Object.entries(object ?? list ?? map ?? { lazy: lazy === null ? null : [lazy] })) {
+      // A container's `contents` become its `printer`. That the two mean the same is tested by the copy's values.
+      if (name === "contents" || name === "printer") continue;
       if (!Array.isArray(slot)) values[index][name] = slot;
       // Where a variable served as a value, the release wrote its name and home too. No reader uses them.
       else values[index][name] = name === "value" ? withoutName(values[slot[0]]) : values[slot[0]];
@@ -59,6 +61,12 @@ test.each(NAMES)("the sample %s is printed as its release printed it", (name) =>
 test.each(NAMES)("the notes of the sample %s are written again as its release wrote them", (name) => {
   for (const note of notesIn(join(SAMPLES, `${name}.trace`)))
     expect(rawNote(encodeNote(decodeNote(note)))).toEqual(rawNote(note));
+});
+
+test.each(NAMES)("a copy of the sample %s in the present format has the same values", (name) => {
+  const [trace, copy] = [join(SAMPLES, `${name}.trace`), newTracePath()];
+  expect(tracepin(["export", "--format", "tpin", "-o", copy, trace]).status).toBe(0);
+  expect(tracepin(["dump", "--json", copy])).toEqual(tracepin(["dump", "--json", trace]));
 });
 
 test("a fresh trace has the names of the format", () => {

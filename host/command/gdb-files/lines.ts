@@ -1,7 +1,7 @@
 // The text of a command file, cut into commands and their parts.
 
-import { closeSync, openSync, readSync } from "node:fs";
 import { cutAt } from "../../compile/language/splitting.js";
+import { readAtMost } from "../../system/bounded-read.js";
 import { errors } from "./errors.js";
 
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
@@ -13,22 +13,15 @@ export interface CommandLine {
   readonly rest: string;
 }
 
-/** A pipe has no size to ask for, so this reads up to the limit. */
 function readText(path: string): string {
-  const bytes = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
-  let size = 0;
+  let bytes: Buffer | undefined;
   try {
-    const descriptor = openSync(path, "r");
-    try {
-      for (let got = 1; got > 0; size += got) got = readSync(descriptor, bytes, size, bytes.length - size, null);
-    } finally {
-      closeSync(descriptor);
-    }
+    bytes = readAtMost(path, MAX_FILE_BYTES);
   } catch (error) {
     throw errors.unreadable(path, error);
   }
-  if (size > MAX_FILE_BYTES) throw errors.tooLarge(path, MAX_FILE_BYTES);
-  const text = new TextDecoder().decode(bytes.subarray(0, size));
+  if (!bytes) throw errors.tooLarge(path, MAX_FILE_BYTES);
+  const text = new TextDecoder().decode(bytes);
   if (text.includes("\0")) throw errors.notText(path);
   return text;
 }

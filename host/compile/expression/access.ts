@@ -22,7 +22,17 @@ import {
 import { computed, onwards, placeProvided, pointerAt, slice } from "./places.js";
 import { countOf, integerOf, truthOf } from "./scalars.js";
 import { type GlobalScope, staticMembersOf } from "./static-members.js";
-import { arrayOf, INT, isArithmetic, isIncomplete, isIntegral, isScalar, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
+import {
+  arrayOf,
+  INT,
+  isArithmetic,
+  isIncomplete,
+  isIntegral,
+  isScalar,
+  UNSIGNED_LONG,
+  WORD_BITS,
+  WORD_BYTES,
+} from "./types.js";
 import { isNegative, isZero, scaled, ZERO } from "./terms.js";
 import { contentsOf, MAX_VIEWS_IN_A_ROW, methodAt, operandOf, payloadOf } from "./views.js";
 
@@ -169,7 +179,8 @@ export function memberOf(value: Value, name: string, scope?: GlobalScope, depth 
   const printed = shown.find((other) => other.name === name);
   if (printed) return printed.value;
   const operand = operandOf({ type, place }) ?? viewedBase({ type, place });
-  if (operand && depth < MAX_VIEWS_IN_A_ROW && !isArithmetic(operand.type)) return memberOf(operand, name, scope, depth + 1);
+  if (operand && depth < MAX_VIEWS_IN_A_ROW && !isArithmetic(operand.type))
+    return memberOf(operand, name, scope, depth + 1);
   const names = [...shown, ...members].map((other) => other.name);
   throw misuse.unknownMember(type, name, names);
 }

@@ -299,4 +299,3 @@ export function downcast(pointer: Value, to: PointerType): Value | undefined {
   if (base.address.value === 0n) return undefined;
   return unlessNull(pointer, to, binary("subtract", integerOf(pointer), base.address));
 }
-

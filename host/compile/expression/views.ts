@@ -120,7 +120,7 @@ export function contentsOf(value: Value): Contents | undefined {
     if (!inner) break;
     view = inner;
   }
-  if (view?.kind === "choice" && view.then.kind === "null") 
+  if (view?.kind === "choice" && view.then.kind === "null")
     return { view: view.otherwise, isNull: view.condition, word: view.then.word };
   return view && { view };
 }

@@ -22,8 +22,14 @@ const MOST_UNROLLED = 4n;
 const [ADDRESS, LEFT] = [variable(0), variable(1)];
 const YIELD_ADDRESS: Step = { kind: "yield", words: [ADDRESS] };
 
-function walkTo(type: Type, name: string, variables: number, steps: readonly Step[]): Omit<WalkCall, "arguments"> {
-  const walk = { name: `${name} ${type.name}`, words: 1, code: { variables, steps } };
+function walkTo(
+  type: Type,
+  name: string,
+  variables: number,
+  steps: readonly Step[],
+  stride?: number,
+): Omit<WalkCall, "arguments"> {
+  const walk = { name: `${name} ${type.name}`, words: 1, stride, code: { variables, steps } };
   return { walk, item: { value: { type, place: inMemory(ADDRESS) } } };
 }
 
@@ -33,13 +39,15 @@ const overElements = onceEach((element: Type) => {
     { kind: "set", variable: 0, term: offsetBy(ADDRESS, element.size) },
     { kind: "set", variable: 1, term: offsetBy(LEFT, -1) },
   ];
-  return walkTo(element, "each", 2, [{ kind: "while", condition: LEFT, body }]);
+  return walkTo(element, "each", 2, [{ kind: "while", condition: LEFT, body }], element.size);
 });
 
 const toTarget = onceEach((target: Type) => walkTo(target, "one", 1, [YIELD_ADDRESS]));
 
 export function walkOverElements({ element, place, length, dimensions }: SequenceShape): WalkCall | undefined {
-  return place.kind !== "memory" || dimensions ? undefined : { ...overElements(element), arguments: [place.address, length] };
+  return place.kind !== "memory" || dimensions
+    ? undefined
+    : { ...overElements(element), arguments: [place.address, length] };
 }
 
 /** The walk that a probe takes where the elements lead to more memory. */

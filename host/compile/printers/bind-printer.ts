@@ -55,7 +55,10 @@ function nanoseconds(value: Value, role: IntegerType["role"]): View {
 /** A C++ tuple has a base for each element, whose first template argument numbers it. An empty element is a base of that. */
 function tupleElements({ type, place }: Value, base: string): NamedValue[] {
   if (type.kind !== "struct") return [];
-  const parts = type.members.map((it) => ({ ...it, value: { type: it.type, place: slice(place, it.offset, it.type.size) } }));
+  const parts = type.members.map((it) => ({
+    ...it,
+    value: { type: it.type, place: slice(place, it.offset, it.type.size) },
+  }));
   const [, template, name] = /(\w+)<(\d+)/.exec(type.name.split(",", 1)[0]!) ?? [];
   if (template === base && parts[0]) return [{ name: name!, value: referent(parts[0].value) }];
   return parts.flatMap((it) => (it.base ? tupleElements(it.value, base) : []));
@@ -86,7 +89,8 @@ function viewOfCommand({ at, name, operands }: Command, scope: PrinterScope): Vi
     case "array": {
       const { target: element, address } = scope.evaluate(first, pointerIn);
       const isText = name === "text" && element.kind === "integer" && element.size === 1;
-      if (element.kind === "void") throw new PrinterMistake(first.at, misuse.voidPointer().message, misuse.voidPointer().hints);
+      if (element.kind === "void")
+        throw new PrinterMistake(first.at, misuse.voidPointer().message, misuse.voidPointer().hints);
       return { kind: "elements", element, first: address, length: scope.evaluate(second, numberIn), isText };
     }
     case "pointer":
@@ -132,7 +136,8 @@ class PrinterBinder {
     const { scope, members, size } = progress;
     const [statement, ...rest] = block;
     if (!statement) return members.length > 0 ? { kind: "record", members } : undefined;
-    if (++this.#bound > MOST_STATEMENTS_BOUND) throw new PrinterMistake(statement.at, "this printer has too many branches");
+    if (++this.#bound > MOST_STATEMENTS_BOUND)
+      throw new PrinterMistake(statement.at, "this printer has too many branches");
     switch (statement.kind) {
       case "let":
         return this.view(rest, { ...progress, scope: scope.with(statement.name, scope.value(statement.value)) });
@@ -169,7 +174,8 @@ class PrinterBinder {
     const [then, otherwise] = [branch(statement.then), branch(statement.otherwise)];
     if (!then || !otherwise) throw new PrinterMistake(statement.at, "one way through this `if` shows nothing");
     // Operators look for the null case first.
-    if (otherwise.kind === "null") return { kind: "choice", condition: isZero(condition), then: otherwise, otherwise: then };
+    if (otherwise.kind === "null")
+      return { kind: "choice", condition: isZero(condition), then: otherwise, otherwise: then };
     return { kind: "choice", condition, then, otherwise };
   }
 }

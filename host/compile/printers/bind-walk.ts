@@ -25,7 +25,9 @@ function wordOf(value: Value): { type: Type; term: Term } {
   const operand = decayed(value);
   const { type } = operand;
   if (type.size > WORD_BYTES || (type.kind !== "pointer" && !isIntegral(type)))
-    throw new Misuse(`a variable holds an integer or a pointer, and this is \`${type.name}\``, ["`let` names anything"]);
+    throw new Misuse(`a variable holds an integer or a pointer, and this is \`${type.name}\``, [
+      "`let` names anything",
+    ]);
   const wide = type.size < WORD_BYTES || isSigned(type) ? LONG : UNSIGNED_LONG;
   return { type: type.kind === "pointer" ? type : wide, term: integerOf(operand) };
 }
@@ -34,9 +36,11 @@ function wordOf(value: Value): { type: Type; term: Term } {
 function yielded(value: Value, words: Term[]): Value {
   const { type, place, length } = value;
   const word = (term: Term): Term => variable(words.push(term) - 1);
-  if (place.kind === "memory")
+  const isWord = isScalar(type) && type.size <= WORD_BYTES;
+  // The object's own members may be in registers.
+  if (place.kind === "memory" && !(isWord && offsetInSelf(place.address) !== undefined))
     return { type, place: inMemory(word(place.address)), ...(length && { length: word(length) }) };
-  if (!isScalar(type) || type.size > WORD_BYTES) throw new Misuse("an item is in memory, or is a number or a pointer");
+  if (!isWord) throw new Misuse("an item is in memory, or is a number or a pointer");
   return { type, place: inWord(word(integerOf(value))) };
 }
 
@@ -61,7 +65,11 @@ class WalkBinder {
     return [...this.#statement(statement, scope), ...this.block(rest, scope)];
   }
 
-  #declare(name: string, first: ExpressionText, scope: PrinterScope): { index: number; term: Term; inner: PrinterScope } {
+  #declare(
+    name: string,
+    first: ExpressionText,
+    scope: PrinterScope,
+  ): { index: number; term: Term; inner: PrinterScope } {
     const { type, term } = scope.evaluate(first, wordOf);
     const index = this.variables++;
     if (index > MOST_VARIABLES) throw new PrinterMistake(first.at, `a printer has at most ${MOST_VARIABLES} variables`);
@@ -76,7 +84,8 @@ class WalkBinder {
       case "if": {
         const condition = scope.evaluate(statement.condition, isTrue);
         // The branch that a type does not take may name members that the type lacks.
-        if (condition.op === "constant") return this.block(condition.value ? statement.then : statement.otherwise, scope);
+        if (condition.op === "constant")
+          return this.block(condition.value ? statement.then : statement.otherwise, scope);
         const [then, otherwise] = [this.block(statement.then, scope), this.block(statement.otherwise, scope)];
         return [{ kind: "if", condition, then, otherwise }];
       }
@@ -93,7 +102,8 @@ class WalkBinder {
         return [{ kind: "tree", variable: index, root, left: left.term, right: right.term, body }];
       }
       default:
-        if (statement.kind === "command" && ["item", "entry"].includes(statement.name)) return [this.#yield(statement, scope)];
+        if (statement.kind === "command" && ["item", "entry"].includes(statement.name))
+          return [this.#yield(statement, scope)];
         throw new PrinterMistake(at, "this must come before the printer's variables, loops and items");
     }
   }
@@ -163,5 +173,11 @@ export function bindWalk(block: Block, scope: PrinterScope, size: Term | undefin
   // The first pass counts the arguments, which come before the variables.
   withArguments(0);
   const code = { variables: given.size + binder.variables - 1, steps: withArguments(given.size - 1) };
-  return { kind: "items", walk: { name: scope.self.type.name, words, code }, arguments: [...given.values()], size, item };
+  return {
+    kind: "items",
+    walk: { name: scope.self.type.name, words, code },
+    arguments: [...given.values()],
+    size,
+    item,
+  };
 }

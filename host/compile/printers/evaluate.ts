@@ -176,7 +176,8 @@ class Evaluation {
 
   #call(node: SyntaxOf<"call">): Syntax {
     const { callee, operands } = node;
-    const [signature, apply] = Object.entries(FUNCTIONS).find(([it]) => callee.kind === "name" && it.startsWith(`${callee.name}(`)) ?? [];
+    const [signature, apply] =
+      Object.entries(FUNCTIONS).find(([it]) => callee.kind === "name" && it.startsWith(`${callee.name}(`)) ?? [];
     if (signature && apply) {
       if (operands.length !== signature.split(",").length) throw new Misuse(`this is written \`${signature}\``);
       return this.#named(apply(this, operands as Operands), node.at);

@@ -2,16 +2,20 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { cached, onceEach } from "../../model/memo.js";
+import { TracepinError } from "../../model/error.js";
+import { cached } from "../../model/memo.js";
 import type { Type } from "../../model/type.js";
 import type { SourceLanguage } from "../../model/value.js";
 import type { Printed, TypeSource } from "../../model/view.js";
 import type { Program } from "../../symbols/program.js";
+import { readAtMost } from "../../system/bounded-read.js";
 import { BUILT_FILES } from "../../system/built-files.js";
-import type { PrintersFile } from "../plan-request.js";
+import { describeSystemError } from "../../system/errno.js";
 import { bindPrinter } from "./bind-printer.js";
 import { matches, normalName } from "./patterns.js";
-import { check, parsePrinters, PrinterMistake, type PrinterSyntax } from "./syntax.js";
+import { check, parsePrinters, PrinterMistake, type PrintersFile, type PrinterSyntax } from "./syntax.js";
+
+const MAX_FILE_BYTES = 1 << 20;
 
 const BUILT_IN: Partial<Record<SourceLanguage, readonly string[]>> = {
   "c++": ["libstdc++", "libc++"],
@@ -19,7 +23,7 @@ const BUILT_IN: Partial<Record<SourceLanguage, readonly string[]>> = {
   go: ["go"],
 };
 
-interface Printer extends PrinterSyntax {
+export interface Printer extends PrinterSyntax {
   readonly file: PrintersFile;
 }
 
@@ -39,8 +43,21 @@ function builtInFor({ language, names: [name] }: TypeSource): Printer[] {
   });
 }
 
+function readFile(path: string): PrintersFile {
+  let bytes: Buffer | undefined;
+  try {
+    bytes = readAtMost(path, MAX_FILE_BYTES);
+  } catch (error) {
+    throw new TracepinError("file", `cannot read ${path}: ${describeSystemError(error)}`);
+  }
+  if (!bytes) throw new TracepinError("file", `${path} has more than ${MAX_FILE_BYTES} bytes, the most for printers`);
+  if (bytes.includes(0)) throw new TracepinError("file", `${path} is not UTF-8 text`);
+  return { path, text: new TextDecoder().decode(bytes) };
+}
+
 /** Throws for a mistake, with its line and column. */
-export const usersPrintersIn = onceEach((file: PrintersFile): Printer[] => {
+export function readPrinters(path: string): Printer[] {
+  const file = readFile(path);
   try {
     const printers = printersIn(file);
     printers.forEach(check);
@@ -48,7 +65,7 @@ export const usersPrintersIn = onceEach((file: PrintersFile): Printer[] => {
   } catch (error) {
     throw error instanceof PrinterMistake ? error.in(file) : error;
   }
-});
+}
 
 interface Failure {
   readonly mistake: PrinterMistake;
@@ -73,8 +90,7 @@ function firstFitting(printers: readonly Printer[], type: Type, source: TypeSour
 }
 
 /** For the types that the program's modules have yet to show. `warn` is told of each whose layout is not known. */
-export function usePrinters(program: Program, files: readonly PrintersFile[] = [], warn?: (note: string) => void): void {
-  const own = files.flatMap(usersPrintersIn);
+export function usePrinters(program: Program, own: readonly Printer[] = [], warn?: (note: string) => void): void {
   const print = (type: Type, source: TypeSource): Printed | undefined => {
     const byUser = firstFitting(own, type, source);
     if (byUser && "mistake" in byUser) throw byUser.mistake.in(byUser.file, `, in the printer for \`${type.name}\``);

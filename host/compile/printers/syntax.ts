@@ -6,9 +6,13 @@ import { didYouMean, Misuse } from "../expression/errors.js";
 import { attempt, describeUnexpected, excerpt, namesOfExpected, SourceError } from "../language/errors.js";
 import type { Syntax } from "../language/syntax.js";
 import { parseExpression } from "../language/tracepoint.js";
-import type { PrintersFile } from "../plan-request.js";
 
 const MAX_NESTING = 50;
+
+export interface PrintersFile {
+  readonly path: string;
+  readonly text: string;
+}
 
 /** `at` is an offset in the file. */
 export interface ExpressionText {
@@ -75,7 +79,10 @@ export class PrinterMistake extends Error {
     const lines = text.slice(0, this.at).split("\n");
     const [before, [after = ""]] = [lines.at(-1)!, text.slice(this.at).split("\n", 1)];
     const where = `${path}:${lines.length}:${[...before].length + 1}`;
-    return new TracepinError("syntax", `${where}: ${this.message}${context}`, [...excerpt(before, after), ...this.hints]);
+    return new TracepinError("syntax", `${where}: ${this.message}${context}`, [
+      ...excerpt(before, after),
+      ...this.hints,
+    ]);
   }
 }
 

@@ -256,9 +256,9 @@ class Follower {
     if (shape.dimensions && isIncomplete(part.value.type)) return this.#strided(shape, shape.dimensions, part);
     if (expandedSize(length) > LONGEST_REPEATED_TERM) this.list.hold(length);
     else this.list.need(length, part.guard);
-    const call = leadsElsewhere(element) ? elementsWalk(shape) : undefined;
-    if (call) return this.#walk(call, atMost(length, limit), { ...part, depth });
     const size = this.#affordable(atMost(length, limit) * element.size, part);
+    const call = size <= this.#room && leadsElsewhere(element) ? elementsWalk(shape) : undefined;
+    if (call) return this.#walk(call, atMost(length, limit), { ...part, depth });
     this.#bytes(place, scaled(length, element.size), size, part.guard);
     if (size > 0) this.#elements(shape, Math.ceil(size / element.size), { ...part, depth });
   }

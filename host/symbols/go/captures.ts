@@ -24,7 +24,9 @@ const offsetOf = (die: Die): number => die.number(AT.goClosureOffset) ?? 0;
 
 /** Go never works on the address of such a value unless the source does, and then it captures it by reference. */
 const staysInRegisters = (type: Type): boolean =>
-  type.kind === "struct" ? type.contents !== undefined : type.kind !== "array";
+  type.kind === "struct"
+    ? ["str", "array"].includes(type.members[0]?.name ?? "") && type.members[1]?.name === "len"
+    : type.kind !== "array";
 
 export class Captures {
   constructor(

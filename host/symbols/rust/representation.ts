@@ -3,7 +3,7 @@
 
 import { roundUp } from "../../model/address.js";
 import type { StructType, Type, VariantsType } from "../../model/type.js";
-import { alignmentOf } from "../scope/calling-convention.js";
+import { alignmentOf } from "../types/origins.js";
 
 export interface Scalar {
   readonly offset: number;

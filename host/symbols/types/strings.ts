@@ -13,7 +13,8 @@ const LAYOUTS: Partial<Record<string, { words: number; members: Record<string, T
 
 /** clang leaves the definition of std::string to the library, whose ABI fixes its layout. */
 export function undefinedString(name: string): StructType | undefined {
-  const [, abi = ""] = /^std::(\w+)::basic_string<char, std::(\w+::)?char_traits<char>, std::(\w+::)?allocator<char> ?>$/.exec(name) ?? [];
+  const [, abi = ""] =
+    /^std::(\w+)::basic_string<char, std::(\w+::)?char_traits<char>, std::(\w+::)?allocator<char> ?>$/.exec(name) ?? [];
   const layout = LAYOUTS[abi];
   if (!layout) return undefined;
   const members = Object.entries(layout.members).map(([name, type], at) => ({ name, type, offset: at * ADDRESS_SIZE }));

@@ -226,7 +226,9 @@ export class TypeReader {
     const qualified = name.replace(/^(struct|class|union|enum) /, "");
     const own = near.unit.language() === "go" ? qualified : qualified.replace(/^([^<]*::)/, "");
     for (const unit of [near.unit, ...this.units()]) {
-      const named = [...RECORD_TAGS, TAG.typedef, TAG.enumerationType, TAG.baseType].flatMap((tag) => unit.outline().named(tag, own));
+      const named = [...RECORD_TAGS, TAG.typedef, TAG.enumerationType, TAG.baseType].flatMap((tag) =>
+        unit.outline().named(tag, own),
+      );
       const found = named.find((it) => !it.isDeclaration && qualifiedName(it) === qualified);
       if (found) return this.typeOf(found);
     }

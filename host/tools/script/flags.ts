@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { lazily, repeated, waitingWhenFull, withTarget, withTypes } from "../../command/options.js";
+import { lazily, repeated, waitingWhenFull, withPrinters, withTarget, withTypes } from "../../command/options.js";
 
 /** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
 export type ScriptPart = { readonly text: string } | { readonly path: string };
@@ -32,7 +32,7 @@ export function defineScriptCommand(tracepin: Command): void {
     .addOption(new Option("-b <size>").hideHelp())
     .addOption(new Option("-e <text>").hideHelp())
     .option("--json", "print one JSON object for each row of an aggregation");
-  waitingWhenFull(withTypes(withTarget(command))).addHelpText("after", SCRIPT_HELP);
+  waitingWhenFull(withPrinters(withTypes(withTarget(command)))).addHelpText("after", SCRIPT_HELP);
   const run = lazily(() => import("./command.js"));
   command.action((operands: string[], flags: object) => run(parts, operands, flags));
 }

@@ -121,7 +121,10 @@ export class Machine extends Body {
   }
 
   /** Stands another machine at each item that a walk recorded, until `visit` gives an answer. */
-  visitItems<T>({ slot, field }: WalkSlot, visit: (item: Machine, program: ItemProgram) => T | undefined): T | undefined {
+  visitItems<T>(
+    { slot, field }: WalkSlot,
+    visit: (item: Machine, program: ItemProgram) => T | undefined,
+  ): T | undefined {
     const item = new Machine(undefined);
     const programAt = programsOf(field.walker);
     const end = this.startOf(slot) + this.lengthOf(slot);
@@ -135,6 +138,11 @@ export class Machine extends Body {
       if (answer !== undefined) return answer;
     }
     return undefined;
+  }
+
+  /** One that holds nothing itself, and asks this one for memory. */
+  forSearch(variables: bigint[]): Machine {
+    return Object.assign(new Machine(undefined), { search: { variables, searcher: this } });
   }
 
   /** As `visitItems`, for those of every walk, but not for the items within those. */

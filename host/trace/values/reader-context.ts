@@ -20,6 +20,8 @@ export const MOST_PARTS = 4 * MAX_SNAPSHOT_BYTES;
 /** Printers that show their own types could otherwise make readers without end. */
 const MOST_PRINTED_RECORDS = 1 << 14;
 
+export const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.cause === NOT_COLLECTED;
+
 export class Context {
   /** How many parts were found not to have been collected, in the reading at hand. */
   gaps = 0;

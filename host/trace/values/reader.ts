@@ -29,7 +29,7 @@ import { entryCollectionOf, Machine } from "./machine.js";
 import {
   allLasting, lasting, type NamedReading, type Reading, ScalarReading, scalarReading, Spellings, type StackReading, TextReading,
 } from "./reading.js";
-import { Context, Length, MOST_PARTS, type Reader } from "./reader-context.js";
+import { Context, isGap, Length, MOST_PARTS, type Reader } from "./reader-context.js";
 import { stackOf } from "./stack.js";
 import {
   compilerOf,
@@ -233,8 +233,6 @@ class SequenceReader implements Reader {
     return (this.#elements[index] = this.context.readerOf(elementAt(this.shape, constant(index)), this.depth));
   }
 }
-
-const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.cause === NOT_COLLECTED;
 
 class RecordReader implements Reader {
   readonly #reading: { kind: "record"; members: Slot[]; cut: boolean };

@@ -8,11 +8,12 @@ import { cached, onceEach } from "../../model/memo.js";
 import type { Field, WalkField } from "../../model/probe.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
-import { type Search, splitOffset, type Term, TermNumbering, type Text, variable } from "../../model/term.js";
+import { splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
 import type { Walk } from "../../model/walk.js";
 import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
 import { BodyLayout, type FieldSlot, type KnownBytes, NONE } from "./body.js";
 import type { Machine } from "./machine.js";
+import { searchCode } from "./recorded-walks.js";
 import { compare, measure, positionOf } from "./text-terms.js";
 
 /** Leaves a term's word in the machine's halves, or else says why there is none. */
@@ -111,23 +112,6 @@ export interface WalkSlot {
   readonly slot: FieldSlot;
 }
 
-/** A walk that a snapshot holds, in its own body or in that of an item. */
-export interface FoundWalk {
-  readonly holder: Machine;
-  readonly walk: WalkSlot;
-}
-
-/** Finds a walk by the values of its arguments, for a container that an expression reached by another way than the probe. */
-function walkByValues(holder: Machine, name: string, wanted: readonly (bigint | Absence)[]): FoundWalk | undefined {
-  const walk = holder.compiler.walks.find(
-    ({ field, slot }) =>
-      field.walker.walk.name === name &&
-      holder.lengthOf(slot) !== NONE &&
-      field.arguments.every((term, index) => holder.evaluate(term) === wanted[index]),
-  );
-  return walk ? { holder, walk } : holder.visitAllItems((item) => walkByValues(item, name, wanted));
-}
-
 /** A memory field, and its address as an offset from some term. */
 interface Extent {
   readonly field: Field;
@@ -205,44 +189,10 @@ export class TermCompiler {
     };
   }
 
-  /** `looksFurther` finds it too where the probe worked its arguments out otherwise, which takes longer. */
-  walk(
-    { name }: Walk,
-    given: readonly Term[],
-    looksFurther: boolean,
-  ): (machine: Machine) => FoundWalk | Absence {
+  /** The fields that take this walk with just these terms as its arguments. */
+  walksOf({ name }: Walk, given: readonly Term[]): WalkSlot[] {
     const keyOf = (terms: readonly Term[]): string => terms.map((term) => this.#numbering.of(term)).join();
-    const own = this.walks.filter(({ field }) => field.walker.walk.name === name && keyOf(field.arguments) === keyOf(given));
-    return (machine) => {
-      for (const walk of own) if (machine.lengthOf(walk.slot) !== NONE) return { holder: machine, walk };
-      const wanted = given.map((term) => machine.evaluate(term));
-      const absence = wanted.find((it) => it instanceof Absence);
-      return absence ?? (looksFurther ? walkByValues(machine, name, wanted) : undefined) ?? NOT_COLLECTED;
-    };
-  }
-
-  /** Among the items that were recorded. */
-  #searchItems({ walk, arguments: given, sought, matches, gives, isTest }: Search): WordCode {
-    const find = this.walk(walk, given, true);
-    return (machine) => {
-      const found = find(machine);
-      if (found instanceof Absence) return found;
-      const variables = [0n];
-      for (const word of sought.map((term) => machine.evaluate(term))) {
-        if (word instanceof Absence) return word;
-        variables.push(word);
-      }
-      const search = { variables: [...Array<bigint>(walk.words).fill(0n), ...variables], searcher: machine };
-      const result = found.holder.visitItems(found.walk, (item) => {
-        item.search = search;
-        const verdict = item.evaluate(matches);
-        if (verdict === 0n) return void search.variables[walk.words]!++;
-        return verdict instanceof Absence ? verdict : isTest ? 1n : item.evaluate(variable(gives));
-      });
-      if (result instanceof Absence) return result;
-      if (result === undefined && found.holder.isShort(found.walk.slot)) return NOT_COLLECTED;
-      return void machine.setBigint(result ?? (isTest ? 0n : (search.variables[gives] ?? 0n)));
-    };
+    return this.walks.filter(({ field }) => field.walker.walk.name === name && keyOf(field.arguments) === keyOf(given));
   }
 
   #numberOfBase(base: Term | undefined): number {
@@ -330,7 +280,7 @@ export class TermCompiler {
   }
 
   #unrecorded(term: Term): WordCode {
-    if (term.op === "search") return this.#searchItems(term);
+    if (term.op === "search") return searchCode(this, term);
     if (term.op === "variable") {
       return (machine) => {
         const word = machine.search?.variables[term.index];

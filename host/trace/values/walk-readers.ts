@@ -7,9 +7,9 @@ import type { ItemProgram } from "../../model/probe.js";
 import { Absence, NOT_COLLECTED } from "./absence.js";
 import { plainText } from "./json.js";
 import type { Machine } from "./machine.js";
-import { Context, Length, type Reader } from "./reader-context.js";
+import { Context, isGap, Length, type Reader } from "./reader-context.js";
 import { lasting, type NamedReading, type Reading } from "./reading.js";
-import type { FoundWalk } from "./term-compiler.js";
+import { type FoundWalk, walkFinder } from "./recorded-walks.js";
 
 interface ItemReader {
   readonly context: Context;
@@ -33,28 +33,27 @@ export class WalkReader {
     private readonly context: Context,
     call: WalkCall,
   ) {
-    this.find = context.compiler.walk(call.walk, call.arguments, !context.wasCollected);
+    this.find = walkFinder(context.compiler, call.walk, call.arguments, !context.wasCollected);
   }
 
   /** No more than `most`. */
   items({ holder, walk }: FoundWalk, most: number): Items {
     const { context } = this;
     const items: Items = { keys: [], values: [], cut: holder.isShort(walk.slot) };
-    let lastHasGaps = false;
     const hasMore = holder.visitItems(walk, (item, program) => {
       if (items.values.length === most || context.partsLeft-- <= 0) return true;
       const reader = cached(this.#readers, program, () => this.#compile(item, program, walk.field.walker.depth));
-      Object.assign(reader.context, { gaps: 0, partsLeft: context.partsLeft });
+      reader.context.partsLeft = context.partsLeft;
       if (reader.key) items.keys.push(lasting(reader.key.read(item)));
       items.values.push(named(program, lasting(reader.value.read(item))));
       context.partsLeft = reader.context.partsLeft;
-      lastHasGaps = reader.context.gaps > 0;
       return undefined;
     });
-    // The room ended within that item.
-    if (items.cut && lastHasGaps && items.values.length > 1) items.values.pop();
-    items.keys.splice(items.values.length);
-    items.cut ||= hasMore === true;
+    const [lastKey, last] = [items.keys.at(-1), items.values.at(-1)];
+    const isKeyCut = lastKey?.kind === "text" && lastKey.cut && lastKey.bytes.length < context.limits.stringSize;
+    const hasRoomEnded = isKeyCut || [lastKey, last].some((it) => it && isGap(it));
+    if (hasRoomEnded) for (const list of [items.keys, items.values]) list.pop();
+    items.cut ||= hasRoomEnded || hasMore === true;
     return items;
   }
 

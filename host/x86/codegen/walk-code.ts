@@ -187,7 +187,11 @@ function emitSearchRoutine(frame: HitFrame, search: Search, termsWith: TermsWith
   const word = frame.allot(walk.words);
   const walking = new WalkCode(frame, walk, termsWith, taken, taken + sought.length);
   const variable = (index: number): Memory =>
-    index < walk.words ? word(index) : index === walk.words ? walking.count() : walking.argument(taken + index - walk.words - 1);
+    index < walk.words
+      ? word(index)
+      : index === walk.words
+        ? walking.count()
+        : walking.argument(taken + index - walk.words - 1);
   const ofItem = termsWith(frame, variable);
   const [found, decided, done] = [new Label(), new Label(), new Label()];
 

@@ -27,7 +27,11 @@ function uncut(printed: any, shown: any, path: string, truncated: string[]): unk
 
 const sizeOf = (value: unknown) => (value instanceof Object ? Object.keys(value).length : 0);
 const cpp = (compiler: string) => () => compile("containers/random.cpp", `${compiler} -std=c++20 -g`);
-const IN_GO = "main.look collect " + ["Numbers", "Orders", "Header", "Large", "Nested", "Names", "Wait", "Deadline"].map((it) => `sample.${it} as ${it}`).join();
+const IN_GO =
+  "main.look collect " +
+  ["Numbers", "Orders", "Header", "Large", "Nested", "Names", "Wait", "Deadline"]
+    .map((it) => `sample.${it} as ${it}`)
+    .join();
 
 test.each([
   ["g++", cpp("g++"), "look collect value"],
@@ -48,7 +52,9 @@ test.each([
       expect(missing).toBeUndefined();
       const printed = tracepoint === IN_GO ? lines[index] : { value: lines[index] };
       return Object.entries(values).map(([name, shown]) => {
-        expect(shown, `seed ${seed}, ${name} of line ${index + 1}`).toEqual(uncut(printed[name], shown, name, truncated));
+        expect(shown, `seed ${seed}, ${name} of line ${index + 1}`).toEqual(
+          uncut(printed[name], shown, name, truncated),
+        );
         const size = sizeOf(printed[name]);
         expect(sizeOf(shown)).toBeGreaterThanOrEqual(Math.min(size, ALWAYS_WHOLE));
         if (size < ALWAYS_WHOLE) expect(truncated.filter((path) => path.startsWith(name))).toEqual([]);

@@ -119,7 +119,7 @@ int main()
         texts(n++, each, std::string_view(each).substr(0, 2), each);
 
     Tree tree{0, {}};
-    for (int level = 1; level <= 6; level++)
+    for (int level = 1; level <= 10; level++)
         tree = Tree{level, {tree}};
     holds({1, 2, 3}, {"short", std::string(20, 'l')}, {item, item}, {{1}, {}, {2, 3}}, std::vector<long>(1000, 8),
           {4, 5, 6}, tree);

@@ -102,10 +102,10 @@ int main(void)
     say("\x1b[2J\a\r\n\x7f\xc2\x9b\xe2\x80\xae\xe2\x80\xa8\"\\");
     say("");
 
-    static char letters[2 * NAMES];
+    static char letters[2 * NAMES], others[2 * NAMES];
     for (int i = 0; i < NAMES; i++) {
-        letters[2 * i] = 'x';
-        roster.names[i] = crowded.slots[i % 150] = &letters[2 * i];
+        letters[2 * i] = others[2 * i] = 'x';
+        roster.names[i] = &letters[2 * i], crowded.slots[i % 150] = &others[2 * i];
     }
     roster.last = "last";
     crowded.table.count = 150;

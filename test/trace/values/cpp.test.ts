@@ -91,7 +91,7 @@ describe.each(["g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2"])("C++ built b
     const [{ values, truncated, missing }] = run.of(BEYOND);
     expect([values.many, truncated]).toEqual([Array(200).fill(8), ["many"]]);
     expect(missing).toEqual({
-      [`tree${".children[0]".repeat(4)}.children`]: "containers are not followed this deep",
+      [`tree${".children[0]".repeat(8)}.children`]: "containers are not followed this deep",
       "numbers[3]": "index out of range",
     });
   });

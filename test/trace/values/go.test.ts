@@ -13,6 +13,6 @@ test("Go's strings and package variables decide conditions, at a hit and afterwa
   expect([equal, ordered].map((it) => run.of(it).map(({ values }) => values.id))).toEqual([[2], [0, 2]]);
   const { stdout } = tracepin(["dump", run.file, "--json", "--where", 'main.counter > 40 && path != "/café"']);
   expect(jsonLines(stdout).map((it) => it.values)).toEqual([
-    { id: 1, path: "/index", body: [1, 2, 1], weight: 1.5, urgent: false, "main.counter": 41 },
+    { id: 1, path: "/index", body: "\x01\x02\x01", weight: 1.5, urgent: false, "main.counter": 41 },
   ]);
 });

@@ -73,7 +73,8 @@ describe.each([[[]], [["--kernel-reads"]]])("with the options %j", (flags) => {
       "crowded.table": { a00: "x", c00: "x", count: 150 },
       n: 5,
     });
-    expect(truncated).toEqual(expect.arrayContaining(["roster.names", "crowded.table", "cube[0]", "cube[1]"]));
+    expect(values.roster.names).toEqual(Array(190).fill("x"));
+    expect(truncated).toEqual(expect.arrayContaining(["crowded.table", "cube[0]", "cube[1]"]));
     expect(missing).toBeUndefined();
   });
 });
