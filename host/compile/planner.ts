@@ -150,7 +150,8 @@ export class CachingPlanner implements Planner {
       // A change of the tracepoints is planned once, and would only hold memory here.
       const isChange = request.leastGuard && !request.libraries;
       const storageKey = once(() => (isChange ? undefined : storageKeyOf(key, compilation)));
-      const known = this.#plans.get(key) ?? (storageKey() && recallPlan(storageKey()!, compilation));
+      const recalled = this.#plans.has(key) ? undefined : storageKey() && recallPlan(storageKey()!, compilation);
+      const known = this.#plans.get(key) ?? recalled?.plan;
       const found = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
       const [plan = found, store] =
         (found !== known && storageKey() && storingOf(storageKey()!, found, compilation)) || [];
@@ -160,7 +161,7 @@ export class CachingPlanner implements Planner {
       if (!image.isProcessSpecific && !hasOwnThreadLocals && !isChange) this.#remember(key, plan);
       if (store && !isLate && plan.probes.length < MANY_SITES) store();
       else if (store && this.#storedAtEnd.size < MOST_PLANS) this.#storedAtEnd.set(key, store);
-      return loadPlan(plan, request.modules);
+      return loadPlan(plan, request.modules, plan === known ? recalled?.relocatedBy : undefined);
     });
   }
 

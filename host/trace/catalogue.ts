@@ -15,12 +15,36 @@ const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
 /** Many probes of a glob have the same fields. */
 export const layoutOf = onceEach(layOut);
 
-const siteKeyOf = ({ tracepoint, address, module }: ProbeDescription): string => `${tracepoint} ${address} ${module}`;
+const siteKeyOf = (tracepoint: number, { address, module }: SiteInfo): string => `${tracepoint} ${address} ${module}`;
 
-function siteInfo({ address, position, module, method, reason }: ProbeDescription, withdrawnAt?: number): SiteInfo {
+function siteInfo({ address, position, module, method, reason }: ProbeDescription): SiteInfo {
   const { function: name = null, file = null, line = null } = position;
-  const site = { address: hex(address), function: name, file, line, module, method, reason };
-  return withdrawnAt === undefined ? site : { ...site, withdrawnAt };
+  return { address: hex(address), function: name, file, line, module, method, reason };
+}
+
+/** The sites of a catalogue's probes. A library that is loaded again, or into several processes, mostly has the same ones. */
+class Sites {
+  /** By tracepoint. */
+  readonly #lists = new Map<
+    number,
+    { readonly sites: SiteInfo[]; readonly indexes: Map<string, Map<string, number>> }
+  >();
+  #probeCount = 0;
+
+  /** `probes` grows during a run. */
+  constructor(private readonly probes: readonly ProbeDescription[]) {}
+
+  of(tracepoint: number): readonly SiteInfo[] {
+    for (; this.#probeCount < this.probes.length; this.#probeCount++) this.#add(this.probes[this.#probeCount]!);
+    return this.#lists.get(tracepoint)?.sites ?? [];
+  }
+
+  #add(probe: ProbeDescription): void {
+    if (probe.kind === "step" || isSampled(probe)) return;
+    const { sites, indexes } = cached(this.#lists, probe.tracepoint, () => ({ sites: [], indexes: new Map() }));
+    const [site, inModule] = [siteInfo(probe), cached(indexes, probe.module, () => new Map<string, number>())];
+    sites[cached(inModule, site.address, () => sites.length)] = site;
+  }
 }
 
 /** Snapshots of one tracepoint that were lost at some time from `from` to `to`. */
@@ -75,6 +99,7 @@ export class Catalogue {
   readonly #disabled = new Set<number>();
   /** When each site was withdrawn, by `siteKeyOf`. */
   readonly #withdrawn = new Map<string, number>();
+  readonly #sites = new Sites(this.probes);
   #misses: readonly Misses[] = [];
   /** Columns take megabytes, so `framesIn` uses them again. */
   readonly #spareRows: ChunkRows[] = [];
@@ -105,7 +130,7 @@ export class Catalogue {
         return;
       case "withdrawn":
         for (const probe of note.probes.flatMap((number) => this.probes[number] ?? []))
-          this.#withdrawn.set(siteKeyOf(probe), note.time);
+          this.#withdrawn.set(siteKeyOf(probe.tracepoint, siteInfo(probe)), note.time);
         return;
       case "processorTime":
         this.processorTime = note;
@@ -199,7 +224,7 @@ export class Catalogue {
   }
 
   #describeTracepoints(end: EndNote): TracepointInfo[] {
-    const tracepoints = this.#tracepoints.map((spec, index) => {
+    return this.#tracepoints.map((spec, index) => {
       const {
         lost,
         skipped,
@@ -210,19 +235,17 @@ export class Catalogue {
       } = end.misses[index] ?? NO_MISSES;
       const [number, frames] = [index + 1, end.frames[index] ?? 0];
       const hits = Math.max(0, frames - (end.steps[index] ?? 0)) + lost + skipped + overwritten;
-      const sites: SiteInfo[] = [];
+      const sites = this.#sitesOf(number);
       const counts = { hits, frames, lost, overwritten, undecided, unsampled, withdrawn };
       return { number, spec, enabled: !this.#disabled.has(number), ...counts, sites };
     });
-    // A library that is loaded again, or into several processes, mostly has the same sites.
-    const distinct = new Map(
-      this.probes
-        .filter((probe) => probe.kind !== "step" && !isSampled(probe))
-        .map((probe) => [siteKeyOf(probe), probe]),
-    );
-    for (const [key, probe] of distinct)
-      tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe, this.#withdrawn.get(key)));
-    return tracepoints;
+  }
+
+  #sitesOf(tracepoint: number): SiteInfo[] {
+    return this.#sites.of(tracepoint).map((site) => {
+      const withdrawnAt = this.#withdrawn.size > 0 ? this.#withdrawn.get(siteKeyOf(tracepoint, site)) : undefined;
+      return withdrawnAt === undefined ? site : { ...site, withdrawnAt };
+    });
   }
 
   #describeVariables({ variables: last }: EndNote): StateVariableInfo[] {

@@ -7,14 +7,15 @@ import { NATIVE, SETTINGS, SPECULATION, WRITER } from "../../generated/layout.js
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
 import { holdsCodeAddresses } from "../../model/collection.js";
 import { cached } from "../../model/memo.js";
-import type { LoadedModule, Plan } from "../../model/plan.js";
+import type { LoadedModule, Plan, PlannedProbe } from "../../model/plan.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
-import { layOut, WORD } from "../../model/record-layout.js";
+import { WORD } from "../../model/record-layout.js";
 import { addressOfProbe, liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
 import { hasLockLimit } from "../../process/resource-limits.js";
 import type { Tracee } from "../../process/tracee.js";
 import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
+import { layoutOf } from "../../trace/catalogue.js";
 import { type GeneratedCode, type ProbeAtSite, type Throttle, TICK_RATE_SCALE } from "../../x86/index.js";
 import { throttleOf } from "../adaptive-sampling.js";
 import { CLOCK_ORIGIN, nanosecondsATick } from "../buffer/clock.js";
@@ -43,8 +44,9 @@ const areasOf = (sets: readonly PatchSet[]): Range<LiveAddress>[] =>
 const placementsIn = ({ loaded }: LoadedPlan): Set<string> => new Set(Array.from(loaded.values(), placementOf));
 
 export function largestBodyOf(plans: readonly Plan[]): number {
-  const programs = new Set(plans.flatMap(({ probes }) => probes.map(({ program }) => program)));
-  return [...programs].reduce((most, { fields }) => Math.max(most, layOut(fields).maxSize), 0);
+  const most = (size: number, { collection }: PlannedProbe): number =>
+    Math.max(size, layoutOf(collection.fields).maxSize);
+  return Math.max(0, ...plans.map(({ probes }) => probes.reduce(most, 0)));
 }
 
 function describeProbes(plan: LoadedPlan, space: number): ProbeDescription[] {

@@ -4,7 +4,7 @@ import { advance, liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp 
 import type { ModulePlan } from "../../model/plan.js";
 import { liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
 import type { Mapping } from "../../system/maps.js";
-import { type GeneratedCode, linkCode, linkPatches } from "../../x86/index.js";
+import { type GeneratedCode, linkCode } from "../../x86/index.js";
 import { errors } from "../errors.js";
 import type { PatchSet } from "./installation.js";
 import { loadTables } from "./patch-tables.js";
@@ -44,7 +44,7 @@ export function loadPatchSet(
   const watchesFatal = plan.probes.some(({ kind }) => kind === "signal");
   const tables = loadTables(runtime, {
     ...{ code, points, mappings, bias },
-    patches: linkPatches(generated, planned, origin),
+    patches: generated.patches,
     originalCode: planned.originalCode,
     semaphores: semaphoresOf(planned, plan),
     events:

@@ -7,7 +7,7 @@ import { PROT } from "../../system/libc.js";
 import { type Mapping, mappingAt } from "../../system/maps.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
 import { packArray, packStruct, packWord } from "../../system/struct.js";
-import type { Patch, Points } from "../../x86/index.js";
+import { linkPatch, type PatchColumns, type Points } from "../../x86/index.js";
 import { errors } from "../errors.js";
 import type { PatchSet } from "./installation.js";
 import type { Runtime } from "./runtime.js";
@@ -15,7 +15,7 @@ import type { WatchedMemory } from "./watchpoints.js";
 
 export interface PatchSetContents {
   readonly code: Range<LiveAddress>;
-  readonly patches: readonly Patch[];
+  readonly patches: PatchColumns;
   readonly originalCode: Uint8Array;
   readonly points: Points;
   /** The process's. */
@@ -35,37 +35,35 @@ export function packMapping({ start, end, readable, writable }: Mapping): Buffer
   return packStruct(CODE_MAPPING, { start, length: end - start, protection });
 }
 
-function patchTable({ patches, originalCode, bias }: PatchSetContents): Buffer {
-  const table = Buffer.alloc(patches.length * PATCH.size);
+/** With the mappings that the patches are in. */
+function patchTable(
+  { patches, originalCode, mappings, bias }: PatchSetContents,
+  origin: number,
+): [Buffer, Set<Mapping>] {
+  const table = Buffer.alloc(patches.addresses.length * PATCH.size);
   const view = new DataView(table.buffer, table.byteOffset);
-  patches.forEach(({ address, codeOffset, replacement, depends, shortJump = address }, index) => {
+  const holders = new Set<Mapping>();
+  let heldUntil = -Infinity;
+  const findHolder = (address: number): void => {
+    const mapping = mappingAt(mappings, liveAddress(bias + BigInt(address)));
+    if (!mapping?.executable) throw errors.codeChanged();
+    holders.add(mapping);
+    heldUntil = Number(mapping.end - bias);
+  };
+  for (let index = 0; index < patches.addresses.length; index++) {
+    const { address, codeOffset, replacement, depends, shortJump = address } = linkPatch(patches, index, origin);
     const at = index * PATCH.size;
     view.setBigUint64(at + PATCH.address, bias + BigInt(address), true);
     view.setInt32(at + PATCH.to_short_jump, shortJump - address, true);
     table[at + PATCH.flags] = depends ? NATIVE.PATCH_DEPENDS : 0;
     table[at + PATCH.length] = replacement.length;
     for (let byte = 0; byte < replacement.length; byte++) {
+      if (address + byte >= heldUntil) findHolder(address + byte);
       table[at + PATCH.original + byte] = originalCode[codeOffset + byte]!;
       table[at + PATCH.replacement + byte] = replacement[byte]!;
     }
-  });
-  return table;
-}
-
-function mappingsHolding({ patches, mappings, bias }: PatchSetContents): Set<Mapping> {
-  const found = new Set<Mapping>();
-  let knownUntil = -Infinity;
-  for (const { address, replacement } of patches) {
-    const last = address + replacement.length - 1;
-    if (last < knownUntil) continue;
-    for (const byte of [address, last]) {
-      const mapping = mappingAt(mappings, liveAddress(bias + BigInt(byte)));
-      if (!mapping?.executable) throw errors.codeChanged();
-      found.add(mapping);
-      knownUntil = Number(mapping.end - bias);
-    }
   }
-  return found;
+  return [table, holders];
 }
 
 /** `origin` is the start of the code, as an address in the module's file. */
@@ -92,16 +90,17 @@ export function loadTables(runtime: Runtime, contents: PatchSetContents): Pick<P
   const { code, patches, points, bias, semaphores, events } = contents;
   const { tracee } = runtime;
   const watched = events?.watched ?? [];
-  const mappings = mappingsHolding(contents);
+  const origin = Number(code.start - bias);
+  const [patchRows, mappings] = patchTable(contents, origin);
   // Those whose rows are not whole words come last.
   const tables = {
-    patches: patchTable(contents),
+    patches: patchRows,
     mappings: Buffer.concat(Array.from(mappings, packMapping)),
     semaphores: Buffer.concat(semaphores.map(packWord)),
     watches: packArray(WATCH, watched, ({ tracepoint, address, size }) => {
       return { cause: BigInt(tracepoint), address, length: BigInt(size) };
     }),
-    points: pointTable(points, Number(code.start - bias)),
+    points: pointTable(points, origin),
     entrances: Buffer.from(points.entrances.buffer, points.entrances.byteOffset, points.entrances.byteLength),
   };
   const bytes = Buffer.concat(Object.values(tables));
@@ -114,7 +113,7 @@ export function loadTables(runtime: Runtime, contents: PatchSetContents): Pick<P
   }
   const set = packStruct(PATCH_SET, {
     ...places,
-    patch_count: BigInt(patches.length),
+    patch_count: BigInt(patches.addresses.length),
     mapping_count: BigInt(mappings.size),
     point_count: BigInt(points.offsets.length),
     entrance_count: BigInt(points.entrances.length),

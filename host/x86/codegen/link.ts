@@ -1,6 +1,5 @@
 // Gives generated code its place beside its module, and makes the patches that lead to it. This needs no encoder.
 
-import type { Patches } from "../plan-patches.js";
 import { TRAP_BYTE } from "../regions.js";
 
 /** The places in trampolines that stand for the program's instructions, in the order of the code. layout.h explains the kinds. */
@@ -24,12 +23,26 @@ export interface References {
   readonly distances: Float64Array;
 }
 
+/** What a patch is. A short jump leads to an island, which is a jump. */
+export const PATCH_KIND = { trap: 0, jump: 1, shortJump: 2, island: 3 } as const;
+
+/** By rising address. */
+export interface PatchColumns {
+  readonly addresses: Float64Array;
+  readonly kinds: Uint8Array;
+  /** Where the bytes that each replaces start in the plan's `originalCode`. */
+  readonly codeOffsets: Uint32Array;
+  /** The offset of the trampoline. */
+  readonly starts: Uint32Array;
+  /** The address of a short jump's island, and of an island's short jump. */
+  readonly partners: Float64Array;
+}
+
 /** One module's trampolines, as plain data. Offsets are from the start of `bytes`, and addresses are those of the module's file. */
 export interface GeneratedCode {
   readonly bytes: Uint8Array;
   readonly references: References;
-  /** The offset of each patch's trampoline. */
-  readonly starts: Uint32Array;
+  readonly patches: PatchColumns;
   readonly points: Points;
   readonly exits: Exits;
   /** The offset of the function for the hits of watches and fatal signals, where this module holds it. */
@@ -69,23 +82,12 @@ export function linkCode({ bytes, references: { fields, distances } }: Generated
   return linked;
 }
 
-/** In rising order. */
-export function linkPatches({ starts }: GeneratedCode, planned: Patches, origin: number): Patch[] {
-  const patches: Patch[] = [];
-  planned.patches.forEach(({ instructions, codeOffset, method, island }, index) => {
-    const [{ address }, trampoline] = [instructions[0]!, origin + starts[index]!];
-    const depends = method === "trap" || island !== undefined;
-    const jump = island === undefined ? "near" : "short";
-    const replacement = method === "trap" ? TRAP : jumpAt(address, island ?? trampoline, jump);
-    patches.push({ address, codeOffset, replacement, depends, shortJump: undefined });
-    if (method === "trap" || island === undefined) return;
-    patches.push({
-      address: island,
-      codeOffset: instructions.reduce((offset, { length }) => offset + length, codeOffset),
-      replacement: jumpAt(island, trampoline, "near"),
-      depends: false,
-      shortJump: address,
-    });
-  });
-  return patches.sort((a, b) => a.address - b.address);
+export function linkPatch(patches: PatchColumns, index: number, origin: number): Patch {
+  const [address, kind, partner] = [patches.addresses[index]!, patches.kinds[index]!, patches.partners[index]!];
+  const depends = kind === PATCH_KIND.trap || kind === PATCH_KIND.shortJump;
+  let replacement: Uint8Array = TRAP;
+  if (kind === PATCH_KIND.shortJump) replacement = jumpAt(address, partner, "short");
+  else if (kind !== PATCH_KIND.trap) replacement = jumpAt(address, origin + patches.starts[index]!, "near");
+  const shortJump = kind === PATCH_KIND.island ? partner : undefined;
+  return { address, codeOffset: patches.codeOffsets[index]!, replacement, depends, shortJump };
 }

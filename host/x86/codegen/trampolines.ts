@@ -5,7 +5,7 @@ import { liveAddress, type LiveAddress } from "../../model/address.js";
 import type { PlannedPatch } from "../../model/plan.js";
 import type { Patches } from "../plan-patches.js";
 import { Assembler, Label } from "./assembler.js";
-import type { Exits, GeneratedCode, Points } from "./link.js";
+import { type Exits, type GeneratedCode, PATCH_KIND, type PatchColumns, type Points } from "./link.js";
 import { relocate } from "./relocate.js";
 
 /** At one instruction, hooks run in this order. `call` is skipped by the function's own loops. */
@@ -19,6 +19,29 @@ export interface Hook {
 }
 
 const TRAMPOLINE_ALIGNMENT = 16;
+
+/** `starts` are those of the patches' trampolines. */
+function patchColumnsOf({ patches }: Patches, starts: Uint32Array): PatchColumns {
+  type Row = Record<"address" | "kind" | "codeOffset" | "start" | "partner", number>;
+  const rows = patches.flatMap(({ instructions, codeOffset, method, island }, index): Row | Row[] => {
+    const [{ address }, start] = [instructions[0]!, starts[index]!];
+    if (method === "trap" || island === undefined)
+      return { address, kind: PATCH_KIND[method], codeOffset, start, partner: 0 };
+    const islandOffset = instructions.reduce((offset, { length }) => offset + length, codeOffset);
+    return [
+      { address, kind: PATCH_KIND.shortJump, codeOffset, start, partner: island },
+      { address: island, kind: PATCH_KIND.island, codeOffset: islandOffset, start, partner: address },
+    ];
+  });
+  rows.sort((a, b) => a.address - b.address);
+  return {
+    addresses: Float64Array.from(rows, ({ address }) => address),
+    kinds: Uint8Array.from(rows, ({ kind }) => kind),
+    codeOffsets: Uint32Array.from(rows, ({ codeOffset }) => codeOffset),
+    starts: Uint32Array.from(rows, ({ start }) => start),
+    partners: Float64Array.from(rows, ({ partner }) => partner),
+  };
+}
 
 export class Trampolines {
   readonly #code: Assembler;
@@ -63,7 +86,7 @@ export class Trampolines {
       entrances: Uint32Array.from(entrances.sort((a, b) => addresses[a]! - addresses[b]!)),
     };
     const exits = { ends: Uint32Array.from(this.#exits.ends), targets: Float64Array.from(this.#exits.targets) };
-    return { ...this.#code.finish(), starts: this.#starts, points, exits };
+    return { ...this.#code.finish(), patches: patchColumnsOf(this.plan, this.#starts), points, exits };
   }
 
   #live(address: number): LiveAddress {
