@@ -66,6 +66,8 @@ export class CachingPlanner implements Planner {
   readonly #storedAtEnd = new Map<string, () => void>();
   #lastModuleCount = 0;
   #mayCollectGarbage = false;
+  /** Otherwise the files have only been opened. */
+  #hasCompiled = false;
 
   constructor(private readonly options: PlannerOptions) {
     this.#printers = options.printers?.flatMap(readPrinters) ?? [];
@@ -121,7 +123,8 @@ export class CachingPlanner implements Planner {
     const { symboliser, chooseBreakpoints } = this.options;
     // These hold modules of their own, or will soon plan again.
     if (named.size > 0 || symboliser || chooseBreakpoints || agent || (maxOverhead && isWide)) return;
-    this.#files.release((module) => !module.hasForeignRoot && !(followForks && isCLibrary(module)));
+    if (this.#hasCompiled)
+      this.#files.release((module) => !module.hasForeignRoot && !(followForks && isCLibrary(module)));
     RecentCache.forgetAll();
     this.#mayCollectGarbage = probes.length <= MOST_PROBES_FOR_A_COLLECTION;
     await imagesUnmapped();
@@ -153,6 +156,7 @@ export class CachingPlanner implements Planner {
       const recalled = this.#plans.has(key) ? undefined : storageKey() && recallPlan(storageKey()!, compilation);
       const known = this.#plans.get(key) ?? recalled?.plan;
       const found = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
+      this.#hasCompiled ||= found !== known;
       const [plan = found, store] =
         (found !== known && storageKey() && storingOf(storageKey()!, found, compilation)) || [];
       // libc's thread-locals lie alike in all processes that start with the same files.

@@ -289,6 +289,7 @@ export class Run {
     const poller = new Poller(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity, tidy);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
+    if (this.processes.some(({ held }) => held)) await this.installer.mapped;
     this.#phase = "recording";
     for (const target of this.#targets) target.letGo();
     if (this.#targets.length === 0) this.processes[0]!.held?.release();
@@ -357,6 +358,8 @@ export class Run {
   /** Every process is tried, whatever becomes of the others. */
   async #unpatch(): Promise<void> {
     this.#buffer?.set("ended", 1);
+    // Later, those addresses may be the program's own.
+    await this.installer?.mapped;
     const failures: unknown[] = [];
     for (const target of this.#targets) await target.unpatch().catch((error: unknown) => failures.push(error));
     if (failures.length > 0) throw failures[0];

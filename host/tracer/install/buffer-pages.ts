@@ -1,15 +1,20 @@
-// Gives the shared buffer its pages before the first hit, so that no hit takes a page fault.
+// Gives the shared buffer its pages before the first hits, so that those take no page faults.
 
 import { writev } from "node:fs";
-import { advance, type LiveAddress } from "../../model/address.js";
+import koffi from "koffi";
+import type { LiveAddress } from "../../model/address.js";
 import { once } from "../../model/memo.js";
-import type { ProcessMemory } from "../../system/process-memory.js";
+import { libc } from "../../system/libc.js";
 import type { SharedBuffer } from "../buffer/shared-buffer.js";
 
 /** The kernel maps the pages around one that is read, this many bytes of them. */
 const FAULT_AROUND = 64 * 1024;
-/** One call writes no more than this many pieces. */
+/** One call takes no more than this many pieces. */
 const IOV_MAX = 1024;
+
+const readProcess = libc.func("long process_vm_readv(int pid, void *to, long, void *from, long count, long flags)");
+/** Takes the bytes that are read. */
+const sink = Buffer.allocUnsafeSlow(IOV_MAX);
 
 /**
  * Has another thread write zeros to the blocks, while this one loads the code. To populate the mapping would take half as
@@ -26,7 +31,13 @@ export function allocateBlocks(buffer: SharedBuffer): () => Promise<unknown> {
   });
 }
 
-/** `start` is where the process has the buffer. */
-export function mapBlocksIn(memory: ProcessMemory, start: LiveAddress, { layout }: SharedBuffer): void {
-  for (let offset = 0; offset < layout.tables; offset += FAULT_AROUND) memory.read(advance(start, offset), 1);
+/** Has another thread read a byte of each stretch, through the process's own mapping at `start`. It is no harm if that fails. */
+export async function mapBlocksIn(pid: number, start: LiveAddress, { layout }: SharedBuffer): Promise<void> {
+  for (let first = 0; first < layout.tables; first += IOV_MAX * FAULT_AROUND) {
+    const count = Math.min(IOV_MAX, Math.ceil((layout.tables - first) / FAULT_AROUND));
+    const pieces = new BigUint64Array(2 * count).fill(1n);
+    for (let index = 0; index < count; index++) pieces[2 * index] = start + BigInt(first + index * FAULT_AROUND);
+    const to = BigUint64Array.of(koffi.address(sink) as bigint, BigInt(count));
+    await new Promise((done) => readProcess.async(pid, to, 1, pieces, count, 0, done));
+  }
 }

@@ -110,6 +110,7 @@ export class Installer {
   readonly #mayTraceAny = hasCapability(process.pid, "SYS_PTRACE");
   /** To store code takes as long as to generate it, so that waits for the end of the run. */
   #storeCode: (() => void) | undefined;
+  readonly #mappings: Promise<void>[] = [];
   #probeCount = 0;
 
   /** `tracepoints` are those for whatever is planned from now on. */
@@ -120,6 +121,11 @@ export class Installer {
     readonly planner: Planner,
     readonly collector: Collector,
   ) {}
+
+  /** Settles once each process that has been armed has the buffer's pages mapped. */
+  get mapped(): Promise<unknown> {
+    return Promise.all(this.#mappings);
+  }
 
   installedIn(runtime: Runtime): Installation | undefined {
     return this.#installations.get(runtime.token);
@@ -162,7 +168,7 @@ export class Installer {
     await this.collector.whenReady();
     await this.#patcher(runtime, this.#extend(before, plan, sets)).arm(this.buffer.descriptor);
     // This would not be worth it for every program of a build.
-    if (!this.settings.followForks) mapBlocksIn(tracee.memory, start, this.buffer);
+    if (!this.settings.followForks) this.#mappings.push(mapBlocksIn(tracee.pid, start, this.buffer));
   }
 
   /**
