@@ -1,7 +1,7 @@
 import { cached, groupBy, once } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { type CacheKey, remembered } from "../../system/cache.js";
-import { reporting } from "../../system/progress.js";
+import { progress, reporting } from "../../system/progress.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { byStart, type Span, spanAt } from "../span.js";
 import {
@@ -12,7 +12,7 @@ import {
   type SourceFunction,
 } from "./functions.js";
 import type { LineRow } from "./line-table.js";
-import { hashName } from "./scan.js";
+import { type HashedNames, hashName } from "./scan.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
 import type { Unit } from "./unit.js";
 
@@ -71,21 +71,29 @@ export class DebugInfo {
 
   /** One function of a header may be here once for each unit that uses it. */
   readonly functions = once((): SourceFunction[] => {
-    this.unitsWithCode().forEach(this.#reporting("reading", (unit) => this.functionsOf(unit)));
+    this.unitsWithCode().forEach(reporting(`reading the functions of ${this.name}`, (unit) => this.functionsOf(unit)));
     return [...this.#sources.values()].flatMap((it) => [...it.values()]);
   });
 
   readonly #nameHashes = once(() =>
-    this.#indexed("hashes of names", (units) => units.map(this.#reporting("indexing", hashFunctionNames))),
+    this.#indexed("hashes of names", (units) => Array.from(this.#hashedNames(units), ({ hashes }) => hashes)),
   );
 
   /** Every name that `functionsNamed` knows. */
   functionNames(): string[] {
     return this.#indexed("names", (units) => {
       const names = new Map<number, string>();
-      units.forEach(this.#reporting("indexing", (unit) => addFunctionNames(unit, names)));
+      for (const hashed of this.#hashedNames(units)) addFunctionNames(hashed, names);
       return Array.from(names.values(), withoutTemplateArguments);
     });
+  }
+
+  *#hashedNames(units: readonly Unit[]): Generator<HashedNames> {
+    let done = 0;
+    for (const hashed of hashFunctionNames(units)) {
+      progress(`indexing the functions of ${this.name}`, done++, units.length);
+      yield hashed;
+    }
   }
 
   #indexed<T extends object>(subject: string, compute: (units: Unit[]) => T): T {
@@ -93,10 +101,6 @@ export class DebugInfo {
     return this.session.hasSkeletons || !this.key
       ? compute(units)
       : remembered([subject, ...this.key], () => compute(units));
-  }
-
-  #reporting<T>(verb: string, each: (unit: Unit) => T): ReturnType<typeof reporting<Unit, T>> {
-    return reporting(`${verb} the functions of ${this.name}`, each);
   }
 
   /** `name` has no namespace and no template arguments. */

@@ -7,7 +7,7 @@ import type { Die } from "./die.js";
 import type { SourceFile } from "./line-program.js";
 import type { CodeView } from "./line-table.js";
 import { enclosingPath } from "./outline.js";
-import { hashNames, scanUnit, tagSet } from "./scan.js";
+import { type HashedNames, hashNames, scanUnit, tagSet } from "./scan.js";
 import type { Unit } from "./unit.js";
 
 export interface SourceLine {
@@ -201,13 +201,12 @@ export class FunctionCopy {
 const FUNCTION_TAGS = tagSet([TAG.subprogram, TAG.inlinedSubroutine]);
 
 /** Hashes the name of every function that has code in the unit. This is much cheaper than reading the functions. */
-export function hashFunctionNames(unit: Unit): Uint32Array {
-  return hashNames(unit, FUNCTION_TAGS).hashes.slice();
+export function hashFunctionNames(units: readonly Unit[]): Iterable<HashedNames> {
+  return hashNames(units, FUNCTION_TAGS);
 }
 
 /** Adds a name for each of those hashes that `names` lacks. */
-export function addFunctionNames(unit: Unit, names: Map<number, string>): void {
-  const { hashes, offsetAt } = hashNames(unit, FUNCTION_TAGS);
+export function addFunctionNames({ unit, hashes, offsetAt }: HashedNames, names: Map<number, string>): void {
   hashes.forEach((hash, index) => names.has(hash) || names.set(hash, unit.nameAt(offsetAt(index)) ?? ""));
 }
 

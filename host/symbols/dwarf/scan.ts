@@ -1,8 +1,10 @@
 // The shape of a unit's tree, from native/host/entries.c. libdw is asked about the few entries that turn out to matter.
 
+import { availableParallelism } from "node:os";
 import { hostLibrary } from "../../system/host-library.js";
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
+import { NULL, type Pointer } from "../native.js";
 import { libdw } from "./libdw.js";
 import type { Unit } from "./unit.js";
 
@@ -25,10 +27,17 @@ const DAMAGE = [
   "its debug information uses an abbreviation that it does not define",
 ];
 
+/** A smaller unit is scanned sooner than a thread starts. */
+const LEAST_BYTES_FOR_A_THREAD = 32 * 1024;
+const MOST_THREADS = 8;
+/** Few units have more of the rows that are wanted than one to this many bytes. */
+const BYTES_A_ROW = 48;
+
+const SCAN = "void *, size_t, size_t, size_t, int, int, void *, size_t, size_t, void *, size_t, void *, long";
 const native = {
-  scanUnit: hostLibrary.func(
-    "long scan_unit(void *, size_t, size_t, size_t, int, int, void *, size_t, size_t, void *, size_t, void *, long)",
-  ),
+  scanUnit: hostLibrary.func(`long scan_unit(${SCAN})`),
+  beginScan: hostLibrary.func(`uintptr_t begin_scan(${SCAN})`),
+  endScan: hostLibrary.func("long end_scan(uintptr_t)"),
   skipValue: hostLibrary.func("long skip_value(void *, size_t, size_t, uint64_t, int, int)"),
   hashNames: hostLibrary.func("long hash_names(void *, uintptr_t, void *, void *, long, void *)"),
 };
@@ -57,21 +66,63 @@ export function skipValue(reader: ByteReader, form: number, encoding: Pick<Unit,
 /** V8 stores a small integer in place, but boxes the same number where it comes from a float. */
 const unboxed = (number: number): number => ((number | 0) === number ? number | 0 : number);
 
-/** The rows of the latest scan. */
-let rows = new Float64Array(1024 * ROW.size);
+/** The room of the latest scan. It takes megabytes, and so is not kept for long. */
+let spareRows: WeakRef<Float64Array> | undefined;
 
-/** Fills `rows`, and gives their number. */
-function readRows(unit: Unit, { bytes, position, path }: ByteReader, tags: TagSet): number {
+interface Rows {
+  readonly rows: Float64Array;
+  readonly count: number;
+}
+
+/** The arguments of `scan_unit`. */
+function scanOf(unit: Unit, tags: TagSet, rows: Float64Array): unknown[] {
+  const { bytes, position } = unit.entries();
   const table = unit.sections().reader(".debug_abbrev", unit.abbreviationOffset);
-  for (;;) {
-    const capacity = rows.length / ROW.size;
-    // prettier-ignore
-    const count = unlessDamaged(native.scanUnit(
-      bytes, unit.offset, position, bytes.length, unit.version, unit.offsetSize,
-      table.bytes, table.position, table.bytes.length, tags, tags.length, rows, capacity,
-    ), path);
-    if (count <= capacity) return count;
-    rows = new Float64Array(Math.max(count, 2 * capacity) * ROW.size);
+  // prettier-ignore
+  return [
+    bytes, unit.offset, position, bytes.length, unit.version, unit.offsetSize,
+    table.bytes, table.position, table.bytes.length, tags, tags.length, rows, rows.length / ROW.size,
+  ];
+}
+
+/** They hold until the next scan. */
+function readRows(unit: Unit, tags: TagSet): Rows {
+  for (let rows = spareRows?.deref() ?? new Float64Array(ROW.size); ;) {
+    const count = unlessDamaged(native.scanUnit(...scanOf(unit, tags, rows)), unit.entries().path);
+    if (count * ROW.size <= rows.length) return { rows, count };
+    spareRows = new WeakRef((rows = new Float64Array(Math.max(count * ROW.size, 2 * rows.length))));
+  }
+}
+
+/** Gives the rows of each unit in turn, which hold until the next are asked for. Threads scan the units that follow. */
+function* rowsOfEach(units: readonly Unit[], tags: TagSet): Generator<Rows> {
+  // A job holds its arguments, so that those are not collected while its thread runs.
+  const jobs = new Map<number, { thread: Pointer; rows: Float64Array; given: unknown[] }>();
+  const rooms: Float64Array[] = [];
+  const ahead = Math.min(MOST_THREADS, availableParallelism());
+  const begin = (index: number): void => {
+    const { bytes, position } = units[index]!.entries();
+    if (bytes.length - position < LEAST_BYTES_FOR_A_THREAD) return;
+    const [room, length] = [rooms.pop(), Math.ceil((bytes.length - position) / BYTES_A_ROW) * ROW.size];
+    const rows = room && room.length >= length ? room : new Float64Array(length);
+    const given = scanOf(units[index]!, tags, rows);
+    const thread = native.beginScan(...given) as Pointer;
+    if (thread !== NULL) jobs.set(index, { thread, rows, given });
+  };
+  try {
+    for (let [index, next] = [0, 0]; index < units.length; index++) {
+      while (jobs.size <= ahead && next < units.length) begin(next++);
+      const job = jobs.get(index);
+      jobs.delete(index);
+      const count = job ? (native.endScan(job.thread) as number) : -1;
+      // A second scan has room enough, or else reports the damage.
+      yield job && count >= 0 && count * ROW.size <= job.rows.length
+        ? { rows: job.rows, count }
+        : readRows(units[index]!, tags);
+      if (job) rooms.push(job.rows);
+    }
+  } finally {
+    for (const { thread } of jobs.values()) native.endScan(thread);
   }
 }
 
@@ -84,7 +135,7 @@ export function scanUnit<T>(
   tags: TagSet,
   visit: (entry: ScannedEntry, parent: T | undefined) => T | undefined,
 ): void {
-  const count = readRows(unit, unit.entries(), tags);
+  const { rows, count } = readRows(unit, tags);
   const results: (T | undefined)[] = [];
   for (let row = 0; row < count * ROW.size; row += ROW.size) {
     const parent = rows[row + ROW.parent]!;
@@ -99,11 +150,20 @@ export function scanUnit<T>(
   }
 }
 
-/** The `hashName` of each entry that has one of the tags, and code. `offsetAt` holds until the next scan. */
-export function hashNames(unit: Unit, tags: TagSet): { hashes: Uint32Array; offsetAt: (index: number) => number } {
-  const entries = unit.entries();
-  const count = readRows(unit, entries, tags);
-  const hashes = new Uint32Array(count);
-  const hashed = native.hashNames(libdw().nameFinder, unit.handle, entries.bytes, rows, count, hashes) as number;
-  return { hashes: hashes.subarray(0, hashed), offsetAt: (index) => rows[index * ROW.size + ROW.offset]! };
+export interface HashedNames {
+  readonly unit: Unit;
+  readonly hashes: Uint32Array;
+  /** It holds until the next unit's are asked for. */
+  readonly offsetAt: (index: number) => number;
+}
+
+/** For each unit in turn: the `hashName` of each entry that has one of the tags, and code. */
+export function* hashNames(units: readonly Unit[], tags: TagSet): Generator<HashedNames> {
+  let index = 0;
+  for (const { rows, count } of rowsOfEach(units, tags)) {
+    const [unit, hashes] = [units[index++]!, new Uint32Array(count)];
+    const { bytes } = unit.entries();
+    const hashed = native.hashNames(libdw().nameFinder, unit.handle, bytes, rows, count, hashes) as number;
+    yield { unit, hashes: hashes.slice(0, hashed), offsetAt: (row) => rows[row * ROW.size + ROW.offset]! };
+  }
 }
