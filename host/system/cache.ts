@@ -30,6 +30,7 @@ import { crc32 } from "node:zlib";
 import { once } from "../model/memo.js";
 import { BUILT_FILES } from "./built-files.js";
 import { unlessFailed } from "./errno.js";
+import { checksumOf } from "./libdeflate.js";
 
 const MEGABYTE = 1 << 20;
 const MOST = { bytes: 1024 * MEGABYTE, entries: 2048 };
@@ -104,7 +105,7 @@ function isIntact(descriptor: number, name: string, size: number, roomAt: Room):
     const room = roomAt(position);
     const length = readSync(descriptor, room, 0, Math.min(room.length, size - position), position);
     if (length === 0) return false;
-    checksum = crc32(room.subarray(0, length), checksum);
+    checksum = checksumOf(room.subarray(0, length), checksum);
     position += length;
   }
   const stored = Buffer.alloc(CHECKSUM_SIZE);
@@ -198,7 +199,7 @@ function beginEntry(key: CacheKey, bytes: Uint8Array): Draft | undefined {
   allowance.bytes -= size;
   allowance.entries--;
   const checksum = Buffer.alloc(CHECKSUM_SIZE);
-  checksum.writeUInt32LE(crc32(bytes, crc32(name)));
+  checksum.writeUInt32LE(checksumOf(bytes, crc32(name)));
   const finish = (written: number | undefined): void => {
     const isInPlace = unlessFailed(() => {
       if (written === size) renameSync(draft, path);

@@ -11,6 +11,7 @@ import { once } from "../../model/memo.js";
 import { type CacheKey, mapBytes, storeBytes } from "../../system/cache.js";
 import { hostLibrary } from "../../system/host-library.js";
 import { libc, MAP, PROT } from "../../system/libc.js";
+import { libdeflate } from "../../system/libdeflate.js";
 import { loadLibrary, NULL, type Pointer, viewOf } from "../native.js";
 import type { ElfFile } from "./elf-file.js";
 import { borrowContents, libelf, type Section, SHDR, SHF_COMPRESSED } from "./libelf.js";
@@ -39,31 +40,24 @@ const native = {
   end: hostLibrary.func("bool end_inflation(uintptr_t)"),
 };
 
-const libdeflate = once(() => {
-  try {
-    const library = koffi.load("libdeflate.so.0");
-    const find = (name: string): unknown => library.symbol(`libdeflate_${name}`);
-    const inflater = {
-      make: find("alloc_decompressor"),
-      inflate: find("zlib_decompress"),
-      free: find("free_decompressor"),
-      unzstd: null,
-    };
-    // koffi unloads a library that nothing refers to.
-    return { library, inflater };
-  } catch {
-    return undefined;
-  }
+const zlibInflater = once(() => {
+  const library = libdeflate();
+  if (!library) return undefined;
+  const [make, inflate, free] = ["alloc_decompressor", "zlib_decompress", "free_decompressor"].map((name): unknown =>
+    library.symbol(`libdeflate_${name}`),
+  );
+  return { library, inflater: { make, inflate, free, unzstd: null } };
 });
 
 const libzstd = once(() => {
   const library = loadLibrary("libzstd.so.1", "libzstd1");
   const unzstd: unknown = library.symbol("ZSTD_decompress");
+  // koffi unloads a library that nothing refers to.
   return { library, inflater: { make: null, inflate: null, free: null, unzstd } };
 });
 
 type Format = keyof typeof ELFCOMPRESS;
-const LIBRARIES = { zlib: libdeflate, zstd: libzstd };
+const LIBRARIES = { zlib: zlibInflater, zstd: libzstd };
 
 /** Where a section's inflated contents go in the image. */
 interface Slot {
