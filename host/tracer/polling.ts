@@ -11,7 +11,10 @@ const BUSY_BYTES = 256 * 1024;
 const FASTEST_BYTES_A_MS = 2e6;
 const LONGEST_SLEEP_MS = 10;
 const LONGEST_BURST_MS = 100;
-/** A thread that execs or loads a library waits for the next pass, and others mostly follow it. */
+/**
+ * A thread that execs or loads a library waits for the next pass, and others mostly follow it. A busy thread that has
+ * written nothing since the last pass has mostly just been preempted.
+ */
 const ALERT_MS = 500;
 /** For this long after one, the host looks more often than a timer can. */
 const EAGER_MS = 3;
@@ -55,7 +58,7 @@ export class Poller {
     const sinceServed = performance.now() - this.#servedAt;
     if (sinceServed < EAGER_MS && taken < BUSY_BYTES) pause(EAGER_PAUSE_MS);
     if (sinceServed < EAGER_MS || taken >= BUSY_BYTES) return nextTurn();
-    await sleep(taken > 0 || sinceServed < ALERT_MS ? 0 : this.#idleSleep);
+    await sleep(taken > 0 || performance.now() - this.#busyAt < ALERT_MS ? 0 : this.#idleSleep);
   }
 
   #isInBurst(): boolean {
