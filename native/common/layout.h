@@ -53,8 +53,8 @@ struct control {
     uint32_t speculations_begun;
     // So many more reads through pointers first check that the guard still handles faults. The host refills it.
     int32_t guard_checks OWN_CACHE_LINE;
-    // How often a vacant writer has been claimed. While this is 1, there are no threads to put in order.
-    uint64_t writers_claimed OWN_CACHE_LINE;
+    // The offset from here to the writer whose hits need no fence, since no other thread is recording. Zero for none.
+    uint64_t sole_writer OWN_CACHE_LINE;
     // Blocks ever taken from the ring by threads, and ever put into it by the host.
     uint32_t taken OWN_CACHE_LINE;
     uint32_t given OWN_CACHE_LINE;

@@ -200,7 +200,7 @@ static bool is_next_lease(uint64_t previous, uint64_t lease)
 // Any writer may do this at any time, but it costs every busy thread a cache miss.
 static void become_sole_writer(const struct writer *writer)
 {
-    uint64_t *sole = &settings.control->writers_claimed;
+    uint64_t *sole = &settings.control->sole_writer;
     uint64_t own = (uint64_t)writer - (uint64_t)sole;
     if (LOAD(*sole) == own)
         return;

@@ -22,7 +22,7 @@ int printf(const char *format, ...);
 static void describe_shared_buffer(void)
 {
 #define CURRENT control
-    STRUCT(CONTROL), FIELD(writers_claimed), FIELD(host_mutex), FIELD(stop_request), FIELD(host_turns), FIELD(unserved), FIELD(stackless);
+    STRUCT(CONTROL), FIELD(sole_writer), FIELD(host_mutex), FIELD(stop_request), FIELD(host_turns), FIELD(unserved), FIELD(stackless);
     FIELD(guard_checks);
     FIELD(changing), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT

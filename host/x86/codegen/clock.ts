@@ -22,7 +22,7 @@ function skip(code: Assembler, jump: "Je" | "Jne" | "Jmp", target: Label): void 
 /** From the address of a writer in rax. Leaves that of the word which names the sole writer in rdx. */
 function emitFence(code: Assembler, { control }: Surroundings, isSole: Label): void {
   const inBurst = new Label();
-  code.mov(rdx, advance(control, CONTROL.writers_claimed));
+  code.mov(rdx, advance(control, CONTROL.sole_writer));
   code.sub(rax, rdx);
   code.cmp(at(rdx), rax);
   skip(code, "Je", isSole);
@@ -70,7 +70,7 @@ const readingWithoutWriter = onceEach((surroundings: Surroundings) =>
     code.test(rax, rax);
     skip(code, "Je", needsNoFence);
     if (surroundings.tidOffset === 0) {
-      code.mov(rdx, advance(surroundings.control, CONTROL.writers_claimed));
+      code.mov(rdx, advance(surroundings.control, CONTROL.sole_writer));
       code.emit("Lfence");
     } else {
       code.mov(edx, threadLocal(surroundings.tidOffset, 32));
