@@ -100,7 +100,8 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
     const goroutine = isGo
       ? cached(goroutines, module, () => goroutineTerms(goroutineIdOffset(module, scope)))
       : undefined;
-    const frame = pairsCalls && EDGES_OF_CALLS.includes(kind) ? callFrameOf(site, scope) : undefined;
+    const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
+    const frame = pairsCalls && isEdge ? callFrameOf(site, scope) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;
     const opened = entryProbe && cached(entryProbes, entryProbe, () => withScope(entryProbe));
     return {

@@ -25,8 +25,12 @@ export type EventLocation =
   /** The global functions that have exactly these names in a symbol table. No text stands for it. */
   | { readonly kind: "symbols"; readonly names: readonly string[]; readonly whenAbsent?: Error | undefined };
 
-/** With `returns`, a function, system call or library call is traced where it ends. */
-export type TracepointLocation = (Location | EventLocation) & { readonly returns?: true };
+export type TracepointLocation = (Location | EventLocation) & {
+  /** A function, system call or library call is traced where it ends. */
+  readonly returns?: true;
+  /** Of a function's returns: those of its inlined calls are not wanted. */
+  readonly isOutOfLine?: true;
+};
 
 /**
  * `call` is the first instruction of a function, and `inlined` the start of an inlined copy of one. `syscall` and `plt`

@@ -95,11 +95,12 @@ function followAll({ collected: named, operands, list }: ProbeSite, limits: Coll
 function bearingsOf(
   { recordsMatch, script, untimedIn }: TracepointSpec,
   { list, opened }: ProbeSite,
-  { kind, callFrame, goroutine, hasVaryingPc, module }: ScopedSite,
+  { kind, callFrame, goroutine, hasVaryingPc, module, scope }: ScopedSite,
 ): Pick<Collection, "metadata" | "entry"> {
   const task = goroutine && { goroutine: list.metadataField(goroutine.word) };
   if (hasVaryingPc) return { metadata: { ...task, pc: list.metadataField(EVENT_PC) } };
-  const isTimed = opened && !script && module !== untimedIn;
+  // A site gives its own `$duration` where it cannot tell the true one.
+  const isTimed = opened && !script && module !== untimedIn && !scope.given?.has("duration");
   const metadata = {
     ...task,
     ...(task && callFrame && kind === "call" && { goroutineAddress: list.metadataField(goroutine.address) }),

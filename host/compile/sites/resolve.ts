@@ -2,6 +2,7 @@ import type { TracepointLocation } from "../../model/location.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
+import { withCallKeys } from "./inlined-returns.js";
 import { libraryCallSites } from "./library-calls.js";
 import { resolveReturns } from "./returns.js";
 import { fatalSignalSite } from "./signalled.js";
@@ -39,7 +40,7 @@ export function resolveSites(
     case "function":
       return location.returns
         ? resolveReturns(program, location, among, tailCalls, warn)
-        : program.resolve(location, among);
+        : withCallKeys(program.resolve(location, among));
     default:
       return program.resolve(location, among);
   }

@@ -2,7 +2,7 @@
 
 import { fileAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
-import type { Location, SourcePosition } from "../../model/location.js";
+import type { Location, SourcePosition, TracepointLocation } from "../../model/location.js";
 import { WORD } from "../../model/record-layout.js";
 import { plus, register } from "../../model/term.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
@@ -18,6 +18,7 @@ import { computed, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
 import { undecodedReturns } from "./errors.js";
 import { type Exit, exitsOf, undecodedIn } from "./exits.js";
+import { inlinedReturns, MOST_INLINED_CALLS, withCallKeys } from "./inlined-returns.js";
 import type { TailCalls } from "./tail-calls.js";
 
 const NOT_FOLLOWED = "it ended by jumping to a function whose return could not be watched";
@@ -89,20 +90,26 @@ export function returnsOf(entryProbe: Site, tailCalls: TailCalls): Site[] {
 
 export function resolveReturns(
   program: Program,
-  location: Extract<Location, { name: string }>,
+  location: Extract<Location, { name: string }> & Pick<TracepointLocation, "isOutOfLine">,
   among: readonly ObjectFile[] | undefined,
   tailCalls: TailCalls,
   warn: (warning: string) => void,
 ): Site[] {
-  const { name } = location;
-  const starts = program.resolve(location, among);
+  const { name, isOutOfLine } = location;
+  const found = program.resolve(location, among);
+  const starts = isOutOfLine ? found : withCallKeys(found);
   const calls = starts.filter(({ kind }) => kind === "call");
-  const sites = calls.flatMap((entryProbe) => returnsOf(entryProbe, tailCalls));
-  if (calls.length === 0) {
-    throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
-      "trace the line of its `return` statement, or a line after its call",
-    ]);
-  }
+  const inlined = starts.filter(({ kind, callKey }) => kind === "inlined" && callKey);
+  const sites = [
+    ...calls.flatMap((entryProbe) => returnsOf(entryProbe, tailCalls)),
+    ...inlinedReturns(program, inlined, scopeAtExits),
+  ];
+  const leftOut = starts.length - calls.length - inlined.length;
+  const why = isOutOfLine
+    ? "only real calls count here"
+    : `returns are found for up to ${MOST_INLINED_CALLS}, in code that has unwind data`;
+  const omission = `\`${name}%return\` leaves out ${count(leftOut, "inlined call")}: ${why}`;
+  if (leftOut === starts.length) throw new NoReturn("location", omission);
   for (const call of calls) {
     const from = undecodedIn(call.module, Number(call.functionEntry() ?? call.address));
     if (from === undefined) continue;
@@ -111,7 +118,6 @@ export function resolveReturns(
     warn(message);
   }
   if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
-  if (calls.length < starts.length)
-    warn(`\`${name}%return\` leaves out ${count(starts.length - calls.length, "inlined call")}, where nothing returns`);
+  if (leftOut > 0) warn(omission);
   return sites;
 }

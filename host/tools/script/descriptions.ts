@@ -119,7 +119,7 @@ function programProbes(fields: Fields): ProgramProbe[] {
         ...fields,
         family,
         name: it,
-        location: it === "entry" ? location : { ...location, returns: true },
+        location: it === "entry" ? location : { ...location, returns: true, isOutOfLine: true },
       }));
   const functions = boundaries("pid", { kind: "function", ...within, name: fields.function });
   const systemCalls = boundaries("syscall", { kind: "syscall", name: fields.function });

@@ -14,7 +14,7 @@ export const errors = {
       "count the whole process, or use `tracepin profile`",
     ]),
   onlyInlined: (name: string) =>
-    new TracepinError("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
+    new TracepinError("location", `\`${name}\` is inlined wherever it is used, and only real calls are counted`, [
       "count between two lines, with --from and --to",
     ]),
 };

@@ -51,7 +51,7 @@ function callsOf(text: string): CountedRegion {
     return calls;
   };
   // A function that never returns is counted until its thread ends.
-  const match = { ...exit, collect: [], isOptional: true };
+  const match = { ...exit, location: { ...exit.location, isOutOfLine: true as const }, collect: [], isOptional: true };
   const hasCondition = exit.condition !== undefined;
   const edges: CountedRegion["edges"] = [
     ["entry", { ...entry, collect: [], chooseSites }],

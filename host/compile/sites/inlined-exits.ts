@@ -1,0 +1,234 @@
+// Finds where an inlined call ends. An optimiser mixes its instructions with its caller's, so its ranges have many ends
+// that are none. The call lasts for as long as more of its code can run before it is entered again.
+
+import { binary } from "../../model/arithmetic.js";
+import { cached, groupBy, RecentCache } from "../../model/memo.js";
+import { WORD } from "../../model/record-layout.js";
+import { load, plus, register, type Term } from "../../model/term.js";
+import type { FunctionCopy } from "../../symbols/dwarf/functions.js";
+import { calleeNames, codeOf, NEVER_RETURNING } from "../../symbols/module-code.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
+import { conditionOf, endOf, type Instruction, readJumpTables, successorsOf } from "../../x86/index.js";
+import { isZero } from "../expression/terms.js";
+import { WHY } from "./errors.js";
+import { exitsOf } from "./exits.js";
+
+export interface InlinedExit {
+  readonly address: number;
+  /** The last instruction of the call. */
+  readonly after: number;
+  readonly when?: Term | undefined;
+  /** Why the time from the entry to here may not be the call's. */
+  readonly doubt: string | undefined;
+}
+
+/** Go's checks jump through this many functions to the one that panics. */
+const MOST_JUMPS_FOLLOWED = 2;
+
+function neverReturns(module: ObjectFile, target: number, jumps = MOST_JUMPS_FOLLOWED): boolean {
+  if (calleeNames(module, { target }).some((name) => NEVER_RETURNING.test(name))) return true;
+  const code = module.file.isStub(target) ? undefined : codeOf(module).functionAt(target);
+  if (code?.start !== target || code.opaque || code.undecodedFrom !== undefined) return false;
+  if (code.instructions.some(({ flow }) => flow === "return")) return false;
+  return exitsOf(module, target)!.every(
+    ({ to }) => to !== "caller" && to.target !== undefined && jumps > 0 && neverReturns(module, to.target, jumps - 1),
+  );
+}
+
+/** The addresses that `step` leads to from `starts`, those included. */
+function closure(starts: Iterable<number>, step: (address: number) => readonly number[]): Set<number> {
+  const reached = new Set(starts);
+  for (const address of reached) for (const next of step(address)) reached.add(next);
+  return reached;
+}
+
+/** How control passes through an out-of-line function and its cold pieces, when nothing is thrown. */
+class Flow {
+  readonly instructions = new Map<number, Instruction>();
+  readonly #successors = new Map<number, readonly number[]>();
+  readonly #predecessors = new Map<number, number[]>();
+  readonly #tables: ReadonlyMap<number, readonly number[]>;
+  /** These lead to a return or round a loop, and not only to a call that never returns. */
+  readonly goingOn: ReadonlySet<number>;
+
+  constructor(module: ObjectFile, outer: FunctionCopy) {
+    const pieces = new Set(outer.ranges.flatMap(({ start }) => codeOf(module).functionAt(start) ?? []));
+    const all = [...pieces].flatMap((piece) => piece.instructions);
+    for (const instruction of all) this.instructions.set(instruction.address, instruction);
+    this.#tables = readJumpTables(module.file, all);
+    const isFinal = new Map<number, boolean>();
+    for (const instruction of all) {
+      const { address, flow, role, target } = instruction;
+      const stops =
+        flow === "call" && target !== undefined && cached(isFinal, target, () => neverReturns(module, target));
+      const targets = stops ? [] : (this.#tables.get(address) ?? successorsOf(instruction));
+      const within = [...new Set(targets)].filter((it) => this.instructions.has(it));
+      this.#successors.set(address, within);
+      // Nothing comes to the padding after a jump.
+      if (role === "filler" && !this.#predecessors.has(address)) continue;
+      for (const next of within) cached(this.#predecessors, next, () => []).push(address);
+    }
+    const leaving = all.filter((it) => this.leavesAt(it)).map(({ address }) => address);
+    this.goingOn = closure([...leaving, ...this.beforeLoops(new Set(this.instructions.keys()))], this.before);
+  }
+
+  readonly after = (address: number): readonly number[] => this.#successors.get(address) ?? [];
+  readonly before = (address: number): readonly number[] => this.#predecessors.get(address) ?? [];
+  readonly isCall = (address: number): boolean => this.instructions.get(address)?.flow === "call";
+
+  /** By a return, or by a jump that cannot be followed. */
+  leavesAt({ address, flow, role, target }: Instruction): boolean {
+    if (flow === "return") return role !== "retpoline-end";
+    if (flow === "indirect-jump") return !this.#tables.has(address);
+    return flow !== "call" && target !== undefined && !this.instructions.has(target);
+  }
+
+  /** Those of `some` that are in a loop among themselves, or lead to one. */
+  beforeLoops(some: ReadonlySet<number>): Set<number> {
+    const left = new Set(some);
+    const isEnd = (address: number): boolean => left.has(address) && !this.after(address).some((it) => left.has(it));
+    for (const waiting = [...some]; waiting.length > 0;) {
+      const address = waiting.pop()!;
+      if (isEnd(address) && left.delete(address)) waiting.push(...this.before(address));
+    }
+    return left;
+  }
+}
+
+const flows = new RecentCache<FunctionCopy, Flow>(20);
+
+export interface InlinedEntry {
+  readonly address: number;
+  readonly copy: FunctionCopy;
+}
+
+/** One execution of an inlined call, from one of its entries. */
+class Execution {
+  /** The instructions that may run while the call lasts. */
+  readonly #body: ReadonlySet<number>;
+  readonly #entries: ReadonlySet<number>;
+  /** A compiler merges what two calls of one function have alike, and says that it is of one of them. */
+  readonly #copies: readonly FunctionCopy[];
+
+  constructor(
+    private readonly module: ObjectFile,
+    private readonly flow: Flow,
+    private readonly entry: InlinedEntry,
+    all: readonly InlinedEntry[],
+  ) {
+    const { copy } = entry;
+    const peers = all.filter((it) => it.copy === copy || !(it.copy.isWithin(copy) || copy.isWithin(it.copy)));
+    this.#entries = new Set(peers.map(({ address }) => address));
+    this.#copies = [...new Set(peers.map((it) => it.copy))];
+    // What has an effect is not moved past a call, so one that the caller makes is after the end.
+    const reached = closure([entry.address], (it) => (this.#isCallersCall(it) ? [] : this.#onward(it)));
+    const own = [...reached].filter((it) => this.#isOwn(it) && flow.goingOn.has(it));
+    const back = (address: number): number[] =>
+      address === entry.address ? [] : flow.before(address).filter((it) => reached.has(it) && !this.#isCallersCall(it));
+    this.#body = closure(own, back);
+  }
+
+  exits(): InlinedExit[] {
+    const { flow, entry } = this;
+    const body = [...this.#body];
+    if (body.length === 0) {
+      const isFatal = this.#isOwn(entry.address);
+      return isFatal ? [] : [{ address: entry.address, after: entry.address, doubt: WHY.noOwnCode }];
+    }
+    const isMixed = flow.beforeLoops(new Set(body.filter((it) => !this.#isOwn(it)))).size > 0;
+    const mayBeAbandoned = body.some(flow.isCall);
+    const bypassed = mayBeAbandoned ? this.#bypassed() : new Set<number>();
+    const doubtAt = (last: number): string | undefined =>
+      isMixed ? WHY.mixedWithCaller : bypassed.has(last) ? WHY.sharedCode : undefined;
+    const edges = body.flatMap((from) =>
+      flow.after(from).flatMap((to) => (!this.#body.has(to) || to === entry.address ? [{ from, to }] : [])),
+    );
+    // A check that fails, and panics or throws, is still within the call.
+    const ending = edges.filter(({ to }) => flow.goingOn.has(to) || !this.#endsInOwnCall(to));
+    const within = [...groupBy(ending, ({ to }) => to)].flatMap(([to, ways]) => {
+      const later = this.#doubtAfter(to);
+      const known = ways.map(({ from }) => doubtAt(from)).find(Boolean) ?? later;
+      const isOnlyWay = flow.before(to).every((it) => this.#body.has(it));
+      // An exception leaves the call open, and its handler may come to the same place by another way.
+      const isSafe = to !== entry.address && (isOnlyWay || !mayBeAbandoned);
+      if (isSafe) return [{ address: to, after: ways[0]!.from, doubt: known }];
+      return ways.flatMap(({ from }) => this.#onWay(from, to, doubtAt(from) ?? later));
+    });
+    return [...within, ...body.flatMap((address) => this.#leaving(flow.instructions.get(address)!, doubtAt(address)))];
+  }
+
+  #isOwn(address: number): boolean {
+    return this.#copies.some((copy) => copy.covers(address));
+  }
+
+  #isCallersCall(address: number): boolean {
+    return this.flow.isCall(address) && !this.#isOwn(address);
+  }
+
+  readonly #onward = (address: number): number[] => this.flow.after(address).filter((it) => !this.#entries.has(it));
+
+  #endsInOwnCall(start: number): boolean {
+    const end = [...closure([start], this.flow.after)].find((it) => this.flow.after(it).length === 0);
+    return end !== undefined && this.#isOwn(end);
+  }
+
+  /** What can be reached without an entry. An exit there could be taken for the end of a call that was abandoned. */
+  #bypassed(): Set<number> {
+    const start = this.entry.copy.outermost.entry?.address;
+    return closure(start === undefined || this.#entries.has(start) ? [] : [start], this.#onward);
+  }
+
+  /** Whether work that takes time, and is the call's or may be, comes after `start`. */
+  #doubtAfter(start: number): string | undefined {
+    const { flow } = this;
+    if (this.#entries.has(start)) return undefined;
+    const later = new Set([...closure([start], this.#onward)].filter((it) => this.#isOwn(it) && flow.goingOn.has(it)));
+    if ([...later].some(flow.isCall) || flow.beforeLoops(later).size > 0) return WHY.mixedWithCaller;
+    return this.#leadsToMergedCall(start) ? WHY.sharedCode : undefined;
+  }
+
+  /** Where a compiler has merged its last call with a like one of other code, LLVM gives that no line, and gcc no mark. */
+  #leadsToMergedCall(start: number): boolean {
+    const { flow, entry } = this;
+    const lines = entry.copy.unit.lines();
+    let isJoined = false;
+    for (const address of closure([start], (it) => (flow.after(it).length === 1 ? this.#onward(it) : []))) {
+      isJoined ||= flow.before(address).length > 1 && flow.before(address).some((it) => !this.#body.has(it));
+      const isMarked = entry.copy.marksStatements && lines?.statementsIn({ start: address, end: address + 1 }).length;
+      if (isMarked) return false;
+      const instruction = flow.instructions.get(address)!;
+      const isCall = instruction.flow === "call" || (instruction.flow !== "return" && flow.leavesAt(instruction));
+      if (isCall) return entry.copy.marksStatements ? isJoined : lines?.rowAt(address)?.line === 0;
+    }
+    return false;
+  }
+
+  #onWay(from: number, to: number, doubt: string | undefined): InlinedExit[] {
+    const { module } = this;
+    const instruction = this.flow.instructions.get(from)!;
+    const before = { address: from, after: from, doubt };
+    if (instruction.flow === "branch" && instruction.target !== endOf(instruction)) {
+      const isTaken = conditionOf(codeOf(module), instruction);
+      if (isTaken) return [{ ...before, when: instruction.target === to ? isTaken : isZero(isTaken) }];
+    }
+    if (instruction.flow === "next" || instruction.flow === "jump") return [before];
+    // A return at its own entry would come after the next call has begun.
+    if (to === this.entry.address) return instruction.flow === "call" ? [{ ...before, doubt: WHY.endsAtEntry }] : [];
+    const hasReturned = binary("equal", load(plus(register("rsp"), -WORD)), module.addressTerm(to));
+    return [{ ...before, address: to, when: instruction.flow === "call" ? hasReturned : undefined }];
+  }
+
+  #leaving(instruction: Instruction, doubt: string | undefined): InlinedExit[] {
+    if (!this.flow.leavesAt(instruction)) return [];
+    const { address, flow } = instruction;
+    const when = flow === "branch" ? conditionOf(codeOf(this.module), instruction) : undefined;
+    return [{ address, after: address, when, doubt: flow === "return" ? doubt : WHY.endsInJump }];
+  }
+}
+
+/** `all` are the entries of the same function's inlined calls within the same out-of-line function. */
+export function inlinedExits(module: ObjectFile, entry: InlinedEntry, all: readonly InlinedEntry[]): InlinedExit[] {
+  const { outermost } = entry.copy;
+  const flow = cached(flows, outermost, () => new Flow(module, outermost));
+  return flow.instructions.has(entry.address) ? new Execution(module, flow, entry, all).exits() : [];
+}
