@@ -86,10 +86,12 @@ export const FLAG = {
 } as const;
 
 const TRACEPOINT_HELP = `
-A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
+A tracepoint is:  LOCATION [if CONDITION] [collect EXPR [as NAME], ...]
+                  [printf "FORMAT", EXPR, ...] [limit N] [every N]
 A location is:    parse   parse%return   Py*_New   libc.so.6!malloc
                   orders.c:42   parse+12   *0x401136   watch:config.level
-                  syscall:openat   plt:str*   usdt:python:gc__start   signal:fatal`;
+                  syscall:openat   plt:str*   usdt:python:gc__start
+                  signal:fatal   throw:*`;
 
 /** A command that takes running processes, or a program to start. `usage` is what comes before those. */
 export function withProgram(command: Command, usage = "[options]"): Command {

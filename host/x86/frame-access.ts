@@ -41,6 +41,11 @@ export const entryValuesIn = onceEach((program: ProbeProgram): readonly Term[] =
   [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
 );
 
+// prettier-ignore
+const THROUGH_POINTERS = new Set<Term["op"]>([
+  "compareText", "textLength", "searchText", "matchText", "demangled", "exceptionMessage", "search", "goroutine",
+]);
+
 /** Whether hits will commonly read memory that may not be there. */
 export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boolean {
   const isBeyond = (address: Term, size: number): boolean => frameAccess(address, size, frameAddress) === "no";
@@ -51,11 +56,7 @@ export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boo
       field.kind === "block" ? isBeyond(field.address, field.size) : field.kind !== "word" && field.kind !== "result",
     ) ||
     [...termsIn(program)].some(
-      (term) =>
-        term.op === "compareText" ||
-        term.op === "search" ||
-        term.op === "goroutine" ||
-        (term.op === "load" && isBeyond(term.address, term.size)),
+      (term) => THROUGH_POINTERS.has(term.op) || (term.op === "load" && isBeyond(term.address, term.size)),
     )
   );
 }

@@ -47,6 +47,8 @@ struct control {
     uint32_t ended;
     // Children that should have joined in, and could not.
     uint32_t unfollowed;
+    // The processor's counter at time 0 of the run.
+    uint64_t start_ticks;
     // How many ranges of call numbers writers have reserved.
     uint64_t call_ranges;
     // Gives each `struct speculation` a serial.

@@ -23,7 +23,7 @@ static void describe_shared_buffer(void)
 {
 #define CURRENT control
     STRUCT(CONTROL), FIELD(sole_writer), FIELD(host_mutex), FIELD(stop_request), FIELD(host_turns), FIELD(unserved), FIELD(stackless);
-    FIELD(guard_checks);
+    FIELD(guard_checks), FIELD(start_ticks);
     FIELD(changing), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT
 #define CURRENT writer

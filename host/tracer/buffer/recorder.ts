@@ -110,6 +110,7 @@ export class Recorder {
     this.#recording = recording;
     this.#rules = rules;
     this.#clock = new RunClock(setup.origin);
+    buffer.noteStart(setup.origin.ticks);
     this.#live = setup.hasOutput ? undefined : new LiveFrames();
     if (setup.path !== undefined && !journalled) this.#journal = new CircularJournal(buffer, this.#description);
     this.#writer = new TraceWriter({

@@ -220,6 +220,11 @@ export class SharedBuffer {
     Atomics.store(this.cells, CONTROL[field] / CELL, value);
   }
 
+  /** Probes count `$time` from this reading of the processor's counter. */
+  noteStart(ticks: bigint): void {
+    this.words[CONTROL.start_ticks / WORD] = ticks;
+  }
+
   /** Shows the guardian that the host is not stuck. */
   beginTurn(): void {
     this.set("host_turns", this.get("host_turns") + 1);

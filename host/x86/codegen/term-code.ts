@@ -23,7 +23,7 @@ import {
 import { at, eax, edx, type Memory, rax, rcx, rdx, type Register, rsi } from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
-import { emitTime } from "./time.js";
+import { emitRunTime, emitTime } from "./time.js";
 import { emitSearch, IN_ROUTINE, type TermsWith } from "./walk-code.js";
 
 const SEARCH_ROUTINES = {
@@ -146,6 +146,7 @@ export class TermCode {
       case "threadTime":
         return this.#frame.call("read_thread_time");
       case "runTime":
+        return emitRunTime(this.#frame);
       case "snapshotTime":
         return this.#frame.fail(failure);
       case "time":

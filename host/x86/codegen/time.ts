@@ -1,6 +1,7 @@
 // Turns readings of the time-stamp counter into nanoseconds.
 
-import { THREAD_MEMORY } from "../../generated/layout.js";
+import { CONTROL, THREAD_MEMORY } from "../../generated/layout.js";
+import { advance } from "../../model/address.js";
 import { type Assembler, Label } from "./assembler.js";
 import { emitTicks } from "./clock.js";
 import type { HitFrame } from "./hit-frame.js";
@@ -15,6 +16,15 @@ export function emitNanoseconds(code: Assembler, nanosecondsATick: number): void
   code.movWord(rax, BigInt(Math.round(nanosecondsATick * TICK_RATE_SCALE)));
   code.emit("Imul_rm64", rcx);
   code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
+}
+
+/** The term `runTime`. The start is read from the buffer, so that the code can serve another run. */
+export function emitRunTime({ code, surroundings }: HitFrame): void {
+  emitTicks(code);
+  code.mov(rcx, rax);
+  code.mov(rdx, advance(surroundings.control, CONTROL.start_ticks));
+  code.sub(rcx, at(rdx));
+  emitNanoseconds(code, surroundings.nanosecondsATick());
 }
 
 export const ticksOfHit = (memory: Register): Memory => at(memory, THREAD_MEMORY.ticks);

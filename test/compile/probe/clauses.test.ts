@@ -14,6 +14,8 @@ const TRACEPOINTS = {
   numbers: String.raw`show printf "%d|%5d|%-4x|%hhu|%d|%#lx|%.2f|%g|%c|100%%\n", id, id, id, id, big, big, ratio, id, 65`,
   texts: String.raw`show printf "%s|%.*s|%6s|%s|%s|%s", name, 3, name, bytes, $arg3, *tag, len(tag->name)`,
   lines: String.raw`show if id < 0 printf "one\n\033two %p %s\n", name, name collect big`,
+  gaps: "show if $time > 0 collect $time - $last as gap, $last = $time as now",
+  never: "show if $time > 3600s",
   entry: 'rename_to_z%return printf "%s became %s", $entry(name) as before, name',
 };
 
@@ -33,6 +35,14 @@ test("`as` gives the key, and $time is the snapshot's", () => {
   const [first, second] = run.of(TRACEPOINTS.named);
   expect(first.values).toEqual({ twice: -4, $time: first.time, who: "two\nlines\x1b[2J", nth: 1, now: first.time });
   expect(second.values).toMatchObject({ twice: 510, nth: 2, now: second.time });
+});
+
+test("a hit computes with $time, which it reads once", () => {
+  const [first, second] = run.of(TRACEPOINTS.gaps).map(({ values }) => values as Record<string, number>);
+  expect(first.gap).toBe(first.now);
+  expect(second.gap).toBe(second.now - first.now);
+  expect(second.gap).toBeGreaterThan(0);
+  expect(run.counts(TRACEPOINTS.never)).toMatchObject({ frames: 0, undecided: 0 });
 });
 
 test("readers know a value by its name", () => {
