@@ -15,7 +15,7 @@ import { MANY_SITES } from "../symbols/site.js";
 import { Symboliser } from "../symbols/symboliser.js";
 import { TypeFiles } from "../symbols/type-files/type-files.js";
 import { liveThreadOf } from "../system/proc.js";
-import { collectGarbage, tuneV8ForLongWork } from "../system/v8-flags.js";
+import { collectGarbage, tuneV8ForLongWork, withEagerTrimming } from "../system/v8-flags.js";
 import { errors } from "./errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type BreakpointChooser, type Compilation, makePlan } from "./make-plan.js";
@@ -155,7 +155,9 @@ export class CachingPlanner implements Planner {
       const storageKey = once(() => (isChange ? undefined : storageKeyOf(key, compilation)));
       const recalled = this.#plans.has(key) ? undefined : storageKey() && recallPlan(storageKey()!, compilation);
       const known = this.#plans.get(key) ?? recalled?.plan;
-      const found = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
+      const found = known?.bindings.every((it) => image.agreesWith(it))
+        ? known
+        : withEagerTrimming(() => makePlan(compilation));
       this.#hasCompiled ||= found !== known;
       const [plan = found, store] =
         (found !== known && storageKey() && storingOf(storageKey()!, found, compilation)) || [];

@@ -1,7 +1,11 @@
 // Settings for Node 20's V8. Later versions have others. A program that uses tracepin as a library keeps its own.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { libc } from "./libc.js";
+
+/** After a collection, another thread frees the contents of buffers. */
+const SWEEPING_MS = 50;
 
 let isCommand = false;
 let isTuned = false;
@@ -38,5 +42,30 @@ export async function collectGarbage(): Promise<void> {
   session.connect();
   await session.post("HeapProfiler.collectGarbage");
   session.disconnect();
+  await sleep(SWEEPING_MS, undefined, { ref: false });
   libc.func("int malloc_trim(size_t)")(0);
+}
+
+const MALLOPT = { trimThreshold: -1, mmapThreshold: -3 };
+const EAGER = { trimThreshold: 256 << 10, mmapThreshold: 4 << 20 };
+/** What glibc comes to by itself, once large blocks have been freed. */
+const USUAL = { trimThreshold: 64 << 20, mmapThreshold: 32 << 20 };
+
+/**
+ * For work that keeps V8's compiler threads busy. Each has an arena of its own, with megabytes at its top that
+ * `malloc_trim` leaves alone. Only a `free` gives those back.
+ */
+export function withEagerTrimming<T>(work: () => T): T {
+  if (!isCommand) return work();
+  const mallopt = libc.func("int mallopt(int, int)");
+  const set = (values: typeof MALLOPT): void => {
+    mallopt(MALLOPT.trimThreshold, values.trimThreshold);
+    mallopt(MALLOPT.mmapThreshold, values.mmapThreshold);
+  };
+  set(EAGER);
+  try {
+    return work();
+  } finally {
+    set(USUAL);
+  }
 }
