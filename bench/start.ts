@@ -14,6 +14,9 @@ const RESOLVE_TARGET_SECONDS = 1;
 const TARGET_GROWTH_MB = 20;
 const QUIET_TARGET_MB = 150;
 const SYSTEM_CALLS_TIMES_NODE = 5;
+const FORKS = 20_000;
+/** V8 may enlarge its young generation by this much. */
+const FORKS_GROWTH_MB = 16;
 /** Long enough to look at both processes while they are armed. */
 const GLANCE_MS = 200;
 const QUIET_MS = 1000;
@@ -162,9 +165,25 @@ function judgeSystemCalls(): void {
   );
 }
 
+function judgeForks(): void {
+  const program = join(SCRATCH, "forks");
+  execFileSync("gcc", ["-O2", "-g", join(ROOT, "bench/forks.c"), "-o", program]);
+  const record = ["record", "--follow-forks", "-e", "work", "-o", join(SCRATCH, "start.tpin")];
+  const printed = execFileSync(process.execPath, [CLI, ...record, "--", program, String(FORKS)], { stdio: "pipe" });
+  const [early, late] = String(printed)
+    .split("\n")
+    .map((kilobytes) => Number(kilobytes) / 1024) as [number, number];
+  judge(
+    `from ${FORKS / 10} followed forks to ${FORKS}, the host grows by ${FORKS_GROWTH_MB} MB at most`,
+    `from ${early.toFixed(0)} to ${late.toFixed(0)} MB of its own`,
+    late - early <= FORKS_GROWTH_MB,
+  );
+}
+
 export async function benchmarkStart(): Promise<void> {
   execFileSync(`${JDK}/javac`, ["-d", SCRATCH, join(ROOT, "bench/Idle.java")]);
   await withProgram(PYTHON, judgeResolving);
   for (const work of WORK) await benchmarkWork(work);
   judgeSystemCalls();
+  judgeForks();
 }
