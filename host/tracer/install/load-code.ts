@@ -1,5 +1,6 @@
 // Puts one module's trampolines and tables into the process's memory. Nothing leads to them yet.
 
+import { isDeepStrictEqual } from "node:util";
 import { advance, liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
 import type { ModulePlan } from "../../model/plan.js";
 import { liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
@@ -21,6 +22,15 @@ function watchedBy(plan: LoadedPlan): WatchedMemory[] {
     const size = probe.extras?.watchedSize;
     return size ? [{ tracepoint: probe.tracepoint, address: liveAddressIn(plan, probe), size }] : [];
   });
+}
+
+type Routes = Pick<GeneratedCode, "points" | "exits">;
+const lastRoutes = new WeakMap<ModulePlan, Routes>();
+
+/** They are kept until the run ends, and are mostly the same at each exec of one program. */
+function sharedRoutes(planned: ModulePlan, routes: Routes): Routes {
+  if (!isDeepStrictEqual(lastRoutes.get(planned), routes)) lastRoutes.set(planned, routes);
+  return lastRoutes.get(planned)!;
 }
 
 export function loadPatchSet(
@@ -56,7 +66,7 @@ export function loadPatchSet(
     moduleKey: placementOf(module),
     code,
     ...tables,
-    routes: { points, exits, bias },
+    routes: { ...sharedRoutes(plan.original.modules[plan.modules.indexOf(planned)]!, { points, exits }), bias },
     aimedExits: new Set(),
     removable: removable && new Map(Array.from(removable, ([probe, at]) => [probe, liveAddress(bias + BigInt(at))])),
   };
