@@ -33,6 +33,12 @@ interface ShapeTree {
 
 const newShapeTree = (): ShapeTree => ({ next: new Map() });
 
+/** Whatever else V8 can serialise is kept whole. */
+const isNode = (value: unknown): value is object =>
+  typeof value === "object" &&
+  value !== null &&
+  !(ArrayBuffer.isView(value) || value instanceof ArrayBuffer || value instanceof RegExp || value instanceof Date);
+
 export function flatten(root: object): FlatGraph {
   const [nodes, atoms] = [new Map<object, number>([[root, 0]]), new Map<unknown, number>()];
   const [cells, starts, shapes, shapeTree] = [[] as number[], [] as number[], [] as string[][], newShapeTree()];
@@ -45,8 +51,7 @@ export function flatten(root: object): FlatGraph {
   const slotOf = (value: unknown): number => {
     if (typeof value === "number" && (value << SLOT_BITS) >> SLOT_BITS === value && !Object.is(value, -0))
       return (value << SLOT_BITS) | SLOT.integer;
-    if (typeof value === "object" && value !== null && !ArrayBuffer.isView(value))
-      return (numberIn(nodes, value) << SLOT_BITS) | SLOT.node;
+    if (isNode(value)) return (numberIn(nodes, value) << SLOT_BITS) | SLOT.node;
     return (numberIn(atoms, Object.is(value, -0) ? MINUS_ZERO : value) << SLOT_BITS) | SLOT.atom;
   };
   const addList = (shape: number, items: readonly unknown[]): void => {

@@ -18,8 +18,8 @@ test("any plain data is read back as it was, and a lazy member is like any other
       expect(structuredClone(read)).toEqual(structuredClone(value));
     }),
   );
-  const numbers = [0, -0, NaN, 2 ** 29 - 1, 2 ** 29, -(2 ** 29), -(2 ** 29) - 1, 2 ** 32, 0.5];
-  expect(unflatten(stored(numbers), { lazy: new Set() })).toEqual(numbers);
+  const edges = [/a+/g, new Date(5), 0, -0, NaN, 2 ** 29 - 1, 2 ** 29, -(2 ** 29), -(2 ** 29) - 1, 2 ** 32, 0.5];
+  expect(unflatten(stored(edges), { lazy: new Set() })).toEqual(edges);
 });
 
 test("a chain of any length is read through its lazy members", () => {
