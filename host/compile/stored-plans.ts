@@ -39,7 +39,7 @@ export function storageKeyOf(requestKey: string, compilation: Compilation): Cach
   return tracepoints && ["plan", requestKey, ...files, String(hasDebugServers()), tracepoints];
 }
 
-/** Of a glob's probes, a run mostly needs little but their places. Types run in long chains through their links. */
+/** Of a glob's probes, a run mostly needs little but their places. One type leads to many others. */
 const READ_WHEN_NEEDED = new Set(["probes", "patches", "program", "scope", "collected", "target", "element"]);
 
 export interface RecalledPlan {

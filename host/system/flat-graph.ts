@@ -78,7 +78,7 @@ export function flatten(root: object): FlatGraph {
 }
 
 export interface Reading {
-  /** A member with one of these names is read when it is first asked for. No long chain of nodes may lack one. */
+  /** A member with one of these names is read when it is first asked for. */
   readonly lazy: ReadonlySet<string>;
   /** Gives what is to stand for an object, once its members have been read. It must give one in a circle back as it is. */
   readonly revive?: (object: object) => object;
@@ -113,20 +113,27 @@ interface Shape {
   readonly hasAccessors: boolean;
 }
 
+/** Every member of an object that lies deeper is lazy, so that no chain overflows the stack. */
+const MOST_DEPTH = 200;
+
 /** Each call makes objects of its own. */
 export function unflatten<T>({ cells, starts, shapes: nameLists, atoms }: FlatGraph, { lazy, revive }: Reading): T {
   const nodes = new Array<object | undefined>(starts.length);
   const shapes: (Shape | undefined)[] = [];
 
-  const valueOf = (slot: number): unknown => {
+  const valueOf = (slot: number, depth: number): unknown => {
     const [kind, number] = [slot & SLOT_MASK, slot >> SLOT_BITS];
-    return kind === SLOT.integer ? number : kind === SLOT.atom ? atoms[number] : (nodes[number] ?? readNode(number));
+    return kind === SLOT.integer
+      ? number
+      : kind === SLOT.atom
+        ? atoms[number]
+        : (nodes[number] ?? readNode(number, depth + 1));
   };
   const accessorOf = (name: string, index: number): PropertyDescriptor => ({
     enumerable: true,
     configurable: true,
     get(this: object) {
-      return valueOf(cells[SlotsNote.of(this) + index]!);
+      return valueOf(cells[SlotsNote.of(this) + index]!, 0);
     },
     set(this: object, value: unknown) {
       Object.defineProperty(this, name, { value, writable: true });
@@ -139,33 +146,34 @@ export function unflatten<T>({ cells, starts, shapes: nameLists, atoms }: FlatGr
     return { Empty: Empty as unknown as Shape["Empty"], names, accessors, hasAccessors: accessors.some(Boolean) };
   };
 
-  function readNode(number: number): object {
+  function readNode(number: number, depth: number): object {
     const shape = cells[starts[number]!]!;
     let at = starts[number]! + 1;
     if (shape >= 0) {
       const { Empty, names, accessors, hasAccessors } = (shapes[shape] ??= shapeOf(nameLists[shape]!));
       const object = (nodes[number] = new Empty());
-      if (hasAccessors) new SlotsNote(object, at);
+      const isDeep = depth > MOST_DEPTH;
+      if (hasAccessors || isDeep) new SlotsNote(object, at);
       for (let index = 0; index < names.length; index++) {
-        const accessor = accessors[index];
+        const accessor = isDeep ? accessorOf(names[index]!, index) : accessors[index];
         if (accessor) Object.defineProperty(object, names[index]!, accessor);
-        else object[names[index]!] = valueOf(cells[at + index]!);
+        else object[names[index]!] = valueOf(cells[at + index]!, depth);
       }
       return revive ? (nodes[number] = revive(object)) : object;
     }
     const end = at + 1 + cells[at++]!;
     if (shape === LIST.array) {
       const array = (nodes[number] = new Array<unknown>(end - at));
-      for (let index = 0; at < end; index++) array[index] = valueOf(cells[at++]!);
+      for (let index = 0; at < end; index++) array[index] = valueOf(cells[at++]!, depth);
       return array;
     }
     const collection = (nodes[number] = shape === LIST.map ? new Map() : new Set());
     while (at < end) {
-      if (collection instanceof Set) collection.add(valueOf(cells[at++]!));
-      else collection.set(valueOf(cells[at++]!), valueOf(cells[at++]!));
+      if (collection instanceof Set) collection.add(valueOf(cells[at++]!, depth));
+      else collection.set(valueOf(cells[at++]!, depth), valueOf(cells[at++]!, depth));
     }
     return collection;
   }
 
-  return readNode(0) as T;
+  return readNode(0, 0) as T;
 }

@@ -22,10 +22,10 @@ test("any plain data is read back as it was, and a lazy member is like any other
   expect(unflatten(stored(edges), { lazy: new Set() })).toEqual(edges);
 });
 
-test("a chain of any length is read through its lazy members", () => {
+test("a chain of any length is read", () => {
   let chain = { depth: 0 };
   for (let depth = 1; depth <= 50_000; depth++) chain = { depth, target: chain };
-  let link = unflatten(stored(chain), { lazy: new Set(["target"]) });
+  let link = unflatten(stored(chain), { lazy: new Set() });
   for (let step = 0; step < 49_999; step++) link = link.target;
   expect(link).toEqual({ depth: 1, target: { depth: 0 } });
 });
