@@ -58,7 +58,9 @@ int main(void)
     pthread_create(&threads[0], NULL, fork_children, NULL);
     pthread_create(&threads[1], NULL, fork_children, "loads");
     pthread_create(&threads[2], NULL, take_faults, NULL);
-    dprintf(STDOUT_FILENO, "ready\n");
+    // A child that was forked during a dprintf would flush its text a second time.
+    const char ready[] = "ready\n";
+    write(STDOUT_FILENO, ready, sizeof ready - 1);
     for (char byte; read(STDIN_FILENO, &byte, 1) > 0;)
         continue;
     stop = 1;
