@@ -8,34 +8,46 @@ import {
   type Shape,
   shapeOf,
 } from "../compile/expression/shape.js";
-import { isSigned } from "../compile/expression/types.js";
+import { isDuration, isSigned } from "../compile/expression/types.js";
 import type { Collected, CollectionLimits } from "../model/collection.js";
+import { WORD } from "../model/record-layout.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
 import { inMemory, type Value } from "../model/value.js";
 
-export type ValueType =
+/** `isNullable` says that the program's own value may be empty, as an optional is. */
+export type ValueType = Plain & { readonly isNullable?: boolean };
+
+type Plain =
   /** `size` is 1, 2, 4, 8 or 16. */
-  | { readonly kind: "integer"; readonly size: number; readonly signed: boolean }
+  | { readonly kind: "integer"; readonly size: number; readonly signed: boolean; readonly isDuration?: boolean }
   | { readonly kind: "float"; readonly size: 4 | 8 }
   | { readonly kind: "enum"; readonly type: EnumType }
   | { readonly kind: "list"; readonly element: ValueType }
+  /** A key is an integer, or else the text that JSON has for it. */
+  | { readonly kind: "map"; readonly key: ValueType; readonly value: ValueType }
   | { readonly kind: "record"; readonly members: ReadonlyMap<string, ValueType> }
   /** `text` also serves for what nothing else fits, as JSON. `absent` is a value that no hit has. */
-  | { readonly kind: "boolean" | "pointer" | "text" | "stack" | "absent" };
+  | { readonly kind: "boolean" | "pointer" | "time" | "text" | "stack" | "absent" };
 
 const TEXT: ValueType = { kind: "text" };
 export const ABSENT: ValueType = { kind: "absent" };
 const WIDEST_INTEGER = 16;
+
+const MULTIMAP = /^[^<]*multi/i;
+
+const keyType = (key: ValueType): ValueType =>
+  key.kind === "integer" && key.size <= WORD && !key.isNullable ? key : TEXT;
 
 function scalarType(type: Type): ValueType {
   if (type.kind === "pointer" || type.kind === "reference") return { kind: "pointer" };
   if (type.kind === "float") return { kind: "float", size: type.format === "f32" ? 4 : 8 };
   if (type.kind === "enum") return { kind: "enum", type };
   if (type.kind === "integer" && type.role === "boolean") return { kind: "boolean" };
-  if ((type.kind === "integer" && (type.role === "unicode" || type.role === "time")) || type.size > WIDEST_INTEGER)
-    return TEXT;
-  return { kind: "integer", size: 2 ** Math.ceil(Math.log2(type.size)), signed: isSigned(type) };
+  if (type.kind === "integer" && type.role === "time") return { kind: "time" };
+  if ((type.kind === "integer" && ["unicode", "ip"].includes(type.role)) || type.size > WIDEST_INTEGER) return TEXT;
+  const size = 2 ** Math.ceil(Math.log2(type.size));
+  return { kind: "integer", size, signed: isSigned(type), isDuration: isDuration(type) };
 }
 
 /** `within` are the types whose containers and pointers lead here. */
@@ -54,17 +66,27 @@ function typeOfValue(value: Value, limits: CollectionLimits, within: readonly Ty
         const known = shape.place.kind === "memory" ? shape : { ...shape, place: inMemory(constant(0)) };
         return { kind: "list", element: part(elementAt(known, constant(0))) };
       }
-      case "items":
-        return shape.item.key ? TEXT : { kind: "list", element: part(shape.item.value) };
+      case "items": {
+        const element = part(shape.item.value);
+        if (!shape.item.key) return { kind: "list", element };
+        // Only text can tell apart the repeats of a key, as `1` and `1 (2)`.
+        const key = MULTIMAP.test(shape.walk.name) ? TEXT : part(shape.item.key);
+        return { kind: "map", key: keyType(key), value: element };
+      }
       case "pointer":
         return pointers < MAX_POINTER_DEPTH ? inner(shape.target, 1) : { kind: "pointer" };
       case "record": {
         const members = new Map(shape.members.map(({ name, value }) => [name, part(value)]));
         return members.size > 0 ? { kind: "record", members } : TEXT;
       }
-      case "choice":
-        return commonType(typeOfShape(shape.then), typeOfShape(shape.otherwise));
+      case "choice": {
+        const [then, otherwise] = [typeOfShape(shape.then), typeOfShape(shape.otherwise)];
+        // A duration that counts in floats stays a float where it is too long to round.
+        if (then.kind === "integer" && then.isDuration && otherwise.kind === "float") return otherwise;
+        return commonType(then, otherwise);
+      }
       case "null":
+        return { ...ABSENT, isNullable: true };
       case "missing":
         return ABSENT;
       default:
@@ -80,14 +102,23 @@ export function valueTypeOf(item: Collected, limits: CollectionLimits): ValueTyp
 
 /** A type that holds the values of both exactly, as where one name has another type at each site. */
 export function commonType(a: ValueType, b: ValueType): ValueType {
+  const common = commonPlainType(a, b);
+  return a.isNullable || b.isNullable ? { ...common, isNullable: true } : common;
+}
+
+function commonPlainType(a: ValueType, b: ValueType): ValueType {
   if (a.kind === "absent" || b.kind === "absent") return a.kind === "absent" ? b : a;
   if (a.kind === "integer" && b.kind === "integer") {
     const signed = a.signed || b.signed;
     const size = Math.max(...[a, b].map((each) => (each.signed === signed ? each.size : 2 * each.size)));
-    return size > WIDEST_INTEGER ? TEXT : { kind: "integer", size, signed };
+    return size > WIDEST_INTEGER
+      ? TEXT
+      : { kind: "integer", size, signed, isDuration: !!a.isDuration && !!b.isDuration };
   }
   if (a.kind === "float" && b.kind === "float") return a.size > b.size ? a : b;
   if (a.kind === "list" && b.kind === "list") return { kind: "list", element: commonType(a.element, b.element) };
+  if (a.kind === "map" && b.kind === "map")
+    return { kind: "map", key: keyType(commonType(a.key, b.key)), value: commonType(a.value, b.value) };
   if (a.kind === "record" && b.kind === "record") {
     const members = new Map(a.members);
     for (const [name, type] of b.members) members.set(name, commonType(members.get(name) ?? ABSENT, type));

@@ -1,5 +1,6 @@
 // Decides what a process needs besides its tracepoints: the signal guard, and which of its own doings are watched.
 
+import { showsCodePointers } from "../model/code-pointers.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { SiteKind } from "../model/location.js";
 import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
@@ -28,7 +29,8 @@ function noticesFor({ program, settings, libraries }: Compilation, compiledProbe
     });
   // A library that is loaded later may handle signals. And a stack may lead through it, so its names must be read.
   const hasStacks = compiledProbes.some(
-    ({ collection, program }) => holdsCodeAddresses(collection) || walksStack(program.statements),
+    ({ collection, program }) =>
+      holdsCodeAddresses(collection) || showsCodePointers(collection) || walksStack(program.statements),
   );
   return [
     ...(settings.pending || hasStacks || !settings.kernelReads ? at("_dl_debug_state", "notice_libraries") : []),

@@ -1,6 +1,7 @@
 // What a run asks of the compiler. The run itself reads no debug information: it is given a `Planner`.
 
 import type { LiveAddress } from "../model/address.js";
+import type { LoadedCode } from "../model/code-pointers.js";
 import type { SourcePosition } from "../model/location.js";
 import type { GuardLevel, LoadedModule } from "../model/plan.js";
 import type { PatchMethod } from "../model/raw-snapshot.js";
@@ -36,7 +37,8 @@ export interface PlanRequest {
 
 export interface Planner {
   readonly symboliser: {
-    load(space: number, modules: Iterable<LoadedModule>): LoadedModule[];
+    load(space: number, modules: Iterable<LoadedModule>, isForSymbolsOnly: boolean): LoadedModule[];
+    codeIn(space: number): LoadedCode[];
     positionsAt(space: number, address: LiveAddress): SourcePosition[];
   };
   /** The program first. */

@@ -58,6 +58,8 @@ export interface RawSnapshot {
    * probe's own address and for each caller's `instructionOf`, where a stack was collected; empty for any other.
    */
   positionsAt(address: LiveAddress): readonly SourcePosition[];
+  /** Known for the pointers to code that the snapshot shows. */
+  readonly symbolAt?: ((address: number) => string | undefined) | undefined;
 }
 
 /** Exact below 2^53. NaN where the snapshot has no such field, or the field failed. */

@@ -17,9 +17,9 @@ export interface IntegerType extends Named {
   readonly signed: boolean;
   /**
    * `char` is C's plain char, whose arrays and pointers are text; `unicode` is a code point, as Rust's `char`. A `duration`
-   * counts nanoseconds, and a `time` those since 1970 began in UTC.
+   * counts nanoseconds, and a `time` those since 1970 began in UTC. An `ip` is an IPv4 or IPv6 address, in network order.
    */
-  readonly role: "number" | "boolean" | "char" | "unicode" | "duration" | "time";
+  readonly role: "number" | "boolean" | "char" | "unicode" | "duration" | "time" | "ip";
 }
 
 export interface FloatType extends Named {
@@ -42,6 +42,8 @@ export interface PointerType extends Named {
   /** A `reference` stands for what it refers to, as in C++. */
   readonly kind: "pointer" | "reference";
   readonly target: TypeLink;
+  /** Where its target does not say that it leads to code: it is a return address, or a Go closure, whose first word does. */
+  readonly code?: "return" | "closure" | undefined;
 }
 
 /** One subscript of an array. */

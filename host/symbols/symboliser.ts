@@ -1,13 +1,15 @@
 // Names code addresses. That is done after the hit, when the process may be gone, so the files stay open.
 
 import { contains, type LiveAddress, type Range } from "../model/address.js";
+import type { LoadedCode } from "../model/code-pointers.js";
 import type { SourcePosition } from "../model/location.js";
-import { cached } from "../model/memo.js";
+import { cached, onceEach } from "../model/memo.js";
 import type { LoadedModule } from "../model/plan.js";
 import { placementOf } from "../model/relocation.js";
+import { ifReadable } from "./errors.js";
 import type { ObjectFile } from "./object-file.js";
 import type { ObjectFiles } from "./process/object-files.js";
-import { positionsIn, sourceNameOf } from "./resolve/addresses.js";
+import { pointerSymbolIn, positionsIn, sourceNameOf } from "./resolve/addresses.js";
 
 export interface CodeName {
   readonly module?: string | undefined;
@@ -30,6 +32,16 @@ export function symbolIn(file: ObjectFile, module: string, inModule: bigint): Co
     : { module, inModule };
 }
 
+const codeOf = onceEach(({ file, name, bias }: Placement): LoadedCode => {
+  const spans = file.file.codeSpans();
+  return {
+    start: Number(bias) + Math.min(...spans.map(({ start }) => start)),
+    end: Number(bias) + Math.max(...spans.map(({ end }) => end)),
+    symbolAt: (address, mayBeWithin) =>
+      ifReadable(() => pointerSymbolIn(file, name, address - Number(bias), mayBeWithin)),
+  };
+});
+
 export class Symboliser {
   /** By address space, newest first. */
   readonly #placements = new Map<number, Placement[]>();
@@ -37,7 +49,7 @@ export class Symboliser {
   constructor(readonly files: ObjectFiles) {}
 
   /** Notes the modules that an address space has now. Gives those that lie where another module has lain. */
-  load(space: number, modules: Iterable<LoadedModule>): LoadedModule[] {
+  load(space: number, modules: Iterable<LoadedModule>, isForSymbolsOnly = false): LoadedModule[] {
     const placements = cached(this.#placements, space, (): Placement[] => []);
     return [...modules].filter((module) => {
       const isSame = (other: Placement): boolean => placementOf(other) === placementOf(module);
@@ -45,9 +57,18 @@ export class Symboliser {
       if (latest && isSame(latest)) return false;
       const earlier = placements.findIndex(isSame);
       if (earlier >= 0) placements.splice(earlier, 1);
-      placements.unshift({ ...module, file: this.files.keep(module.key) });
+      const file = isForSymbolsOnly ? this.files.keepAfresh(module.key) : this.files.keep(module.key);
+      placements.unshift({ ...module, file });
       return latest !== undefined;
     });
+  }
+
+  /** Of the modules whose place no other has taken. */
+  codeIn(space: number): LoadedCode[] {
+    return (this.#placements.get(space) ?? [])
+      .filter((placement, _, all) => all.find(({ range }) => overlap(range, placement.range)) === placement)
+      .map(codeOf)
+      .filter(({ start, end }) => start < end);
   }
 
   /** Inlined functions first. Code without a name gets its module and its offset. */

@@ -8,6 +8,7 @@ import { capturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
 import type { UnpackedRecord } from "./pack.js";
+import { RecordedSymbols } from "./recorded-symbols.js";
 import { ChunkRows } from "./unpack.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
@@ -86,6 +87,7 @@ export class Catalogue {
   readonly layouts: RecordLayout[] = [];
   readonly #positions = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
   readonly renamings = new Renamings();
+  readonly symbols = new RecordedSymbols();
   readonly losses: Loss[] = [];
   readonly threadNames = new Map<number, string>();
   readonly sources = new Map<string, string>();
@@ -153,6 +155,8 @@ export class Catalogue {
         return;
       case "renamed":
         return this.renamings.add(note);
+      case "symbols":
+        return this.symbols.add(note);
       case "misses":
         return this.#absorbMisses(note);
       case "end":
@@ -183,7 +187,8 @@ export class Catalogue {
     const positionsAt: RawSnapshot["positionsAt"] = (address) =>
       this.renamings.positionsAt(probe.space, address, time) ?? this.positionsIn(probe.space).get(address) ?? [];
     const { pc, position } = placeOf(probe, captures, positionsAt);
-    return { number, time, pid, tid, probe, pc, position, captures, body, positionsAt };
+    const symbolAt: RawSnapshot["symbolAt"] = (address) => this.symbols.at(probe.space, time, address);
+    return { number, time, pid, tid, probe, pc, position, captures, body, positionsAt, symbolAt };
   }
 
   /** For a trace that is cut or damaged, whose frames a reader has counted. */

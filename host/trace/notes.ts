@@ -92,6 +92,13 @@ export type Note =
       readonly since: number;
       readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
     }
+  /** For pointers to code, from `since` until a note of the space has a later one: another library has been loaded. */
+  | {
+      readonly note: "symbols";
+      readonly space: number;
+      readonly since: number;
+      readonly symbols: ReadonlyMap<LiveAddress, string>;
+    }
   /** Totals until `time`, by tracepoint. One follows each loss, which came after `since`. */
   | { readonly note: "misses"; readonly since: number; readonly time: number; readonly misses: readonly Misses[] }
   /** The numbers of probes whose sites `--max-overhead` has just taken out. */

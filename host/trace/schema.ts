@@ -159,11 +159,12 @@ const contents = object<Contents>({
 const dimensions = optional(listOf(object<Dimension>({ lower: term, length: term, stride: term })));
 const statics = optional(object<NonNullable<StructType["statics"]>>({ owner: string, names: listOf(string) }));
 const struct = { ...named, members: listOf(member), statics, contents: optional(contents) };
+const pointer = { ...small, target: link, code: optional(oneOf("return", "closure")) };
 const variant = union<Format3Struct, "kind">("kind", { struct, union: struct });
 
 // prettier-ignore
 const types = finished(union<Exclude<Type, StructType> | Format3Struct, "kind">("kind", {
-  integer: { ...small, signed: boolean, role: oneOf("number", "boolean", "char", "unicode", "duration", "time") },
+  integer: { ...small, signed: boolean, role: oneOf("number", "boolean", "char", "unicode", "duration", "time", "ip") },
   float: { ...small, format: oneOf("f32", "f64", "x87", "f128") },
   enum: {
     ...small,
@@ -171,8 +172,8 @@ const types = finished(union<Exclude<Type, StructType> | Format3Struct, "kind">(
     enumerators: uncounted(listOf(object({ name: string, value: bigint }))),
     flags: optional(object({ field: bigint, radix: oneOf(8, 16) })),
   },
-  pointer: { ...small, target: link },
-  reference: { ...small, target: link },
+  pointer,
+  reference: pointer,
   array: {
     ...named,
     element: type,
@@ -339,6 +340,7 @@ const NOTES: Variants<Note, "note"> = {
   probes: { first: natural, probes: listOf(unshared(probe)) },
   positions: { space: natural, positions },
   renamed: { space: natural, since: time, positions },
+  symbols: { space: natural, since: time, symbols: mapOf(address, string) },
   misses: { since: time, time, misses },
   withdrawn: { time, probes: listOf(natural) },
   processorTime: { total: time, unsampled: time },

@@ -6,7 +6,7 @@ import type { Catalogue } from "./catalogue.js";
 import { type ChunkRows, slotOf } from "./unpack.js";
 
 /** Where the stack is in the rows of one probe. Each number is the index of a half word in a row's body. */
-interface StackPlace {
+export interface StackPlace {
   /** -1 where the probe has one address. */
   readonly pc: number;
   readonly status: number;
@@ -16,7 +16,7 @@ interface StackPlace {
   readonly earlierStatuses: readonly number[];
 }
 
-function stackPlace(catalogue: Catalogue, probe: number): StackPlace {
+export function stackPlace(catalogue: Catalogue, probe: number): StackPlace {
   const { fields, metadata } = catalogue.probes[probe]!.collection;
   const { offsets, fixedSize } = catalogue.layouts[probe]!;
   const halfAt = (offset: number): number => (HALVES * offset) / WORD;
@@ -34,6 +34,13 @@ function stackPlace(catalogue: Catalogue, probe: number): StackPlace {
 
 const halvesIn = (status: number): number =>
   status & STATUS_FAILED ? 0 : HALVES * Math.ceil((status & STATUS_LENGTH_MASK) / WORD);
+
+/** The index in `halves` of the first return address of the body that starts at `body`. */
+export function callersStart(place: StackPlace, halves: Uint32Array, body: number): number {
+  let start = body + place.tail;
+  for (const earlier of place.earlierStatuses) start += halvesIn(halves[body + earlier]!);
+  return start;
+}
 
 interface Entry<T> {
   readonly probe: number;
@@ -78,8 +85,7 @@ export class StackCache<T> {
     const status = halves[body + place.status]!;
     const pcLow = place.pc < 0 ? 0 : halves[body + place.pc]!;
     const pcHigh = place.pc < 0 ? 0 : halves[body + place.pc + 1]!;
-    let start = body + place.tail;
-    for (const earlier of place.earlierStatuses) start += halvesIn(halves[body + earlier]!);
+    const start = callersStart(place, halves, body);
     const end = Math.min(start + halvesIn(status), HALVES * columns.start[row + 1]!);
 
     const era = columns.era(row);

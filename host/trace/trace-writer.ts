@@ -1,8 +1,9 @@
 import { contains, type LiveAddress, type Range } from "../model/address.js";
+import type { LoadedCode } from "../model/code-pointers.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
-import { type Field, instructionOf } from "../model/probe.js";
+import { instructionOf } from "../model/probe.js";
 import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
 import { hasBytesInTail, WORD } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
@@ -18,6 +19,7 @@ import {
   STATUS_OFFSET_LIMIT,
 } from "./pack.js";
 import { encodeNote } from "./schema.js";
+import { SymbolFinder } from "./symbol-finder.js";
 import { Tally } from "./tally.js";
 
 const MIN_CHUNK_SIZE = 256;
@@ -73,6 +75,7 @@ export class TraceWriter {
   readonly #tally: Tally;
   /** By space: the source positions that must be written before the next chunk, which is the first to need them. */
   readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
+  #symbols: SymbolFinder | undefined;
   #room: number;
 
   constructor(options: TraceWriterOptions) {
@@ -106,6 +109,11 @@ export class TraceWriter {
     if (positions.size > 0) this.note({ note: "renamed", space, since, positions });
   }
 
+  /** This is all the code of the space from `time` on, by which its function pointers are named. */
+  loadCode(space: number, code: readonly LoadedCode[], time: number): void {
+    (this.#symbols ??= new SymbolFinder(this.catalogue)).load(space, code, time);
+  }
+
   /** False if packing stopped at a corrupt record. */
   add(records: Records): boolean {
     return this.#encoder.add(records, {
@@ -134,6 +142,7 @@ export class TraceWriter {
     if (this.#encoder.isEmpty) return;
     this.flushPositions();
     const packed = this.#encoder.take(this.#tally.total);
+    for (const note of this.#symbols?.notesFor(packed) ?? []) this.note(note);
     if (!this.#hasRoomFor(packed.payload)) return;
     this.#emit({ kind: "SNAP", ...packed });
     this.#tally.addAll(packed.counts);

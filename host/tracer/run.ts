@@ -241,6 +241,7 @@ export class Run {
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
       },
       makeRoomFor: (body) => recorder().makeRoomFor(body),
+      loadCode: (space, code) => recorder().loadCode(space, code),
       rename: (space, { name, range }) => {
         recorder().rename(space, range);
         // Forks share their space, though each goes on to load libraries of its own.

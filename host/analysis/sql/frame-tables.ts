@@ -94,7 +94,7 @@ export function framesTable(sources: readonly Source[]): Table<FrameBatch> {
       FRAME,
       TRACEPOINT,
       ...WHEN_AND_WHERE,
-      ...(["values", "missing", "truncated"] as const).map(jsonColumn),
+      ...(["values", "missing", "truncated", "symbols"] as const).map(jsonColumn),
       ...SOURCE_COLUMNS,
     ],
     size: sizeOf(sources),

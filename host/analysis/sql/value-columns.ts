@@ -11,6 +11,7 @@ import { NONE } from "../../trace/values/body.js";
 import { machineOver } from "../../trace/values/machine.js";
 import { collectedReader, type Reader } from "../../trace/values/reader.js";
 import { type Reading, scalarReading, type StackReading, TextReading } from "../../trace/values/reading.js";
+import { mapEntries } from "../map-entries.js";
 import { ABSENT, commonType, DistinctNames, type ValueType, valueTypeOf } from "../value-types.js";
 import type { ColumnUse } from "./column-use.js";
 import type { FrameBatch } from "./frame-batches.js";
@@ -18,11 +19,12 @@ import type { Source } from "./source.js";
 import type { Column } from "./table.js";
 // prettier-ignore
 import {
-  BooleanVector, FloatVector, IntegerVector, ListVector, StructVector, TextVector, type VectorBuilder, WideIntegerVector,
+  BooleanVector, DecimalVector, FloatVector, IntegerVector, ListVector, StructVector, TextVector, TimeVector,
+  type VectorBuilder, WideIntegerVector,
 } from "./vectors.js";
 
 export interface ValueOptions {
-  /** Parquet has no integers of 128 bits, and DuckDB would round them. */
+  /** Parquet has no integers of 128 bits, and DuckDB would round them. A duration fits a decimal. */
   readonly hasWideIntegersAsText?: boolean;
   /** Where it is known, a struct has only the members that the query can see. */
   readonly columnUse?: ColumnUse | undefined;
@@ -82,7 +84,11 @@ function structType(members: ReadonlyMap<string, ValueType>, options: ValueOptio
 function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
   switch (type.kind) {
     case "integer": {
-      if (type.size > WORD && options.hasWideIntegersAsText) return { type: duck.VARCHAR, vector: new TextVector() };
+      if (type.size > WORD && options.hasWideIntegersAsText) {
+        return type.isDuration
+          ? { type: duck.DECIMAL(DecimalVector.DIGITS, 0), vector: new DecimalVector() }
+          : { type: duck.VARCHAR, vector: new TextVector() };
+      }
       const vector = type.size > WORD ? new WideIntegerVector() : new IntegerVector(type.size);
       return { type: (type.signed ? SIGNED : UNSIGNED)[Math.log2(type.size)]!, vector };
     }
@@ -90,6 +96,16 @@ function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
       return { type: type.size === WORD ? duck.DOUBLE : duck.FLOAT, vector: new FloatVector(type.size) };
     case "boolean":
       return { type: duck.BOOLEAN, vector: new BooleanVector() };
+    case "time":
+      return { type: duck.TIMESTAMP_NS, vector: new TimeVector() };
+    case "map": {
+      const [key, value] = [sqlTypeOf(type.key, options), sqlTypeOf(type.value, options)];
+      const entries = new StructVector([
+        { name: "key", vector: key.vector },
+        { name: "value", vector: value.vector },
+      ]);
+      return { type: duck.MAP(key.type, value.type), vector: new ListVector(entries, mapEntries(type.key)) };
+    }
     case "record":
       return structType(type.members, options);
     case "stack":

@@ -9,7 +9,7 @@ import { hostLibrary } from "../../system/host-library.js";
 import type { Rows } from "../../trace/unpack.js";
 import { writePlain } from "../../trace/values/json.js";
 import { type Reader, WordReader } from "../../trace/values/reader.js";
-import { isAbsent, memberOf, type Reading } from "../../trace/values/reading.js";
+import { isAbsent, isNumber, memberOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import type { FixedPlace } from "../../trace/values/term-compiler.js";
 
@@ -96,7 +96,7 @@ export class IntegerVector extends VectorBuilder {
   }
 
   add(reading: Reading | undefined): void {
-    if (reading?.kind === "scalar") this.data.halves(reading.low, reading.high, this.size);
+    if (isNumber(reading)) this.data.halves(reading.low, reading.high, this.size);
     else this.addNull();
   }
 }
@@ -107,7 +107,7 @@ export class WideIntegerVector extends VectorBuilder {
   }
 
   add(reading: Reading | undefined): void {
-    if (reading?.kind !== "scalar") return this.addNull();
+    if (!isNumber(reading)) return this.addNull();
     const { data } = this;
     const sign = reading.isSigned && reading.high < 0 ? -1 : 0;
     data.halves(reading.low, reading.high);
@@ -117,13 +117,39 @@ export class WideIntegerVector extends VectorBuilder {
   }
 }
 
+/** DECIMAL(38, 0), which is laid out as a wide integer is. */
+export class DecimalVector extends WideIntegerVector {
+  static readonly DIGITS = 38;
+
+  override add(reading: Reading | undefined): void {
+    super.add(isNumber(reading) && Math.abs(reading.number) < 10 ** DecimalVector.DIGITS ? reading : undefined);
+  }
+}
+
+/** DuckDB takes this and its negative for infinities. */
+const ENDLESS_TIMESTAMP = 2n ** 63n - 1n;
+
+/** TIMESTAMP_NS, whose range is from 1677 to 2262. */
+export class TimeVector extends VectorBuilder {
+  constructor() {
+    super(WORD);
+  }
+
+  add(reading: Reading | undefined): void {
+    if (!isNumber(reading)) return this.addNull();
+    const time = integerOf(reading.type, reading.bits);
+    if (-ENDLESS_TIMESTAMP < time && time < ENDLESS_TIMESTAMP) this.data.halves(reading.low, reading.high);
+    else this.addNull();
+  }
+}
+
 export class FloatVector extends VectorBuilder {
   constructor(private readonly size: number) {
     super(size, true);
   }
 
   add(reading: Reading | undefined): void {
-    if (reading?.kind === "scalar") this.data.float(reading.number, this.size);
+    if (isNumber(reading)) this.data.float(reading.number, this.size);
     else this.addNull();
   }
 }
@@ -134,7 +160,7 @@ export class BooleanVector extends VectorBuilder {
   }
 
   add(reading: Reading | undefined): void {
-    if (reading?.kind === "scalar") this.data.byte(Number(!reading.isZero));
+    if (isNumber(reading)) this.data.byte(Number(!reading.isZero));
     else this.addNull();
   }
 }
@@ -196,7 +222,7 @@ export class StructVector extends VectorBuilder {
   }
 
   add(reading: Reading | undefined): void {
-    if (!reading || isAbsent(reading)) return this.addNull();
+    if (reading?.kind !== "record") return this.addNull();
     const { members } = this;
     this.data.reserve(1);
     for (let index = 0; index < members.length; index++) {

@@ -21,6 +21,7 @@ import {
 } from "./layout.js";
 import { computed, onwards, placeProvided, pointerAt, slice } from "./places.js";
 import { countOf, integerOf, truthOf } from "./scalars.js";
+import { shownMembers, waysTo } from "./shown-members.js";
 import { type GlobalScope, staticMembersOf } from "./static-members.js";
 import {
   arrayOf,
@@ -175,9 +176,10 @@ export function memberOf(value: Value, name: string, scope?: GlobalScope, depth 
   const member = findMember(members, name);
   if (member) return member;
   const view = (contentsOf(value) ?? contentsOf({ type, place }))?.view;
-  const shown = view?.kind === "record" ? view.members : [];
-  const printed = shown.find((other) => other.name === name);
-  if (printed) return printed.value;
+  const shown = shownMembers(view);
+  const [printed, ...rivals] = shown.filter((other) => other.name === name);
+  if (printed && rivals.length === 0) return printed.value;
+  if (printed) throw misuse.ambiguousMember(name, waysTo(name, shown));
   const operand = operandOf({ type, place }) ?? viewedBase({ type, place });
   if (operand && depth < MAX_VIEWS_IN_A_ROW && !isArithmetic(operand.type))
     return memberOf(operand, name, scope, depth + 1);

@@ -15,6 +15,8 @@ import { computed, inWords, wordsAt } from "./places.js";
 import * as types from "./types.js";
 import { offsetBy, shiftedRight } from "./terms.js";
 
+const RETURN_ADDRESS: Type = { ...types.VOID_POINTER, code: "return" };
+
 type Builtin = (scope: Scope) => Value;
 
 const VECTOR_REGISTERS = 16;
@@ -150,10 +152,7 @@ const BUILTINS = new Map<string, Builtin>([
   fixed("cpu", types.INT, { op: "processor" }),
   fixed("cpu_time", types.LONG, { op: "threadTime" }),
   ["errno", (scope) => scope.errno()],
-  [
-    "caller",
-    (scope) => ({ type: types.VOID_POINTER, place: inMemory(offsetBy(scope.frameAddress, -types.WORD_BYTES)) }),
-  ],
+  ["caller", (scope) => ({ type: RETURN_ADDRESS, place: inMemory(offsetBy(scope.frameAddress, -types.WORD_BYTES)) })],
 ]);
 
 /** Every `$name` that is not a state variable, without its `$`. */

@@ -126,6 +126,7 @@ export const reasons = {
   negativeLength: "its length is negative",
   notInMemory: "not in memory here",
   onlyWhole: (expression: string): string => `it is from the call's entry: to compute with it, write ${expression}`,
+  notShown: "it has no such member at this hit",
   otherVariant: "the enum holds another variant",
   beyondDouble: "outside the range of a double",
   unknownLayout: (type: Type): string => `the layout of \`${type.name}\` is not known`,

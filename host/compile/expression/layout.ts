@@ -31,7 +31,7 @@ import {
   signWord,
   ZERO,
 } from "./terms.js";
-import { type Contents, contentsOf, type Items, type PlacedView } from "./views.js";
+import { type Contents, contentsOf, ELEMENTS, methodAt, type Items, type PlacedView } from "./views.js";
 
 /** The elements of an array or a container. */
 export interface Sequence {
@@ -166,6 +166,8 @@ export function sequenceOf(value: Value): Sequence | undefined {
     const declared = type.length === undefined ? undefined : constant(type.length);
     return describedSequence(type, place, dimensions) ?? { element: type.element, place, length: length ?? declared };
   }
+  const elements = methodAt(value, ELEMENTS);
+  if (elements?.type.kind === "array") return sequenceOf(elements);
   const { view, isNull } = contentsOf(value) ?? {};
   if (isNull) return undefined;
   return view?.kind === "elements" ? view : view?.kind === "value" ? sequenceOf(view.value) : undefined;

@@ -1,7 +1,8 @@
 // How a value is shown, one level at a time. The probe collects what a shape leads to, and readers show the same.
 
+import { pointsToCode } from "../../model/code-pointers.js";
 import type { CollectionLimits } from "../../model/collection.js";
-import type { Term } from "../../model/term.js";
+import { load, type Term } from "../../model/term.js";
 import { linkedType, type PointerType, type StructType, type Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { type NamedValue, viewOf } from "../../model/view.js";
@@ -16,7 +17,7 @@ import {
   targetOf,
 } from "./layout.js";
 import { computed, onwards, slice, wordAt, wordsAt } from "./places.js";
-import { isChar, isIncomplete, isTerminated, VOID_POINTER, WORD_BYTES } from "./types.js";
+import { isChar, isIncomplete, isTerminated, pointerTo, VOID_POINTER, WORD_BYTES } from "./types.js";
 import { type Items, MAX_VIEWS_IN_A_ROW, type PlacedView, viewAt } from "./views.js";
 import { X87 } from "./wide-numbers.js";
 
@@ -57,8 +58,8 @@ export interface PointerShape {
 }
 
 export type Shape =
-  /** `words` are lowest first. */
-  | { readonly kind: "scalar"; readonly type: Type; readonly words: readonly Term[] }
+  /** `words` are lowest first. A pointer that is not null is shown with the symbol at `code`. */
+  | { readonly kind: "scalar"; readonly type: Type; readonly words: readonly Term[]; readonly code?: Term }
   | TextShape
   | SequenceShape
   | ItemsShape
@@ -72,11 +73,16 @@ export type Shape =
 
 function scalar({ type, place }: Value): Shape {
   const size = type.kind === "float" && type.format === "x87" ? X87.bytes : type.size;
-  return { kind: "scalar", type, words: wordsAt(place, size) };
+  const words = wordsAt(place, size);
+  const [word] = words;
+  if (!word || word.op === "missing" || !pointsToCode(type)) return { kind: "scalar", type, words };
+  return { kind: "scalar", type, words, code: isClosure(type) ? load(word) : word };
 }
 
-function addressOnly(place: Place): Shape {
-  if (place.kind === "memory") return scalar(computed(VOID_POINTER, place.address));
+export const isClosure = (type: Type): boolean => type.kind === "pointer" && type.code === "closure";
+
+function addressOnly(place: Place, type: Type = VOID_POINTER): Shape {
+  if (place.kind === "memory") return scalar(computed(type, place.address));
   return { kind: "missing", why: reasons.notInMemory };
 }
 
@@ -224,7 +230,7 @@ function shaped(value: Value, shaping: Shaping): Shape {
       return { kind: "variants", variants };
     }
     case "function":
-      return addressOnly(place);
+      return addressOnly(place, pointerTo(type));
     case "void":
     case "opaque":
       return { kind: "missing", why: reasons.unknownLayout(type) };

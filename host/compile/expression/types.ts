@@ -39,6 +39,9 @@ export const UNSIGNED_INT128 = integerType("unsigned __int128", 16, false);
 export const FLOAT: FloatType = { kind: "float", name: "float", size: 4, format: "f32" };
 export const DOUBLE: FloatType = { kind: "float", name: "double", size: 8, format: "f64" };
 export const LONG_DOUBLE: FloatType = { kind: "float", name: "long double", size: 16, format: "x87" };
+/** Of IPv4 and IPv6 addresses. */
+export const IP_SIZES = [4, 16];
+
 export const VOID_POINTER = pointerTo(VOID);
 
 /** By their words in any order, without the `int` and `signed` that change nothing. */

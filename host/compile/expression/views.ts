@@ -12,6 +12,9 @@ import { BYTE_BITS, WORD_BYTES } from "./types.js";
 /** A method of this name gives what a value stands for as an operand. */
 export const OPERAND = "operand";
 
+/** A method of this name gives the array that `x[i]` and `len(x)` take, whatever is shown. */
+export const ELEMENTS = "elements";
+
 /** A printer may show a type as another, and that one as a third. Printers that lead in a circle end here. */
 export const MAX_VIEWS_IN_A_ROW = 256;
 

@@ -4,7 +4,7 @@ import { binary } from "../../model/arithmetic.js";
 import { constant, type Term } from "../../model/term.js";
 import { type IntegerType, linkedType, type Type } from "../../model/type.js";
 import { inMemory, type Value } from "../../model/value.js";
-import type { NamedValue, Printed, TypeSource, View } from "../../model/view.js";
+import { linkToView, type NamedValue, type Printed, type TypeSource, type View } from "../../model/view.js";
 import { decayed, isTrue } from "../expression/access.js";
 import { misuse, Misuse } from "../expression/errors.js";
 import { referent } from "../expression/layout.js";
@@ -122,6 +122,27 @@ interface Progress {
   readonly scope: PrinterScope;
   readonly members: readonly NamedValue[];
   readonly size?: Term;
+  readonly variant?: string;
+}
+
+/** Members under a name, as a Rust enum has them. */
+function namedRecord(
+  { type: { name: owner, size }, place }: Value,
+  name: string,
+  members: readonly NamedValue[],
+): View {
+  const printer = linkToView({ kind: "record", members });
+  const fields = {
+    kind: "struct",
+    name: `${name} {${members.map((it) => it.name).join(", ")}}`,
+    size,
+    members: [],
+    printer,
+  } as const;
+  return {
+    kind: "value",
+    value: { type: { kind: "variants", name: owner, size, variants: [{ name, type: fields }] }, place },
+  };
 }
 
 /** Each `if` that only a hit can decide binds the rest of the printer twice. */
@@ -135,6 +156,7 @@ class PrinterBinder {
   view(block: Block, progress: Progress): View | undefined {
     const { scope, members, size } = progress;
     const [statement, ...rest] = block;
+    if (!statement && progress.variant !== undefined) return namedRecord(scope.self, progress.variant, members);
     if (!statement) return members.length > 0 ? { kind: "record", members } : undefined;
     if (++this.#bound > MOST_STATEMENTS_BOUND)
       throw new PrinterMistake(statement.at, "this printer has too many branches");
@@ -154,6 +176,10 @@ class PrinterBinder {
         if (statement.name === "require") {
           if (!scope.evaluate(statement.operands[0]!, (it) => constantOf(isTrue(it)))) throw new NotForType();
           return this.view(rest, progress);
+        }
+        if (statement.name === "variant") {
+          const variant = placing(statement.operands[0]!.at, () => textOfLiteral(treeOfText(statement.operands[0]!)));
+          return this.view(rest, { ...progress, variant });
         }
         if (statement.name === "size")
           return this.view(rest, { ...progress, size: scope.evaluate(statement.operands[0]!, numberIn) });

@@ -11,7 +11,7 @@ import { misuse, Misuse } from "../expression/errors.js";
 import { membersOf, type NamedMember, targetOf } from "../expression/layout.js";
 import { computed, pointerAt, slice } from "../expression/places.js";
 import { countOf, integerOf } from "../expression/scalars.js";
-import { BOOL, INT, keywordType, LONG, UNSIGNED_LONG, wellKnownType } from "../expression/types.js";
+import { BOOL, INT, IP_SIZES, keywordType, LONG, UNSIGNED_LONG, wellKnownType } from "../expression/types.js";
 import { offsetInSelf } from "../expression/views.js";
 import type { Syntax, SyntaxOf } from "../language/syntax.js";
 import { matches, normalName } from "./patterns.js";
@@ -67,6 +67,17 @@ function offsetOf(type: Type, name: string): number {
   return offset;
 }
 
+/** An array or a struct has the address's bytes in network order. An integer has its first byte highest. */
+function ipAddress({ type, place }: Value): Value {
+  const { size } = type;
+  if (!IP_SIZES.includes(size)) throw new Misuse(`an IP address has 4 or 16 bytes, and \`${type.name}\` has ${size}`);
+  const reversed = Array.from({ length: size }, (_, at) => ({ size: 1, place: slice(place, size - 1 - at, 1) }));
+  return {
+    type: { kind: "integer", name: "ip", size, signed: false, role: "ip" },
+    place: type.kind === "integer" ? { kind: "pieces", pieces: reversed } : place,
+  };
+}
+
 type Operands = readonly [Syntax, ...Syntax[]];
 type PrinterFunction = (within: Evaluation, operands: Operands) => Value;
 
@@ -83,6 +94,7 @@ const FUNCTIONS: Readonly<Record<string, PrinterFunction>> = {
     const holds = matches(normalName(textOfLiteral(pattern!)), normalName(it.value(of).type.name));
     return computed(BOOL, constant(Number(holds)));
   },
+  "ip(x)": (it, [of]) => ipAddress(it.value(of)),
   "unwrap(x)": (it, [of]) => unwrapped(it.value(of)),
   "boxed(x, T)": (it, [of, wanted]) => {
     const [value, type] = [it.value(of), it.type(wanted!)];

@@ -23,6 +23,9 @@ const BUILT_IN: Partial<Record<SourceLanguage, readonly string[]>> = {
   go: ["go"],
 };
 
+/** Most C programs show none of these, and are spared the reading of their printers. */
+const LIBC_TYPES = /^(struct )?(sockaddr|in6?_addr$)/;
+
 export interface Printer extends PrinterSyntax {
   readonly file: PrintersFile;
 }
@@ -37,7 +40,8 @@ const builtIn = new Map<string, Printer[]>();
 function builtInFor({ language, names: [name] }: TypeSource): Printer[] {
   const isStandard = name!.startsWith("std::") && language !== "rust";
   const files = isStandard ? BUILT_IN["c++"] : language === "c++" ? [] : language && BUILT_IN[language];
-  return (files ?? []).flatMap((library) => {
+  const isOfLibc = !["rust", "go"].includes(language!) && LIBC_TYPES.test(name!);
+  return (isOfLibc ? ["c"] : (files ?? [])).flatMap((library) => {
     const path = join(BUILT_FILES.printers, `${library}.printers`);
     return cached(builtIn, library, () => printersIn({ path, text: readFileSync(path, "utf8") }));
   });

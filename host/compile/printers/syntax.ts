@@ -63,6 +63,7 @@ const COMMANDS: ReadonlyMap<string, readonly string[]> = new Map(Object.entries(
   show: ["VALUE"], text: ["POINTER", "LENGTH"], array: ["POINTER", "LENGTH"], pointer: ["POINTER"], null: ['"WORD"'],
   duration: ["NANOSECONDS"], time: ["NANOSECONDS"], keys: ["MAP"], tuple: ["VALUE", "BASE"],
   alternative: ["INDEX", "POINTER"], size: ["COUNT"], item: ["VALUE"], entry: ["KEY", "VALUE"], require: ["CONDITION"],
+  variant: ['"NAME"'],
 }));
 
 /** A mistake at an offset in a file of printers. */

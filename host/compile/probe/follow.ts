@@ -14,6 +14,7 @@ import { termsOfPlace } from "../expression/places.js";
 import {
   askedLength,
   atMost,
+  isClosure,
   isContainerReference,
   MAX_CONTAINER_DEPTH,
   MAX_POINTER_DEPTH,
@@ -84,7 +85,7 @@ function leadsElsewhere(type: Type): boolean {
   if (view) return viewLeadsElsewhere(view);
   switch (type.kind) {
     case "pointer":
-      return isChar(linkedType(type.target)) || isContainerReference(type);
+      return isChar(linkedType(type.target)) || isContainerReference(type) || isClosure(type);
     case "array":
       return type.data !== undefined || leadsElsewhere(type.element);
     case "struct":
@@ -156,7 +157,9 @@ class Follower {
     switch (shape.kind) {
       case "scalar":
         if (value.place.kind === "memory" && shape.type === value.type) this.#whole(part);
-        return shape.words.forEach((word) => this.list.need(word, guard));
+        for (const word of shape.words) this.list.need(word, guard);
+        if (shape.code && isClosure(shape.type)) this.list.need(shape.code, both(guard, shape.words[0]!));
+        return;
       case "text":
         return this.#text(shape, part);
       case "sequence":
@@ -211,7 +214,9 @@ class Follower {
   #walkRoom({ value }: Part): number {
     if (askedLength(value) !== undefined) return this.#room;
     const least = this.#hasWalked ? WALK_BYTES.least : WALK_BYTES.value;
-    return Math.min(Math.max(WALK_BYTES.record - this.list.walkSize, least), this.#room);
+    // The value's other parts need room too.
+    const most = Math.max(this.#room - WALK_BYTES.value, Math.min(least, Math.floor(this.#room / 2)));
+    return Math.min(Math.max(WALK_BYTES.record - this.list.walkSize, least), most);
   }
 
   #whole({ value: { type, place }, guard }: Part): void {

@@ -4,6 +4,7 @@ import { fstatSync, mkdtempSync, openSync, readlinkSync, rmSync, writeSync } fro
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { liveAddress, PAGE_SIZE } from "../../model/address.js";
+import { cached } from "../../model/memo.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
 import { readLink } from "../../system/proc.js";
 import type { DebugPlaces } from "../elf/debug-files.js";
@@ -28,6 +29,7 @@ const MOST_UNUSED = 128;
 export class ObjectFiles {
   /** By device, inode and path, those that were used last at the end. An open file keeps its inode. */
   readonly #open = new Map<string, { readonly module: ObjectFile; readonly places: DebugPlaces }>();
+  readonly #fresh = new Map<string, ObjectFile>();
   readonly #kept = new Set<ObjectFile>();
   /** Those of the last `loadedIn`, until any is closed. */
   #lastLoaded: readonly ObjectFile[] = [];
@@ -104,6 +106,13 @@ export class ObjectFiles {
   /** As `withKey`, and it stays open until `close`. */
   keep(key: string): ObjectFile {
     const module = this.withKey(key);
+    this.#kept.add(module);
+    return module;
+  }
+
+  /** As `keep`, with nothing read yet, so that `release` can still free what planning read of the module. */
+  keepAfresh(key: string): ObjectFile {
+    const module = cached(this.#fresh, key, () => this.withKey(key).reopened());
     this.#kept.add(module);
     return module;
   }

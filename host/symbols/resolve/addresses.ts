@@ -1,3 +1,4 @@
+import { hex } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached, groupBy } from "../../model/memo.js";
 import { type FunctionCopy, positionOf, type SourceLine } from "../dwarf/functions.js";
@@ -17,6 +18,30 @@ export function sourceNameOf(symbol: string): string {
 export function symbolNameAt(module: ObjectFile, address: number): string | undefined {
   const symbol = module.symbols().containing(address);
   return module.goFunctions().at(address)?.name ?? (symbol && sourceNameOf(symbol.name));
+}
+
+/** As GDB shows it after a pointer. Code without a symbol goes by its module, which the process calls `moduleName`. */
+export function pointerSymbolIn(
+  module: ObjectFile,
+  moduleName: string,
+  address: number,
+  mayBeWithin: boolean,
+): string | undefined {
+  if (module.file.isStub(address)) {
+    // A program that is not position-independent takes the address of its stub for that of a library's function.
+    const imported = module
+      .dynamic()
+      .symbols()
+      .find((it) => !it.defined && it.start === address);
+    return imported && `${sourceNameOf(imported.name)}@plt`;
+  }
+  const start = module.goFunctions().at(address)?.start ?? module.symbols().containing(address)?.start;
+  if (start === undefined) {
+    const isWanted = mayBeWithin || spanAt(module.unwound(), address)?.start === address;
+    return isWanted ? `${moduleName}+${hex(address)}` : undefined;
+  }
+  if (address === start) return symbolNameAt(module, address);
+  return mayBeWithin ? `${symbolNameAt(module, address)}+${address - start}` : undefined;
 }
 
 /** Innermost function first, each outer one at the line of its call. */

@@ -127,6 +127,8 @@ function readMember(die: Die, typeOf: TypeOf): Member[] {
   const type = typeOf(die.type);
   if (die.tag === TAG.inheritance) return [{ name: type.name, type, ...placement, base: true }];
   const [name, size] = [die.name ?? "", die.number(AT.bitSize)];
+  // The bytes of a socket address are declared as characters, but no zero ends them.
+  if (name === "sa_data" && type.kind === "array") return [{ name, type: { ...type, counted: true }, ...placement }];
   if (size === undefined) return [{ name, type, ...placement }];
   const bit = firstBit(die, type, placement.offset, size);
   return [{ name, type, offset: Math.floor(bit / 8), bits: { shift: bit % 8, size } }];
@@ -266,7 +268,7 @@ export class TypeReader {
       case TAG.subprogram:
         // A Go func is a pointer to a closure.
         if (die.tag === TAG.subroutineType && die.unit.language() === "go")
-          return { kind: "pointer", name, size: ADDRESS_SIZE, target: { type: VOID } };
+          return { kind: "pointer", name, size: ADDRESS_SIZE, target: { type: VOID }, code: "closure" };
         return { kind: "function", name, size: 0 };
       case TAG.enumerationType:
       case TAG.structureType:

@@ -1,7 +1,9 @@
 // The operators that lead from one value to another: . -> [] * and &.
 
 import * as C from "../../compile/expression/access.js";
-import { referent } from "../../compile/expression/layout.js";
+import { itemsOf, referent } from "../../compile/expression/layout.js";
+import { stringLiteral } from "../../compile/expression/names.js";
+import { lookedUp } from "../../compile/expression/search.js";
 import { packageMember } from "../../compile/expression/names.js";
 import { BYTE_BITS, UNSIGNED_LONG, WORD_BITS } from "../../compile/expression/types.js";
 import type { Value } from "../../model/value.js";
@@ -13,7 +15,7 @@ import type { WordOperand } from "./instructions.js";
 import { converted } from "./operators.js";
 import { ofProgram, sourceName, withTarget } from "./source-values.js";
 import type { DNode, NodeOf, Position } from "./syntax.js";
-import { constantOf, isUnknown, requireNumber, type Typed, wordOf } from "./typed.js";
+import { constantOf, constantString, isUnknown, requireNumber, type Typed, wordOf } from "./typed.js";
 import { CHAR, isText } from "./types.js";
 
 const isGlobalName = (node: DNode, name: string): boolean =>
@@ -75,6 +77,10 @@ function userRegister(context: Context, key: DNode): Typed {
   return converted(sourceName(context, `$${register}`, key.at), UNSIGNED_LONG);
 }
 
+/** The program searches a container, so it must know a text beforehand. */
+const soughtKey = (key: Typed): Value =>
+  isText(key.type) ? stringLiteral(Buffer.from(constantString(key), "latin1")) : requireNumber(key);
+
 export function indexed(context: Context, { operand, keys, at }: NodeOf<"index">): Typed {
   const number = isGlobalName(operand, "args")
     ? constantOf(context.block(() => context.check(keys[0]!))[1])
@@ -83,7 +89,12 @@ export function indexed(context: Context, { operand, keys, at }: NodeOf<"index">
   if (isGlobalName(operand, "uregs") && context.isInProgram) return userRegister(context, keys[0]!);
   const whole = withTarget(context, context.check(operand));
   if (keys.length > 1) throw errors.wrongType(operand.at, "an associative array", whole.type.name);
-  const index = withTarget(context, requireNumber(context.check(keys[0]!)));
+  const isPlainPointer = whole.type.kind === "pointer" && !itemsOf(whole);
+  const container = isPlainPointer ? undefined : C.through(whole, itemsOf);
+  const key = context.check(keys[0]!);
+  if (container) return found(lookedUp(container, soughtKey(key)), at);
+  if (isUnknown(whole) && isText(key.type)) return context.unknown(at, whole);
+  const index = withTarget(context, requireNumber(key));
   if (isText(whole.type))
     return wordOf(at, CHAR, context.compute([whole.text!, context.long(index)], characterAt) as WordOperand);
   if (isUnknown(whole)) return context.unknown(at, whole, index);

@@ -3,6 +3,7 @@
 import { LONG, WORD_BITS } from "../../compile/expression/types.js";
 import { TracepinError } from "../../model/error.js";
 import { linkedType, type Type } from "../../model/type.js";
+import { viewOf } from "../../model/view.js";
 import type { ConversionSpec } from "../../trace/values/printf.js";
 import { type Aggregation, Histogram, type JoinedRow } from "./aggregations.js";
 import type { Context } from "./context.js";
@@ -80,6 +81,9 @@ function printedOperand(context: Context, conversion: Conversion, given: Typed):
   }
   const mayPointToText = type.kind === "pointer" && !isCompound(linkedType(type.target));
   if (isString(typed) || mayPointToText || isUnknown(typed)) return [textAt(context, typed), STRING];
+  // An optional or a duration may hold a number.
+  if (isCompound(type) && viewOf(type))
+    return [context.compute([plainOf(context, typed)], String, { givesText: true }), STRING];
   return [plainOf(context, typed), type.kind === "enum" || isCompound(type) ? UNKNOWN : type];
 }
 

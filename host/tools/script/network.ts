@@ -1,12 +1,12 @@
 // The subroutines that spell network addresses. The bytes are read as words, so the program can make a key of them.
 
-import { SocketAddress } from "node:net";
 import { wordAt } from "../../compile/expression/places.js";
 import { LONG } from "../../compile/expression/types.js";
 import { binary, select } from "../../model/arithmetic.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, plus, ZERO } from "../../model/term.js";
 import { inMemory } from "../../model/value.js";
+import { ipText } from "../../trace/values/ip-address.js";
 import type { Context } from "./context.js";
 import { errors, faults } from "./errors.js";
 import { isLocal, termOf, type TextOperand, type WordOperand } from "./instructions.js";
@@ -25,19 +25,15 @@ interface Family {
   spell(bytes: Buffer): string;
 }
 
-const inGroups = (bytes: Buffer, digits: RegExp): string => bytes.toString("hex").match(digits)!.join(":");
+const linkText = (bytes: Buffer): string => bytes.toString("hex").match(/../g)!.join(":");
 
-const IPV4: Family = { number: NETWORK_CONSTANTS.AF_INET, size: 4, spell: (bytes) => bytes.join(".") };
-const IPV6: Family = {
-  number: NETWORK_CONSTANTS.AF_INET6,
-  size: 16,
-  spell: (bytes) => new SocketAddress({ address: inGroups(bytes, /..../g), family: "ipv6" }).address,
-};
+const IPV4: Family = { number: NETWORK_CONSTANTS.AF_INET, size: 4, spell: ipText };
+const IPV6: Family = { number: NETWORK_CONSTANTS.AF_INET6, size: 16, spell: ipText };
 /** `inet_ntoa6` gives an IPv4 address that is embedded in an IPv6 one by itself. */
 const IPV6_OR_EMBEDDED: Family = { ...IPV6, spell: (bytes) => IPV6.spell(bytes).replace(/.*:(?=.*\.)/, "") };
 const LINKS: readonly Family[] = [
-  { number: NETWORK_CONSTANTS.ARPHRD_ETHER, size: 6, spell: (bytes) => inGroups(bytes, /../g) },
-  { number: NETWORK_CONSTANTS.ARPHRD_INFINIBAND, size: 20, spell: (bytes) => inGroups(bytes, /../g) },
+  { number: NETWORK_CONSTANTS.ARPHRD_ETHER, size: 6, spell: linkText },
+  { number: NETWORK_CONSTANTS.ARPHRD_INFINIBAND, size: 20, spell: linkText },
 ];
 
 function spelt(

@@ -2,7 +2,7 @@
 
 import { decayed } from "../../compile/expression/access.js";
 import { reasons } from "../../compile/expression/errors.js";
-import { heldPointer } from "../../compile/expression/views.js";
+import { contentsOf, heldPointer, payloadOf } from "../../compile/expression/views.js";
 import { shapeOf, type TextShape } from "../../compile/expression/shape.js";
 import { isNegative, ZERO } from "../../compile/expression/terms.js";
 import { isScalar, isWide, LONG, WORD_BITS } from "../../compile/expression/types.js";
@@ -11,6 +11,7 @@ import { select } from "../../model/arithmetic.js";
 import { DEFAULT_LIMITS } from "../../model/collection.js";
 import { load, missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
+import { viewOf } from "../../model/view.js";
 import type { Context } from "./context.js";
 import { errors, faults } from "./errors.js";
 import { readerInOwnMemory } from "./hit-memory.js";
@@ -39,6 +40,12 @@ function textShapeOf(typed: Typed): TextShape | undefined {
   if (typed.type.kind === "pointer" && !isTextPointer(typed.type) && !typed.type.name.startsWith("&")) return undefined;
   const shape = shapeOf(typed, DEFAULT_LIMITS);
   return shape.kind === "text" ? shape : undefined;
+}
+
+/** What an optional holds, and any other value as it is. */
+function unwrapped(typed: Typed): Typed {
+  const payload = typed.type.kind === "struct" ? payloadOf(typed) : undefined;
+  return payload ? { ...payload, at: typed.at } : typed;
 }
 
 /** A string, an array of characters, or a string class of the program. A `char *` is a number unless it is beside one of these. */
@@ -78,7 +85,8 @@ function nameOfEnum(context: Context, typed: Typed): TextOperand {
 }
 
 /** Where a string is needed. Zero stands for the empty string, and an enum for its name. */
-export function textOf(context: Context, typed: Typed): TextOperand {
+export function textOf(context: Context, given: Typed): TextOperand {
+  const typed = unwrapped(given);
   const { at, type, text } = typed;
   if (text !== undefined) return isText(type) ? text : keptText(context, typed, text);
   if (type.kind === "enum") return nameOfEnum(context, typed);
@@ -100,8 +108,16 @@ export function textOf(context: Context, typed: Typed): TextOperand {
   return readText(context, context.word(address), shape?.length && context.word(shape.length));
 }
 
+/** A time or an IP address, which is a number that is read as text. */
+function isSpelt(typed: Typed): boolean {
+  const shape = viewOf(typed.type) && shapeOf(typed, DEFAULT_LIMITS);
+  return shape?.kind === "scalar" && shape.type.kind === "integer" && ["time", "ip"].includes(shape.type.role);
+}
+
 /** As `stringof` and `%s` do: any pointer or address leads to a string too. */
-export function textAt(context: Context, typed: Typed): TextOperand {
+export function textAt(context: Context, given: Typed): TextOperand {
+  const typed = unwrapped(given);
+  if (isSpelt(typed)) return shown(context, typed);
   const hasText = isString(typed) || isTextPointer(typed.type) || typed.type.kind === "enum" || isUnknown(typed);
   return hasText ? textOf(context, typed) : readText(context, context.long(typed));
 }
@@ -153,7 +169,9 @@ export function plainOf(context: Context, typed: Typed): Operand {
     );
   }
   if (isText(type) || shape?.place.kind === "memory" || shape?.place.kind === "bytes") return textOf(context, typed);
-  if (shape || (isCompound(type) && decayed(typed).type.kind !== "integer")) return shown(context, typed);
+  const isNumber = (): boolean =>
+    decayed(typed).type.kind === "integer" && !isSpelt(typed) && !contentsOf(typed)?.isNull;
+  if (shape || (isCompound(type) && !isNumber())) return shown(context, typed);
   const value = { ...decayed(typed), at };
   if (!isScalar(value.type)) throw errors.wrongType(at, "a number or a string", type.name);
   if (value.type.kind !== "enum") return plainNumber(context, value);

@@ -13,7 +13,8 @@ export const UNREADABLE = "\0";
 /** An integer with its sign, a float, or an enum's name. */
 export function plainOfScalar(type: Type, word: bigint): DValue {
   const bits = BigInt.asUintN(type.size * BYTE_BITS, word);
-  if (type.kind !== "float" && type.kind !== "enum") return integerOf(type, bits);
+  const isSpelt = type.kind === "enum" || (type.kind === "integer" && (type.role === "time" || type.role === "ip"));
+  if (type.kind !== "float" && !isSpelt) return integerOf(type, bits);
   const meaning = meaningOf(type, bits);
   if (meaning.kind === "float") return Number(meaning.digits);
   if (type.kind === "float") return meaning.kind === "word" ? Number(meaning.text.replace("inf", "Infinity")) : NaN;

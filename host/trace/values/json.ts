@@ -97,7 +97,7 @@ function writeAny(out: ByteWriter, reading: Reading): boolean {
   switch (reading.kind) {
     case "scalar":
       writeScalar(out, reading, true);
-      return false;
+      return reading.symbol !== undefined;
     case "text": {
       out.byte(QUOTE);
       const text = IN_STRINGS.writeBytes(out, reading.source, reading.start, reading.end) ? "" : decoded(reading);
@@ -237,6 +237,7 @@ export class Notes {
   readonly missing: [string, string][] = [];
   readonly truncated: string[] = [];
   readonly bytes: [string, string][] = [];
+  readonly symbols: [string, string][] = [];
 
   constructor(readings: readonly NamedReading[]) {
     for (const member of readings) if (mayNeedNotes(member[1])) this.#visit(member[1], member[0]);
@@ -252,6 +253,9 @@ export class Notes {
   #visit(reading: Reading, path: string): void {
     if ("cut" in reading && reading.cut) this.truncated.push(path);
     switch (reading.kind) {
+      case "scalar":
+        if (reading.symbol !== undefined) this.symbols.push([path, reading.symbol]);
+        return;
       case "text":
         if (decoded(reading).includes(REPLACEMENT_CHARACTER))
           this.bytes.push([path, Buffer.from(reading.bytes).toString("hex")]);
@@ -270,14 +274,14 @@ export class Notes {
   }
 }
 
-export const NOTE_KINDS = ["missing", "truncated", "bytes"] as const;
+export const NOTE_KINDS = ["missing", "truncated", "bytes", "symbols"] as const;
 export type NoteKind = (typeof NOTE_KINDS)[number];
 
 /** Spares the making of a path for most parts. */
 function mayNeedNotes(reading: Reading): boolean {
   switch (reading.kind) {
     case "scalar":
-      return false;
+      return reading.symbol !== undefined;
     case "text":
       return reading.cut || !reading.isAscii;
     case "array":

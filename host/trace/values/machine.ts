@@ -73,6 +73,8 @@ export class Machine extends Body {
   #frame: RawSnapshot | undefined;
   readonly #probes: KnownProbe[] = [];
   #entry: Machine | undefined = undefined;
+  /** At an item: the machine whose walk recorded it. */
+  #holder: Machine | undefined = undefined;
   /** At an item, during a search: the variables after the item's own words, and the machine that searches. */
   search: { readonly variables: bigint[]; readonly searcher: Machine } | undefined = undefined;
 
@@ -126,6 +128,7 @@ export class Machine extends Body {
     visit: (item: Machine, program: ItemProgram) => T | undefined,
   ): T | undefined {
     const item = new Machine(undefined);
+    item.#holder = this;
     const programAt = programsOf(field.walker);
     const end = this.startOf(slot) + this.lengthOf(slot);
     for (let start = this.startOf(slot); start + WORD <= end; start = Math.max(item.end, start + WORD)) {
@@ -156,6 +159,12 @@ export class Machine extends Body {
 
   protected override askOthers<T>(ask: (other: Body) => T | undefined): T | undefined {
     return this.visitAllItems(ask) ?? (this.search && ask(this.search.searcher));
+  }
+
+  symbolAt(address: number): string | undefined {
+    if (this.#holder) return this.#holder.symbolAt(address);
+    const { rows } = this;
+    return rows ? rows.catalogue.symbols.at(this.probe.space, this.time, address) : this.#frame?.symbolAt?.(address);
   }
 
   get hasSnapshot(): boolean {

@@ -14,7 +14,7 @@ import {
 import { VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
 import { elementsWalk } from "../../compile/expression/walks.js";
 import type { Collected, Collection, CollectionLimits, Label } from "../../model/collection.js";
-import { bigintOf } from "../../model/halves.js";
+import { bigintOf, unsignedOf } from "../../model/halves.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { HALF_WORD } from "../../model/record-layout.js";
@@ -93,6 +93,26 @@ export class WordReader implements Reader {
     if (absence) return this.context.absent(absence);
     reading.set(machine.low, machine.high);
     reading.extend(reading.width, reading.isSigned);
+    return reading;
+  }
+}
+
+class CodePointerReader implements Reader {
+  readonly #code: WordCode;
+
+  constructor(
+    context: Context,
+    private readonly pointer: WordReader,
+    code: Term,
+  ) {
+    this.#code = context.compiler.word(code);
+  }
+
+  read(machine: Machine): Reading {
+    const reading = this.pointer.read(machine);
+    if (reading.kind !== "scalar") return reading;
+    const isKnown = !reading.isZero && !this.#code(machine);
+    reading.symbol = isKnown ? machine.symbolAt(unsignedOf(machine.low, machine.high)) : undefined;
     return reading;
   }
 }
@@ -326,7 +346,9 @@ function shapeReader(context: Context, shape: Shape, depth: number): Reader {
   switch (shape.kind) {
     case "scalar": {
       const [word] = shape.words;
-      return word && shape.words.length === 1 ? new WordReader(context, shape, word) : new WideReader(context, shape);
+      if (!word || shape.words.length > 1) return new WideReader(context, shape);
+      const reader = new WordReader(context, shape, word);
+      return shape.code ? new CodePointerReader(context, reader, shape.code) : reader;
     }
     case "text":
       return new TextReader(context, shape);

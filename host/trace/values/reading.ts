@@ -30,6 +30,8 @@ export class ScalarReading extends Halves {
   readonly width: number = 0;
   /** All of its bits, where they are more than a word. */
   wide: bigint | undefined = undefined;
+  /** Of a pointer to code, where the trace has one. */
+  symbol: string | undefined = undefined;
   readonly #isPlainNumber: boolean = false;
 
   constructor(readonly type: Type) {
@@ -157,6 +159,10 @@ export type Reading =
 /** Whether a table has a null for it. */
 export const isAbsent = ({ kind }: Reading): boolean => kind === "missing" || kind === "null";
 
+/** Whether a column of numbers can hold it. An owning pointer that was not followed reads as its address, and cannot. */
+export const isNumber = (reading: Reading | undefined): reading is ScalarReading =>
+  reading?.kind === "scalar" && reading.form !== "address";
+
 /** A copy that outlasts the next reading, and the chunk. */
 export function lasting(reading: Reading): Reading {
   switch (reading.kind) {
@@ -164,6 +170,7 @@ export function lasting(reading: Reading): Reading {
       const copy = new ScalarReading(reading.type);
       copy.set(reading.low, reading.high);
       copy.wide = reading.wide;
+      copy.symbol = reading.symbol;
       return copy;
     }
     case "text": {
@@ -191,26 +198,9 @@ export function allLasting(readings: readonly NamedReading[]): NamedReading[] {
 
 /** `usualIndex` is where to look first. */
 export function memberOf(reading: Reading, name: string, usualIndex: number): Reading | undefined {
-  if (reading.kind !== "record") return undefined;
+  if (reading.kind !== "record" || reading.keys) return undefined;
   const usual = reading.members[usualIndex];
   return (usual?.[0] === name ? usual : reading.members.find((member) => member[0] === name))?.[1];
-}
-
-/** For readers that show a value as a tree, or compare two. A part's name is a member's, or `[index]`, or `[key]`. */
-export function partsOf(reading: Reading): { name: string; reading: Reading }[] {
-  switch (reading.kind) {
-    case "array":
-      return reading.items.map((item, index) => ({ name: `[${index}]`, reading: item }));
-    case "record":
-      return reading.members.map(([name, member], index) => {
-        const key = reading.keys?.[index];
-        return { name: key ? `[${key.kind === "text" ? JSON.stringify(name) : name}]` : name, reading: member };
-      });
-    case "variant":
-      return partsOf(reading.fields);
-    default:
-      return [];
-  }
 }
 
 /** Whether it is a Rust tuple, or a struct or variant that is written like one. */
@@ -222,10 +212,3 @@ export function isTuple(reading: Reading): reading is RecordReading {
 /** A variant without fields is shown by its name alone. */
 export const isBare = ({ fields }: VariantReading): boolean =>
   fields.kind === "record" && fields.members.length === 0 && !fields.keys;
-
-/** The expression for a part of what `whole` gives. */
-export function pathTo(whole: string, part: string): string {
-  if (/^\*[\w$]+$/.test(whole) && !part.startsWith("[")) return `${whole.slice(1)}->${part}`;
-  const operand = /^([\w$.:[\]]|->)+$/.test(whole) ? whole : `(${whole})`;
-  return part.startsWith("[") ? `${operand}${part}` : `${operand}.${part}`;
-}

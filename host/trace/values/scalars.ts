@@ -1,16 +1,17 @@
 import { StringDecoder } from "node:string_decoder";
-import { BYTE_BITS, isSigned } from "../../compile/expression/types.js";
+import { BYTE_BITS, IP_SIZES, isSigned } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import { f32FromBits, f64FromBits } from "../../model/arithmetic.js";
 import type { EnumType, FloatType, Type } from "../../model/type.js";
 import { timeText } from "./calendar.js";
+import { ipText } from "./ip-address.js";
 
 /** What the bits of a scalar mean. A `float` is given in decimal digits, since it may have more than a number holds. */
 type Meaning =
   | { readonly kind: "integer"; readonly value: bigint }
   | { readonly kind: "float"; readonly digits: string }
   | { readonly kind: "boolean"; readonly value: boolean }
-  /** An address, an enumerator, a time, or a float that is no number. */
+  /** An address, an enumerator, a time, an IP address, or a float that is no number. */
   | { readonly kind: "word"; readonly text: string }
   | { readonly kind: "character"; readonly text: string };
 
@@ -63,6 +64,8 @@ export function meaningOf(type: Type, bits: bigint): Meaning {
   const role = type.kind === "integer" ? type.role : "number";
   const time = role === "time" ? timeText(integerOf(type, bits)) : undefined;
   if (time !== undefined) return { kind: "word", text: time };
+  if (role === "ip" && IP_SIZES.includes(type.size))
+    return { kind: "word", text: ipText(Buffer.from(bits.toString(16).padStart(2 * type.size, "0"), "hex").reverse()) };
   if (role === "boolean" && bits <= 1n) return { kind: "boolean", value: bits === 1n };
   if (role === "unicode" && bits <= MAX_CODE_POINT && (bits < SURROGATES.first || bits > SURROGATES.last)) {
     return { kind: "character", text: String.fromCodePoint(Number(bits)) };

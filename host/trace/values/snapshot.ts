@@ -54,6 +54,8 @@ export interface Snapshot {
   readonly truncated?: readonly string[];
   /** By path, the exact bytes in hex of each text that shows U+FFFD, as bytes that are not UTF-8 do. */
   readonly bytes?: { readonly [path: string]: string };
+  /** By path, the symbol of each function pointer that has one: `on_close`, or `main+37` for `$caller`. */
+  readonly symbols?: { readonly [path: string]: string };
 }
 
 /** What every snapshot at one place shows alike. */
@@ -82,10 +84,11 @@ export function snapshotAt(machine: Machine): Snapshot {
   const snapshot: { -readonly [Key in keyof Snapshot]: Snapshot[Key] } = call
     ? { frame, tracepoint, time, pid, tid, task, function: name, file, line, pc, call, values }
     : { frame, tracepoint, time, pid, tid, task, function: name, file, line, pc, values };
-  const { missing, truncated, bytes } = new Notes(readings);
+  const { missing, truncated, bytes, symbols } = new Notes(readings);
   if (missing.length > 0) snapshot.missing = Object.fromEntries(missing);
   if (truncated.length > 0) snapshot.truncated = truncated;
   if (bytes.length > 0) snapshot.bytes = Object.fromEntries(bytes);
+  if (symbols.length > 0) snapshot.symbols = Object.fromEntries(symbols);
   return snapshot;
 }
 

@@ -105,14 +105,23 @@ const IN_STRINGS = new AsciiEscapes((text) => forTerminal(withinQuotes(text)));
 const QUOTE = codeOf('"');
 const [COMMA, OPEN, CLOSE] = [new Literal(", "), new Literal("{"), new Literal("}")];
 const [OPEN_TUPLE, CLOSE_TUPLE] = [new Literal("("), new Literal(")")];
+const [OPEN_SYMBOL, CLOSE_SYMBOL] = [new Literal(" <"), new Literal(">")];
 const usualScalarText = onceEachValue((type, bits) => forTerminal(scalarText(bits, type)));
 
 export const writeForTerminal = (out: ByteWriter, text: string): void => FOR_TERMINAL.write(out, text);
 
+function writeAddress(out: ByteWriter, { low, high, symbol }: ScalarReading): void {
+  out.hex(low, high);
+  if (symbol === undefined) return;
+  out.literal(OPEN_SYMBOL);
+  writeForTerminal(out, symbol);
+  out.literal(CLOSE_SYMBOL);
+}
+
 function writeScalar(out: ByteWriter, scalar: ScalarReading): void {
   const number = isChar(scalar.type) || isDuration(scalar.type) ? NaN : numberOf(scalar);
   if (!Number.isNaN(number)) out.decimal(number);
-  else if (scalar.form === "address") out.hex(scalar.low, scalar.high);
+  else if (scalar.form === "address") writeAddress(out, scalar);
   else out.text(usualScalarText(scalar));
 }
 

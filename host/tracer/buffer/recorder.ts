@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import type { Tracepoints } from "../../compile/tracepoints.js";
 import { NATIVE } from "../../generated/layout.js";
 import type { LiveAddress, Range } from "../../model/address.js";
+import type { LoadedCode } from "../../model/code-pointers.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { innerIdOf, readCommand } from "../../system/proc.js";
 import type { Catalogue } from "../../trace/catalogue.js";
@@ -153,6 +154,10 @@ export class Recorder {
   /** Those addresses hold other code from now on. */
   rename(space: number, range: Range<LiveAddress>): void {
     this.#writer.rename(space, range, this.now);
+  }
+
+  loadCode(space: number, code: readonly LoadedCode[]): void {
+    this.#writer.loadCode(space, code, this.now);
   }
 
   get pool(): BlockPool | undefined {

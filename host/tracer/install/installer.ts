@@ -5,6 +5,7 @@ import type { Planner } from "../../compile/plan-request.js";
 import type { Tracepoints } from "../../compile/tracepoints.js";
 import { NATIVE, SETTINGS, SPECULATION, WRITER } from "../../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
+import { type LoadedCode, showsCodePointers } from "../../model/code-pointers.js";
 import { holdsCodeAddresses } from "../../model/collection.js";
 import { cached } from "../../model/memo.js";
 import type { LoadedModule, Plan, PlannedProbe } from "../../model/plan.js";
@@ -85,6 +86,8 @@ export interface Collector {
   makeRoomFor(body: number): void;
   /** It has just been loaded where another module was. */
   rename(space: number, module: LoadedModule): void;
+  /** All the code that the space has now. */
+  loadCode(space: number, code: readonly LoadedCode[]): void;
 }
 
 /** One layout of memory. Forks share it, and each exec brings another. */
@@ -92,6 +95,7 @@ interface Space {
   /** The process's own, when it was armed. */
   readonly name: string;
   namesAddresses: boolean;
+  showsCodePointers?: boolean;
 }
 
 export class Installer {
@@ -299,9 +303,14 @@ export class Installer {
     this.#numbered.set(plan, { firstProbe: this.#probeCount, space });
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
-    const { collector } = this;
-    if (known.namesAddresses || this.settings.namesAllCode)
-      for (const module of this.planner.symboliser.load(space, loaded.values())) collector.rename(space, module);
+    known.showsCodePointers ||= probes.some(({ collection }) => showsCodePointers(collection));
+    const [{ collector }, { symboliser }] = [this, this.planner];
+    const needsLines = known.namesAddresses || this.settings.namesAllCode;
+    if (needsLines || known.showsCodePointers) {
+      const replacing = symboliser.load(space, loaded.values(), !needsLines);
+      for (const module of needsLines ? replacing : []) collector.rename(space, module);
+    }
+    if (known.showsCodePointers) collector.loadCode(space, symboliser.codeIn(space));
     collector.addProbes(describeProbes(plan, space));
   }
 

@@ -9,7 +9,7 @@ import { parseExpression } from "../../compile/language/tracepoint.js";
 import { constant } from "../../model/term.js";
 import { linkedType } from "../../model/type.js";
 import { inMemory } from "../../model/value.js";
-import { partsOf } from "../../trace/values/reading.js";
+import { partsOf } from "../../trace/values/parts.js";
 import { shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { type Evaluator, partItems, type TreeItem } from "../replay/evaluator.js";
@@ -26,17 +26,17 @@ interface Branch {
 const isCollected = ({ reading }: TreeItem): boolean => reading.kind !== "missing";
 
 /** What a pointer leads to, if any of that was collected. */
-function targetOf({ path, reading, isPast }: TreeItem, evaluator: Evaluator): TreeItem | undefined {
+function targetOf({ path, reading, isPast, isUnnamed }: TreeItem, evaluator: Evaluator): TreeItem | undefined {
   if (isPast || reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
   const type = linkedType(reading.type.target);
   if (type.size === 0 || isIncomplete(type)) return undefined;
   const target = evaluator.item(`*${path}`, { type, place: inMemory(constant(reading.bits)) });
-  return isCollected(target) ? target : undefined;
+  return isCollected(target) ? { ...target, isUnnamed } : undefined;
 }
 
 function childrenOf(item: TreeItem, evaluator: Evaluator): TreeItem[] {
   const target = targetOf(item, evaluator);
-  const parts = partItems(target ?? item);
+  const parts = partItems(target ?? item, evaluator);
   return target && parts.length === 0 ? [target] : parts;
 }
 
@@ -85,7 +85,7 @@ export class VariableTree {
       name,
       value: opens ? shortened(text, SUMMARY_LENGTH) : text,
       ...(type && { type: type.name }),
-      evaluateName: path,
+      ...(!item.isUnnamed && { evaluateName: path }),
       presentationHint: { attributes: ["readOnly"] },
       variablesReference: opens ? this.#branches.create({ evaluator, items: () => childrenOf(item, evaluator) }) : 0,
     };

@@ -1,13 +1,22 @@
 // Values as fields of CTF 1.8: how each is declared in TSDL, and how it is written.
 
+import { mapEntries } from "../../analysis/map-entries.js";
 import { DistinctNames, type ValueType } from "../../analysis/value-types.js";
-import { BYTE_BITS } from "../../compile/expression/types.js";
+import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
 import type { ByteWriter } from "../../model/byte-writer.js";
 import { onceEach } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { EnumType } from "../../model/type.js";
 import { writePlain } from "../../trace/values/json.js";
-import { isAbsent, memberOf, type Reading, type StackReading, TextReading } from "../../trace/values/reading.js";
+import {
+  isAbsent,
+  isNumber,
+  memberOf,
+  type Reading,
+  type ScalarReading,
+  type StackReading,
+  TextReading,
+} from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { placeText } from "../../trace/values/text.js";
@@ -45,6 +54,7 @@ const LENGTH_NAME = "\0";
 export const TEXT_FIELD: CtfField = {
   declare: (name) => `string ${name};`,
   write(out, reading) {
+    if (isAbsent(reading)) return false;
     const start = out.length;
     writePlain(out, reading);
     let end = start;
@@ -59,10 +69,15 @@ export const TEXT_FIELD: CtfField = {
   },
 };
 
-function wordField(type: string, size: number): CtfField {
+const isScalar = (reading: Reading): reading is ScalarReading => reading.kind === "scalar";
+
+const fitsLong = (reading: Reading): reading is ScalarReading =>
+  isNumber(reading) && BigInt.asIntN(WORD_BITS, reading.bits) === integerOf(reading.type, reading.bits);
+
+function wordField(type: string, size: number, fits: typeof isScalar = isNumber): CtfField {
   return {
     declare: (name) => `${type} ${name};`,
-    write: (out, reading) => reading.kind === "scalar" && (out.halves(reading.low, reading.high, size), true),
+    write: (out, reading) => fits(reading) && (out.halves(reading.low, reading.high, size), true),
   };
 }
 
@@ -76,7 +91,7 @@ function enumField(type: EnumType): CtfField {
 function floatField(size: 4 | 8): CtfField {
   return {
     declare: (name) => `floating_point { ${FLOAT_DIGITS[size]} align = ${BYTE_BITS}; } ${name};`,
-    write: (out, reading) => reading.kind === "scalar" && (out.float(reading.number, size), true),
+    write: (out, reading) => isNumber(reading) && (out.float(reading.number, size), true),
   };
 }
 
@@ -90,7 +105,7 @@ function structField(
       for (let index = 0; index < members.length; index++) {
         const member = members[index]!;
         const part = partOf(reading, member[0], index);
-        if (!part || isAbsent(part) || !member[1].write(out, part)) return false;
+        if (!part || !member[1].write(out, part)) return false;
       }
       return true;
     },
@@ -104,7 +119,7 @@ function listField(element: CtfField, itemsOf: (reading: Reading) => readonly Re
       const items = itemsOf(reading);
       if (!items) return false;
       out.uint32(items.length);
-      for (const item of items) if (isAbsent(item) || !element.write(out, item)) return false;
+      for (const item of items) if (!element.write(out, item)) return false;
       return true;
     },
   };
@@ -114,29 +129,43 @@ const stackTexts = onceEach(({ entries }: StackReading) =>
   entries.map((entry) => new TextReading(Buffer.from(`${entry.pc} in ${placeText(entry)}`))),
 );
 
+/** An inner list needs a struct to hold its length. */
+function heldInList(type: ValueType): CtfField {
+  const field = partField(type);
+  const hasLength = type.isNullable || type.kind === "list" || type.kind === "map";
+  return hasLength ? structField([["items", field]], (items) => items) : field;
+}
+
+/** Within a value, one that may be empty is a list of one item or none. */
+function partField(type: ValueType): CtfField {
+  if (!type.isNullable) return ctfFieldOf(type);
+  return listField(heldInList({ ...type, isNullable: false }), (reading) => (reading.kind === "null" ? [] : [reading]));
+}
+
 export function ctfFieldOf(type: ValueType): CtfField {
   switch (type.kind) {
     case "integer":
+      if (type.size > WORD && type.isDuration) return wordField(integerType(WORD, true), WORD, fitsLong);
       return type.size > WORD ? TEXT_FIELD : wordField(integerType(type.size, type.signed), type.size);
     case "boolean":
       return wordField(integerType(1), 1);
     case "pointer":
-      return wordField(integerType(WORD, false, "base = 16; "), WORD);
+      return wordField(integerType(WORD, false, "base = 16; "), WORD, isScalar);
     case "enum":
       return type.type.size > WORD ? TEXT_FIELD : enumField(type.type);
     case "float":
       return floatField(type.size);
     case "stack":
       return listField(TEXT_FIELD, (reading) => (reading.kind === "stack" ? stackTexts(reading) : undefined));
-    case "list": {
-      const element = ctfFieldOf(type.element);
-      // An inner list needs a struct to hold its length.
-      const held = type.element.kind === "list" ? structField([["items", element]], (items) => items) : element;
-      return listField(held, (reading) => (reading.kind === "array" ? reading.items : undefined));
+    case "list":
+      return listField(heldInList(type.element), (reading) => (reading.kind === "array" ? reading.items : undefined));
+    case "map": {
+      const entry = Object.entries({ key: ctfFieldOf(type.key), value: partField(type.value) });
+      return listField(structField(entry, memberOf), mapEntries(type.key));
     }
     case "record": {
       const known = [...type.members].filter(([, member]) => member.kind !== "absent");
-      const fields = known.map(([name, member]) => [name, ctfFieldOf(member)] as const);
+      const fields = known.map(([name, member]) => [name, partField(member)] as const);
       return structField(fields, memberOf);
     }
     default:

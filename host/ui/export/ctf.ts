@@ -12,7 +12,7 @@ import { HALF_WORD, WORD } from "../../model/record-layout.js";
 import { NS_IN } from "../../model/time.js";
 import { type HitPlace, type Machine, machineOver } from "../../trace/values/machine.js";
 import { collectedReaders } from "../../trace/values/reader.js";
-import type { Reading } from "../../trace/values/reading.js";
+import { isAbsent, type Reading } from "../../trace/values/reading.js";
 import { type CtfField, ctfFieldOf, integerType, stringLiteral, structBody, TEXT_FIELD } from "./ctf-fields.js";
 import { errors } from "./errors.js";
 import type { ExportSource } from "./source.js";
@@ -68,7 +68,7 @@ class Events {
   }
 
   #write(field: CtfField, reading: Reading): number {
-    if (reading.kind === "missing") return FORM.leftOut;
+    if (isAbsent(reading)) return FORM.leftOut;
     const { length } = this.out;
     if (field.write(this.out, reading)) return FORM.typed;
     this.out.length = length;

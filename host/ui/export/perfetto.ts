@@ -9,7 +9,7 @@ import { isHeapTrace } from "../../tools/heap/events.js";
 import { meaningIn, writePlain } from "../../trace/values/json.js";
 import type { NamedReading, Reading, ScalarReading, StackReading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
-import { entryText } from "../../trace/values/text.js";
+import { entryText, readingText } from "../../trace/values/text.js";
 import { ProtobufWriter } from "./protobuf.js";
 import type { ExportSource } from "./source.js";
 import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } from "./timeline.js";
@@ -32,7 +32,7 @@ const EVENT = {
 const EVENT_TYPE = { begin: 1, end: 2, instant: 3, counter: 4 };
 // prettier-ignore
 const ANNOTATION = {
-  nameIid: 1, bool: 2, uint: 3, int: 4, double: 5, string: 6, pointer: 7, dictEntries: 11, arrayValues: 12,
+  nameIid: 1, bool: 2, uint: 3, int: 4, double: 5, string: 6, pointer: 7, name: 10, dictEntries: 11, arrayValues: 12,
 };
 const INTERNED = { eventNames: 2, annotationNames: 3, sourceLocations: 4 };
 /** An interned name has the first two. */
@@ -59,6 +59,7 @@ function writeAsString(out: ProtobufWriter, reading: Reading): void {
 function writeScalar(out: ProtobufWriter, reading: ScalarReading): void {
   const { form, low, high } = reading;
   if (reading.isSmallNatural) return out.wordField(ANNOTATION.int, low, high);
+  if (reading.symbol !== undefined) return out.stringField(ANNOTATION.string, readingText(reading));
   if (form === "address") return out.wordField(ANNOTATION.pointer, low, high);
   if (form !== "integer" && reading.type.kind === "float") return out.doubleField(ANNOTATION.double, reading.number);
   const kind = form === "integer" ? form : meaningIn(reading).kind;
@@ -80,6 +81,7 @@ function writeValue(out: ProtobufWriter, reading: Reading, intern: Intern): void
     case "scalar":
       return writeScalar(out, reading);
     case "record":
+      if (reading.keys) return writeMap(out, reading.members, intern);
       return writeAnnotations(out, ANNOTATION.dictEntries, reading.members, intern);
     case "array":
       for (const item of reading.items) {
@@ -90,10 +92,21 @@ function writeValue(out: ProtobufWriter, reading: Reading, intern: Intern): void
       return;
     case "stack":
       return out.bytes(stackBytes(reading));
+    case "null":
     case "missing":
-      return out.stringField(ANNOTATION.string, `<${reading.why}>`);
+      return out.stringField(ANNOTATION.string, `<${reading.kind === "null" ? reading.word : reading.why}>`);
     default:
       return writeAsString(out, reading);
+  }
+}
+
+/** Keys are not interned, since there may be no end to them. */
+function writeMap(out: ProtobufWriter, entries: readonly NamedReading[], intern: Intern): void {
+  for (const [key, value] of entries) {
+    const start = out.open(ANNOTATION.dictEntries);
+    out.stringField(ANNOTATION.name, key);
+    writeValue(out, value, intern);
+    out.close(start);
   }
 }
 
@@ -115,7 +128,8 @@ const MOST_COUNTERS = 200;
 function isWorthPlotting(reading: Reading): reading is ScalarReading {
   if (reading.kind !== "scalar") return false;
   const { type } = reading;
-  return type.kind === "float" ? Number.isFinite(reading.number) : type.kind === "integer" && type.role === "number";
+  if (type.kind === "float") return Number.isFinite(reading.number);
+  return type.kind === "integer" && (type.role === "number" || type.role === "duration");
 }
 
 /** Gives the numbers that stand for the entries of one field of InternedData. */

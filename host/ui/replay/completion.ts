@@ -1,12 +1,14 @@
 // What Tab offers.
 
 import { basename } from "node:path";
-import { throughPointers } from "../../compile/expression/access.js";
+import { through } from "../../compile/expression/access.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
-import { membersOf } from "../../compile/expression/layout.js";
-import { heldPointer } from "../../compile/expression/views.js";
+import { itemsOf, membersOf, sequenceOf } from "../../compile/expression/layout.js";
+import { namedMethods, shownMembers } from "../../compile/expression/shown-members.js";
+import { contentsOf } from "../../compile/expression/views.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import type { Value } from "../../model/value.js";
+import { printedOf } from "../../model/view.js";
 import { FRAME_VARIABLES } from "../../trace/values/machine.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { unlessMistaken } from "./errors.js";
@@ -27,11 +29,23 @@ function among(words: Iterable<string>, stem: string): Completions {
   return [fitting.sort(), stem];
 }
 
-function memberNames(value: Value): string[] {
-  const target = throughPointers(value);
-  const { type, place } = throughPointers(heldPointer(target) ?? target);
+function ownMemberNames({ type, place }: Value): string[] {
   if (type.kind === "variants") return type.variants.map(({ name }) => name);
   return type.kind === "struct" || type.kind === "union" ? membersOf(type, place).map(({ name }) => name) : [];
+}
+
+/** Of the value and of all that it stands for. A printer hides a library's own members, unless `stem` begins one. */
+function memberNames(value: Value, stem: string): string[] {
+  const names: string[] = [];
+  through(value, (it) => {
+    const printed = printedOf(it.type);
+    const methods = namedMethods(it.type).map(({ name }) => name);
+    if (printed?.view && (sequenceOf(it) ?? itemsOf(it))) methods.push("size", "empty");
+    names.push(...methods.map((name) => `${name}()`), ...shownMembers(contentsOf(it)?.view).map(({ name }) => name));
+    names.push(...ownMemberNames(it).filter((name) => !printed?.view || stem !== "" || !name.startsWith("_")));
+    return undefined;
+  });
+  return names;
 }
 
 export function expressionCompletions(line: string, evaluator: Evaluator, variables: UserVariables): Completions {
@@ -39,7 +53,7 @@ export function expressionCompletions(line: string, evaluator: Evaluator, variab
   const membersOfOperand = (text: string): string[] =>
     unlessMistaken(() => {
       const expression = variables.parse(text);
-      return memberNames(evaluator.bind(expression, variables.namesIn(expression.tree)));
+      return memberNames(evaluator.bind(expression, variables.namesIn(expression.tree)), stem);
     }) ?? [];
   const [, operand] = OPERAND_BEFORE_MEMBER.exec(line.slice(0, line.length - stem.length)) ?? [];
   if (operand !== undefined) return among(membersOfOperand(operand), stem);

@@ -3,7 +3,9 @@ import { referent } from "../../compile/expression/layout.js";
 import { type PartialScope, visibleVariables } from "../../compile/expression/names.js";
 import { computed } from "../../compile/expression/places.js";
 import { LONG, VOID, VOID_POINTER } from "../../compile/expression/types.js";
+import { orNothing } from "../../compile/language/errors.js";
 import type { Expression } from "../../compile/language/syntax.js";
+import { parseExpression } from "../../compile/language/tracepoint.js";
 import type { Collection, OutputFormat } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached, onceEach } from "../../model/memo.js";
@@ -13,7 +15,8 @@ import type { Type } from "../../model/type.js";
 import { absent, type Value, type Variable } from "../../model/value.js";
 import { entryFrameOf, Machine, NO_COLLECTION, reasons } from "../../trace/values/machine.js";
 import { readerOf, readingsOf } from "../../trace/values/reader.js";
-import { partsOf, pathTo, type Reading } from "../../trace/values/reading.js";
+import { partsOf, pathTo } from "../../trace/values/parts.js";
+import type { Reading } from "../../trace/values/reading.js";
 import { advice, positionNames, recordedScope, recordedValue, withNames } from "../../trace/values/recorded-scope.js";
 import { levelsOf } from "../../trace/values/stack.js";
 
@@ -22,6 +25,8 @@ export interface TreeItem {
   readonly name: string;
   /** An expression that evaluates to the item. */
   readonly path: string;
+  /** No expression does, and `path` only tells it from the other items. */
+  readonly isUnnamed?: boolean | undefined;
   readonly reading: Reading;
   readonly type?: Type | undefined;
   /** The value is from the call's entry, so its pointers cannot be followed in the memory of the return. */
@@ -29,8 +34,17 @@ export interface TreeItem {
   readonly format?: OutputFormat | undefined;
 }
 
-export function partItems({ path, reading, isPast, format }: TreeItem): TreeItem[] {
-  return partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast, format }));
+export function partItems(whole: TreeItem, evaluator: Evaluator): TreeItem[] {
+  const { path, reading, isPast, format } = whole;
+  // A field that several variants have needs its variant's name.
+  const holders = reading.kind === "variant" ? [path, pathTo(path, reading.name)] : [path];
+  const binds = (text: string): boolean => orNothing(() => evaluator.bind(parseExpression(text))) !== undefined;
+  const isLookedUp = reading.kind === "variant" || (reading.kind === "record" && !!reading.keys);
+  return partsOf(reading).map(({ name, reading, selector }) => {
+    const paths = selector === undefined || whole.isUnnamed ? [] : holders.map((it) => pathTo(it, selector));
+    const found = isLookedUp ? paths.find(binds) : paths[0];
+    return { name, reading, path: found ?? pathTo(path, name), isUnnamed: found === undefined, isPast, format };
+  });
 }
 
 const NO_NAMES: ReadonlyMap<string, Value> = new Map();

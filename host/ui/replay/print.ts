@@ -7,8 +7,10 @@ import { hex } from "../../model/address.js";
 import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
+import { viewOf } from "../../model/view.js";
 import { Absence } from "../../trace/values/machine.js";
-import { partsOf, type Reading, TextReading } from "../../trace/values/reading.js";
+import { partsOf } from "../../trace/values/parts.js";
+import { type Reading, TextReading } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
@@ -52,6 +54,8 @@ function splitValueFormat(argument: string, command: string): FormatSpec {
 
 /** An address, with the global that holds it or the function that it lies in, where the trace knows of one. */
 function addressText(address: bigint, { collection, frame }: Evaluator): string {
+  const symbol = frame?.symbolAt?.(Number(address));
+  if (symbol !== undefined) return `${hex(address)} <${forTerminal(symbol)}>`;
   for (const [name, { type, place }] of collection.scope.globals) {
     if (place.kind !== "memory" || place.address.op !== "constant") continue;
     const offset = address - place.address.value;
@@ -73,6 +77,7 @@ function scalarTextFor(format: Exclude<OutputFormat, "s">, evaluator: Evaluator)
 
 /** Under a format, a `char *` is a pointer like any other, and a `char[]` goes on past a zero. */
 function withoutText(type: Type): Type {
+  if (viewOf(type)) return type;
   if (types.isChar(type)) return types.SIGNED_CHAR;
   if (type.kind === "pointer") return types.VOID_POINTER;
   if (type.kind === "array") return { ...type, element: withoutText(type.element) };

@@ -1,7 +1,9 @@
 // `whatis` and `ptype`.
 
 import { isTypeName, typeNamed } from "../../compile/expression/names.js";
+import { isPrintersVariant, namedMethods, shownMembers } from "../../compile/expression/shown-members.js";
 import { promoted, SHORT, SIGNED_CHAR, UNSIGNED_CHAR, UNSIGNED_SHORT } from "../../compile/expression/types.js";
+import { viewAt } from "../../compile/expression/views.js";
 import { attempt, SourceError } from "../../compile/language/errors.js";
 import { treeOf } from "../../compile/language/tracepoint.js";
 import {
@@ -12,7 +14,8 @@ import {
   type StructType,
   type Type,
 } from "../../model/type.js";
-import type { Scope } from "../../model/value.js";
+import { inMemory, type Scope } from "../../model/value.js";
+import { SELF } from "../../model/view.js";
 import { recordedScope } from "../../trace/values/recorded-scope.js";
 import { errors, unlessMistaken } from "./errors.js";
 import type { Command } from "./interpreter.js";
@@ -70,6 +73,18 @@ function memberLines({ name, type, bits }: Member): string[] {
   return `${isUnnamed ? definition(type) : declaration(type.name, name)}${bits ? ` : ${bits.size}` : ""};`.split("\n");
 }
 
+/** What a printer lets an expression name, besides the type's own members. */
+function printerLines(type: StructType): string[] {
+  const shown = shownMembers(viewAt({ type, place: inMemory(SELF) })).filter(
+    ({ name, value }) => !type.members.some((own) => own.name === name) && !isPrintersVariant(value.type),
+  );
+  const lines = new Set([
+    ...shown.map(({ name, value }) => `${declaration(value.type.name, name)};`),
+    ...namedMethods(type).map(({ name, value }) => `${declaration(value.type.name, name)}();`),
+  ]);
+  return lines.size > 0 ? ["/* by its printer */", ...lines] : [];
+}
+
 const braced = (lines: readonly string[]): string => `{\n${lines.map((line) => `${INDENT}${line}\n`).join("")}}`;
 
 function enumerators(type: EnumType): string {
@@ -103,7 +118,7 @@ function definition(type: Type, declarator = "", seen = new Set<Type>()): string
     case "struct":
     case "union": {
       const bases = type.members.filter(({ base }) => base).map(({ name }) => name);
-      const members = braced(type.members.filter(({ base }) => !base).flatMap(memberLines));
+      const members = braced([...type.members.filter(({ base }) => !base).flatMap(memberLines), ...printerLines(type)]);
       return whole(`${heading(type)} ${bases.length > 0 ? `: ${bases.join(", ")} ` : ""}${members}`);
     }
     case "enum":

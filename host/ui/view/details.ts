@@ -12,7 +12,8 @@ import { laneOfSnapshot } from "../../trace/pairing.js";
 import { Machine } from "../../trace/values/machine.js";
 import { printfLineAt } from "../../trace/values/printf-line.js";
 import { readingsOf } from "../../trace/values/reader.js";
-import { partsOf, type Reading } from "../../trace/values/reading.js";
+import { partsOf } from "../../trace/values/parts.js";
+import type { Reading } from "../../trace/values/reading.js";
 import { recordedValue } from "../../trace/values/recorded-scope.js";
 import { levelsOf, stackEntry } from "../../trace/values/stack.js";
 import { forTerminal, shortened } from "../../trace/values/terminal.js";
@@ -52,19 +53,19 @@ function variablesOf(frame: RawSnapshot): TreeItem[] {
   return [...shown, ...others.filter(({ reading }) => reading.kind !== "missing")];
 }
 
-function kindOf(reading: Reading): ValueNode["kind"] {
+function kindOf(reading: Reading, isUnnamed = false): ValueNode["kind"] {
   if (reading.kind === "missing" || reading.kind === "text") return reading.kind;
   if (partsOf(reading).length > 0) return "compound";
-  return numberIn(reading) === undefined ? "other" : "number";
+  return isUnnamed || numberIn(reading) === undefined ? "other" : "number";
 }
 
-function nodeOf({ name, path, reading, type, format }: TreeItem): ValueNode {
+function nodeOf({ name, path, reading, type, format, isUnnamed }: TreeItem): ValueNode {
   return {
     name: forTerminal(name),
     expression: forTerminal(path),
     type: forTerminal((reading.kind === "scalar" ? (type ?? reading.type) : type)?.name ?? ""),
     text: reading.kind === "text" ? readingText(reading, format) : asLine(readingText(reading, format)),
-    kind: kindOf(reading),
+    kind: kindOf(reading, isUnnamed),
   };
 }
 
@@ -104,12 +105,13 @@ export function detailsOf({ file, sources }: ViewedTrace, frame: RawSnapshot): D
 export function valueOf(frame: RawSnapshot, expression: string, path: string): ValueNode {
   // Something such as `$n++` cannot be worked out again, so what was collected under a name comes first.
   let named = variablesOf(frame).find(({ name }) => forTerminal(name) === expression) ?? evaluate(frame, expression);
+  const evaluator = new Evaluator(frame);
   for (const index of path === "" ? [] : path.split(".")) {
-    const part = partItems(named)[Number(index)];
+    const part = partItems(named, evaluator)[Number(index)];
     if (!part) throw errors.noPart(path);
     named = part;
   }
-  return { ...nodeOf(named), parts: partItems(named).map(nodeOf) };
+  return { ...nodeOf(named), parts: partItems(named, evaluator).map(nodeOf) };
 }
 
 /** The page names a snapshot and never a path, so it can be given no file that the trace does not name. */

@@ -1,9 +1,12 @@
 // An expression's value over time.
 
 import type { Columns } from "../../analysis/columns.js";
+import { valueTypeOf } from "../../analysis/value-types.js";
 import { attempt, SourceError } from "../../compile/language/errors.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
+import type { CollectionLimits } from "../../model/collection.js";
 import type { Type } from "../../model/type.js";
+import type { Value } from "../../model/value.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { numberOf } from "../../trace/values/json.js";
 import { machineOver } from "../../trace/values/machine.js";
@@ -15,8 +18,13 @@ import type { Asks, PlotPoint, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
-export function isNumeric({ kind }: Type): boolean {
-  return kind === "integer" || kind === "float" || kind === "enum";
+export function isNumeric(type: Type): boolean {
+  return type.kind === "integer" ? !["time", "ip"].includes(type.role) : type.kind === "float" || type.kind === "enum";
+}
+
+/** As a duration or an optional number is. */
+function isShownAsNumber(value: Value, limits: CollectionLimits): boolean {
+  return ["integer", "float", "enum", "boolean"].includes(valueTypeOf({ kind: "value", name: "", value }, limits).kind);
 }
 
 /** The nearest double. Undefined for what has no place on an axis. */
@@ -68,7 +76,8 @@ function readersOf(catalogue: Catalogue, expression: string): (Reader | undefine
     const value =
       item?.kind === "value" ? item.value : attempt(() => recordedValue(parseExpression(expression), collection));
     if (value instanceof SourceError) return void (mistake ??= value);
-    if (!isNumeric(value.type)) return void (mistake = errors.notNumeric(expression, value.type.name));
+    if (!isNumeric(value.type) && !isShownAsNumber(value, collection.limits))
+      return void (mistake = errors.notNumeric(expression, value.type.name));
     return compileReader(value, collection);
   });
   if (mistake && !readers.some(Boolean)) throw mistake;

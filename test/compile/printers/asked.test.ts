@@ -102,7 +102,7 @@ describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (com
   });
 
   test("SQL reaches into them", () => {
-    const query = `select it.headers->>'host' as host, it.seen, it.retries, it.payer.balance from tp1 order by it.id`;
+    const query = `select it.headers['host'] as host, it.seen, it.retries, it.payer.balance from tp1 order by it.id`;
     expect(jsonLines(tracepin(["query", "--json", run.file, query]).stdout)).toEqual([
       { host: "a.example", seen: [3, 5], retries: 0, balance: 99 },
       { host: "b.example", seen: [], retries: null, balance: null },

@@ -1,0 +1,1 @@
+void NAME(void *unused) { (void)unused; }
