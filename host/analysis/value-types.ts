@@ -75,7 +75,10 @@ function typeOfValue(value: Value, limits: CollectionLimits, within: readonly Ty
       }
       case "pointer":
         return pointers < MAX_POINTER_DEPTH ? inner(shape.target, 1) : { kind: "pointer" };
+      case "dynamic":
+        return shape.style === "variant" ? TEXT : typeOfShape(shape.otherwise);
       case "record": {
+        if (shape.format !== undefined) return TEXT;
         const members = new Map(shape.members.map(({ name, value }) => [name, part(value)]));
         return members.size > 0 ? { kind: "record", members } : TEXT;
       }

@@ -8,6 +8,11 @@ import type { Walk } from "./walk.js";
 
 export const SELF = variable(0);
 
+/** The words of a dynamic value: the one that tells its type, and its address. */
+export const [SELECTOR, DATA] = [variable(0), variable(1)];
+
+export const FORMAT_MEMBER = /\{([^{}]+)\}/;
+
 export interface NamedValue {
   readonly name: string;
   readonly value: Value;
@@ -20,9 +25,46 @@ export interface Item {
   readonly value: Value;
 }
 
+/** One of the types that a value may turn out to have. It is the one where the value's first word is `key`. */
+export interface DynamicType {
+  readonly key: Term;
+  readonly name: string;
+  readonly value: Value;
+  /** The type is a pointer, and the value is what that points to. */
+  readonly isTarget?: true;
+}
+
+export interface DynamicTypes {
+  readonly cases: readonly DynamicType[];
+  /** For any other type. Its key is the type's name. */
+  readonly fallback: Item;
+}
+
+export interface TypesNeeded {
+  /** In containers, with the dynamic value counted as one. */
+  readonly depth: number;
+  /** The tracepoint names its values. */
+  readonly isAsked: boolean;
+}
+
+/** A value whose type only a hit can tell. The walk yields one item: a word that tells the type, and the value's address. */
+export interface DynamicView {
+  readonly kind: "dynamic";
+  readonly walk: Walk;
+  readonly arguments: readonly Term[];
+  /** The type's name is shown around the value, as its first member, or as the label of `otherwise`. */
+  readonly style: "variant" | "member" | "label";
+  /** What is shown where the type is not known. */
+  readonly otherwise: Value;
+  /** Only while a plan is made. */
+  readonly types: { load?: ((need: TypesNeeded) => DynamicTypes) | undefined };
+}
+
 export type View =
+  | DynamicView
   | { readonly kind: "value"; readonly value: Value }
-  | { readonly kind: "record"; readonly members: readonly NamedValue[] }
+  /** Where each member that `format` names in braces has a text, it is shown as that one text. */
+  | { readonly kind: "record"; readonly members: readonly NamedValue[]; readonly format?: string | undefined }
   /** Side by side in memory. Where `isText`, they are the bytes of a string. */
   | {
       readonly kind: "elements";
@@ -50,6 +92,8 @@ export interface Printed {
   readonly view: View | undefined;
   /** What `x.name()` gives. */
   readonly methods: ReadonlyMap<string, Value>;
+  /** Of a C++ class with virtual functions: the views of an object that a pointer leads to, and of such a pointer. */
+  readonly polymorphic?: { readonly object: DynamicView; readonly pointer: DynamicView } | undefined;
 }
 
 /** Most types are never shown, so a printer is applied only when this link is followed. */
@@ -79,10 +123,14 @@ export interface TypeSource {
   /** Those that a printer may be written for: the type's own, and in Go one such as `go:map` for its kind. */
   readonly names: readonly string[];
   readonly language: SourceLanguage | undefined;
+  /** It is not a typedef. */
+  readonly isDefinition: boolean;
   /** A template's arguments, with packs spread. In Go, the key and element of a map, slice or channel. */
   argumentsOf(type: Type): readonly (Type | bigint)[];
   alignmentOf(type: Type): number;
   typeNamed(name: string): Type | undefined;
+  /** The link loses its `load` when the types become plain data. */
+  untilDetached<Link extends { load?: unknown }>(link: Link): Link;
 }
 
 /** Undefined where no printer is for the type. */

@@ -14,6 +14,9 @@ export class SystemError extends Error {
   }
 }
 
+/** In the C locale, which Node leaves as it is. */
+export const strerror = (errno: number): string => libc.func("const char *strerror(int)")(errno) as string;
+
 /** A list that ends in NULL, as `execve` takes. */
 export function cStrings(words: readonly (string | Buffer)[]): (Buffer | null)[] {
   return [...words.map((word) => Buffer.concat([Buffer.from(word), Buffer.of(0)])), null];

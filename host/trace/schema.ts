@@ -14,7 +14,14 @@ import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { constant, splitOffset, type Term, type Text } from "../model/term.js";
 import type { Dimension, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
-import { followPrinter, type Item, type Printed, type PrinterLink, type View } from "../model/view.js";
+import {
+  type DynamicView,
+  followPrinter,
+  type Item,
+  type Printed,
+  type PrinterLink,
+  type View,
+} from "../model/view.js";
 import type { Walk } from "../model/walk.js";
 // prettier-ignore
 import {
@@ -211,17 +218,31 @@ const values = mapOf(string, value);
 const item = object<Item>({ key: optional(value), value });
 const view: Codec<View> = recursive(() => views);
 
+const dynamic = {
+  walk,
+  arguments: listOf(term),
+  style: oneOf("variant", "member", "label"),
+  otherwise: value,
+  types: { write: leftOut.write, read: () => ({}) } as unknown as Codec<DynamicView["types"]>,
+};
+const dynamicView = union<DynamicView, "kind">("kind", { dynamic });
+
 // prettier-ignore
 const views = union<View, "kind">("kind", {
+  dynamic,
   value: { value },
-  record: { members: listOf(object({ name: string, value })) },
+  record: { members: listOf(object({ name: string, value })), format: optional(string) },
   elements: { element: type, first: term, length: term, isText: boolean },
   items: { walk, arguments: listOf(term), size: optional(term), item },
   pointer: { pointer: value },
   null: { word: string },
   choice: { condition: term, then: view, otherwise: view },
 }, MOST_VIEW);
-const printed = object<Printed>({ view: optional(view), methods: values });
+const printed = object<Printed>({
+  view: optional(view),
+  methods: values,
+  polymorphic: optional(object({ object: dynamicView, pointer: dynamicView })),
+});
 
 const variables = listOf(object<Variable>({ name: string, ...located, home: optional(term) }));
 

@@ -5,7 +5,7 @@ import type { CollectionLimits } from "../../model/collection.js";
 import { load, type Term } from "../../model/term.js";
 import { linkedType, type PointerType, type StructType, type Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
-import { type NamedValue, viewOf } from "../../model/view.js";
+import { type DynamicView, type NamedValue, viewOf } from "../../model/view.js";
 import { reasons } from "./errors.js";
 import {
   checkedLength,
@@ -18,7 +18,7 @@ import {
 } from "./layout.js";
 import { computed, onwards, slice, wordAt, wordsAt } from "./places.js";
 import { isChar, isIncomplete, isTerminated, pointerTo, VOID_POINTER, WORD_BYTES } from "./types.js";
-import { type Items, MAX_VIEWS_IN_A_ROW, type PlacedView, viewAt } from "./views.js";
+import { type Items, MAX_VIEWS_IN_A_ROW, type PlacedView, polymorphicViewAt, viewAt } from "./views.js";
 import { X87 } from "./wide-numbers.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
@@ -57,6 +57,19 @@ export interface PointerShape {
   readonly target: Value;
 }
 
+export interface RecordShape {
+  readonly kind: "record";
+  /** They have distinct names. */
+  readonly members: readonly NamedValue[];
+  /** Members that a printer chose may lead back to their own type. */
+  readonly isContainer: boolean;
+  readonly format?: string | undefined;
+}
+
+export interface DynamicShape extends Omit<DynamicView, "otherwise"> {
+  readonly otherwise: Shape;
+}
+
 export type Shape =
   /** `words` are lowest first. A pointer that is not null is shown with the symbol at `code`. */
   | { readonly kind: "scalar"; readonly type: Type; readonly words: readonly Term[]; readonly code?: Term }
@@ -64,8 +77,8 @@ export type Shape =
   | SequenceShape
   | ItemsShape
   | PointerShape
-  /** The members have distinct names. Those that a printer chose may lead back to their own type. */
-  | { readonly kind: "record"; readonly members: readonly NamedValue[]; readonly isContainer: boolean }
+  | RecordShape
+  | DynamicShape
   | { readonly kind: "choice"; readonly condition: Term; readonly then: Shape; readonly otherwise: Shape }
   | { readonly kind: "null"; readonly word: string }
   | { readonly kind: "variants"; readonly variants: readonly { name: string; holds: Term; value: Value }[] }
@@ -136,7 +149,7 @@ export function distinctNamer(): (name: string) => string {
 }
 
 /** A class can have one base twice, and a Go struct many fields named `_`. */
-function recordOf(members: readonly NamedValue[]): Shape {
+function recordOf(members: readonly NamedValue[]): RecordShape {
   const distinct = distinctNamer();
   const named = members.map(({ name, value }) => ({ name: distinct(name), value }));
   return { kind: "record", members: named, isContainer: false };
@@ -174,7 +187,9 @@ function viewed(view: PlacedView, shaping: Shaping): Shape {
     case "value":
       return shaped(view.value, shaping);
     case "record":
-      return recordOf(view.members);
+      return { ...recordOf(view.members), format: view.format };
+    case "dynamic":
+      return { ...view, otherwise: shaped(view.otherwise, shaping) };
     case "elements":
       return elements({ type: CLASS, place: view.place }, view, limits, view.isText);
     case "items":
@@ -209,7 +224,7 @@ function shaped(value: Value, shaping: Shaping): Shape {
   const { type, place } = value;
   const { limits } = shaping;
   if (place.kind === "missing") return place;
-  const view = viewAt(value);
+  const view = viewAt(value) ?? polymorphicViewAt(value);
   if (view && ++shaping.views > MAX_VIEWS_IN_A_ROW) return { kind: "missing", why: reasons.circularView };
   if (view) return asContainer(viewed(view, shaping));
   const sequence = sequenceOf(value);

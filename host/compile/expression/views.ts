@@ -2,7 +2,8 @@
 
 import { substituted } from "../../model/arithmetic.js";
 import { missing, splitOffset, subterms, type Term } from "../../model/term.js";
-import { printedOf, type View, viewOf } from "../../model/view.js";
+import { linkedType } from "../../model/type.js";
+import { linkToView, printedOf, type View, viewOf } from "../../model/view.js";
 import { inMemory, inWord, type Place, type Value } from "../../model/value.js";
 import { reasons } from "./errors.js";
 import { onwards, placeProvided, slice, wordAt } from "./places.js";
@@ -70,7 +71,7 @@ export type Items = ViewOf<"items">;
 
 /** A view whose terms are those of a site. */
 export type PlacedView =
-  | ViewOf<"value" | "record" | "items" | "pointer" | "null">
+  | ViewOf<"dynamic" | "value" | "record" | "items" | "pointer" | "null">
   | (Omit<ViewOf<"elements">, "first"> & { readonly place: Place })
   | { readonly kind: "choice"; readonly condition: Term; readonly then: PlacedView; readonly otherwise: PlacedView };
 
@@ -85,6 +86,8 @@ function placed(view: View, self: Place): PlacedView {
       return { ...view, place: placeFrom(view.first, self), length: term(view.length) };
     case "items":
       return { ...view, arguments: view.arguments.map(term), size: view.size && term(view.size) };
+    case "dynamic":
+      return { ...view, arguments: view.arguments.map(term), otherwise: valueAt(view.otherwise, self) };
     case "pointer":
       return { ...view, pointer: valueAt(view.pointer, self) };
     case "null":
@@ -99,6 +102,19 @@ function placed(view: View, self: Place): PlacedView {
 export function viewAt({ type, place }: Value): PlacedView | undefined {
   const view = viewOf(type);
   return view && placed(view, place);
+}
+
+/** An object may be of a derived class where a pointer or a reference leads to it, and not where it is a part or a local. */
+export function polymorphicViewAt({ type, place }: Value): PlacedView | undefined {
+  const view = printedOf(type)?.polymorphic?.object;
+  return view && place.kind === "memory" && !splitOffset(place.address).offset ? placed(view, place) : undefined;
+}
+
+/** A pointer to a class with virtual functions, as one that is shown with the name of its object's class. */
+export function labelled(value: Value): Value {
+  const { type } = value;
+  const view = type.kind === "pointer" && !viewOf(type) && printedOf(linkedType(type.target))?.polymorphic?.pointer;
+  return view ? { ...value, type: { ...type, printer: linkToView(view) } } : value;
 }
 
 export function methodAt({ type, place }: Value, name: string): Value | undefined {

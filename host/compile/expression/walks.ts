@@ -12,8 +12,11 @@ import { offsetBy } from "./terms.js";
 /** One run of a walk. */
 export interface WalkCall {
   readonly walk: Walk;
-  readonly item: Item;
   readonly arguments: readonly Term[];
+}
+
+export interface ItemsCall extends WalkCall {
+  readonly item: Item;
 }
 
 /** So few elements are read one by one. */
@@ -28,7 +31,7 @@ function walkTo(
   variables: number,
   steps: readonly Step[],
   stride?: number,
-): Omit<WalkCall, "arguments"> {
+): Omit<ItemsCall, "arguments"> {
   const walk = { name: `${name} ${type.name}`, words: 1, stride, code: { variables, steps } };
   return { walk, item: { value: { type, place: inMemory(ADDRESS) } } };
 }
@@ -44,15 +47,15 @@ const overElements = onceEach((element: Type) => {
 
 const toTarget = onceEach((target: Type) => walkTo(target, "one", 1, [YIELD_ADDRESS]));
 
-export function walkOverElements({ element, place, length, dimensions }: SequenceShape): WalkCall | undefined {
+export function walkOverElements({ element, place, length, dimensions }: SequenceShape): ItemsCall | undefined {
   return place.kind !== "memory" || dimensions
     ? undefined
     : { ...overElements(element), arguments: [place.address, length] };
 }
 
 /** The walk that a probe takes where the elements lead to more memory. */
-export function elementsWalk(shape: SequenceShape): WalkCall | undefined {
+export function elementsWalk(shape: SequenceShape): ItemsCall | undefined {
   return shape.length.op === "constant" && shape.length.value <= MOST_UNROLLED ? undefined : walkOverElements(shape);
 }
 
-export const targetWalk = (target: Type, address: Term): WalkCall => ({ ...toTarget(target), arguments: [address] });
+export const targetWalk = (target: Type, address: Term): ItemsCall => ({ ...toTarget(target), arguments: [address] });

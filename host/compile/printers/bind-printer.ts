@@ -4,7 +4,7 @@ import { binary } from "../../model/arithmetic.js";
 import { constant, type Term } from "../../model/term.js";
 import { type IntegerType, linkedType, type Type } from "../../model/type.js";
 import { inMemory, type Value } from "../../model/value.js";
-import { linkToView, type NamedValue, type Printed, type TypeSource, type View } from "../../model/view.js";
+import { FORMAT_MEMBER, linkToView, type NamedValue, type Printed, type View } from "../../model/view.js";
 import { decayed, isTrue } from "../expression/access.js";
 import { misuse, Misuse } from "../expression/errors.js";
 import { referent } from "../expression/layout.js";
@@ -15,6 +15,7 @@ import { isZero } from "../expression/terms.js";
 import { INT128, isIntegral, isSigned, LONG, WORD_BYTES } from "../expression/types.js";
 import { viewAt } from "../expression/views.js";
 import { bindWalk } from "./bind-walk.js";
+import { interfaceView, type PrinterSource } from "./dynamic-types.js";
 import { constantOf, nameOf, PrinterScope, textOfLiteral } from "./evaluate.js";
 import {
   type Block,
@@ -34,7 +35,8 @@ class NotForType extends Error {}
 const WALK_KINDS: readonly Statement["kind"][] = ["var", "assign", "loop", "tree"];
 
 const isOfWalk = (statement: Statement): boolean =>
-  WALK_KINDS.includes(statement.kind) || (statement.kind === "command" && ["item", "entry"].includes(statement.name));
+  WALK_KINDS.includes(statement.kind) ||
+  (statement.kind === "command" && ["item", "entry", "cut"].includes(statement.name));
 
 function pointerIn(value: Value): { pointer: Value; target: Type; address: Term } {
   const pointer = decayed(value);
@@ -100,6 +102,11 @@ function viewOfCommand({ at, name, operands }: Command, scope: PrinterScope): Vi
     case "duration":
     case "time":
       return scope.evaluate(first, (value) => nanoseconds(value, name));
+    case "dynamic": {
+      const [selector, data] = [first, second].map((it) => scope.evaluate(it, pointerIn).address);
+      const header = scope.evaluate(operands[2]!, (it) => Number(constantOf(numberIn(it))));
+      return interfaceView(scope.source, scope.self.type, selector!, data!, header);
+    }
     case "keys":
       return scope.evaluate(first, keysOf);
     case "tuple": {
@@ -145,6 +152,16 @@ function namedRecord(
   };
 }
 
+/** The names in braces are of the printer's members, or else expressions, which become members. */
+function formatted(literal: ExpressionText, { scope, members }: Progress): View {
+  const format = placing(literal.at, () => textOfLiteral(treeOfText(literal)));
+  const names = new Set(format.split(FORMAT_MEMBER).filter((_, index) => index % 2 === 1));
+  const more = [...names].filter((name) => !members.some((it) => it.name === name));
+  const valueOf = (text: string): Value =>
+    scope.value({ text, at: literal.at + literal.text.indexOf(`{${text}}`) + 1 });
+  return { kind: "record", members: [...members, ...more.map((name) => ({ name, value: valueOf(name) }))], format };
+}
+
 /** Each `if` that only a hit can decide binds the rest of the printer twice. */
 const MOST_STATEMENTS_BOUND = 10_000;
 
@@ -181,6 +198,7 @@ class PrinterBinder {
           const variant = placing(statement.operands[0]!.at, () => textOfLiteral(treeOfText(statement.operands[0]!)));
           return this.view(rest, { ...progress, variant });
         }
+        if (statement.name === "format") return formatted(statement.operands[0]!, progress);
         if (statement.name === "size")
           return this.view(rest, { ...progress, size: scope.evaluate(statement.operands[0]!, numberIn) });
         return isOfWalk(statement) ? bindWalk(block, scope, size) : viewOfCommand(statement, scope);
@@ -207,7 +225,7 @@ class PrinterBinder {
 }
 
 /** Undefined where a `require` fails. Throws a `PrinterMistake` where the type lacks what the printer names. */
-export function bindPrinter({ body }: PrinterSyntax, type: Type, source: TypeSource): Printed | undefined {
+export function bindPrinter({ body }: PrinterSyntax, type: Type, source: PrinterSource): Printed | undefined {
   const binder = new PrinterBinder();
   try {
     return { view: binder.view(body, { scope: new PrinterScope(type, source), members: [] }), methods: binder.methods };

@@ -1,7 +1,7 @@
 // Turns the loops of a printer into a walk.
 
 import { substituted } from "../../model/arithmetic.js";
-import { constant, type Term, TermNumbering, variable } from "../../model/term.js";
+import { constant, missing, type Term, TermNumbering, variable } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { inMemory, inWord, type Value } from "../../model/value.js";
 import type { Item, View } from "../../model/view.js";
@@ -102,6 +102,8 @@ class WalkBinder {
         return [{ kind: "tree", variable: index, root, left: left.term, right: right.term, body }];
       }
       default:
+        if (statement.kind === "command" && statement.name === "cut")
+          return [{ kind: "if", condition: missing("cut"), then: [], otherwise: [] }];
         if (statement.kind === "command" && ["item", "entry"].includes(statement.name))
           return [this.#yield(statement, scope)];
         throw new PrinterMistake(at, "this must come before the printer's variables, loops and items");

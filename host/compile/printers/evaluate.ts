@@ -1,19 +1,24 @@
 // The expressions of a printer. They are a tracepoint's, with the object's members in scope and a few functions on types.
 
+import { constants } from "node:os";
 import { binary } from "../../model/arithmetic.js";
+import { once } from "../../model/memo.js";
 import { constant, missing, type Term } from "../../model/term.js";
-import { linkedType, type Type } from "../../model/type.js";
+import { type EnumType, linkedType, type Type } from "../../model/type.js";
 import { absent, inMemory, type Scope, type Value } from "../../model/value.js";
-import { SELF, type TypeSource } from "../../model/view.js";
-import { decayed, sizeOfType } from "../expression/access.js";
+import { SELF } from "../../model/view.js";
+import { goTypesOf } from "../../symbols/dynamic-types/go.js";
+import { strerror } from "../../system/libc.js";
+import { decayed, isTrue, sizeOfType } from "../expression/access.js";
 import { bindValue, pointingAt } from "../expression/bind.js";
 import { misuse, Misuse } from "../expression/errors.js";
 import { membersOf, type NamedMember, targetOf } from "../expression/layout.js";
-import { computed, pointerAt, slice } from "../expression/places.js";
+import { computed, placeProvided, pointerAt, slice } from "../expression/places.js";
 import { countOf, integerOf } from "../expression/scalars.js";
 import { BOOL, INT, IP_SIZES, keywordType, LONG, UNSIGNED_LONG, wellKnownType } from "../expression/types.js";
 import { offsetInSelf } from "../expression/views.js";
 import type { Syntax, SyntaxOf } from "../language/syntax.js";
+import type { PrinterSource } from "./dynamic-types.js";
 import { matches, normalName } from "./patterns.js";
 import { type ExpressionText, placing, treeOfText } from "./syntax.js";
 
@@ -77,6 +82,13 @@ function ipAddress({ type, place }: Value): Value {
     place: type.kind === "integer" ? { kind: "pieces", pieces: reversed } : place,
   };
 }
+/** As Go words them: the C library's texts, with a small first letter. */
+const errorTexts = once((): EnumType => {
+  const enumerators = [...new Set(Object.values(constants.errno))].map((number) => {
+    return { name: strerror(number).replace(/^[A-Z](?=[a-z])/, (it) => it.toLowerCase()), value: BigInt(number) };
+  });
+  return { ...LONG, kind: "enum", name: "errno", enumerators };
+});
 
 type Operands = readonly [Syntax, ...Syntax[]];
 type PrinterFunction = (within: Evaluation, operands: Operands) => Value;
@@ -95,6 +107,16 @@ const FUNCTIONS: Readonly<Record<string, PrinterFunction>> = {
     return computed(BOOL, constant(Number(holds)));
   },
   "ip(x)": (it, [of]) => ipAddress(it.value(of)),
+  'provided(condition, x, "reason")': (it, [condition, of, why]) => {
+    const { type, place } = it.value(of!);
+    return { type, place: placeProvided(isTrue(it.value(condition)), place, type.size, textOfLiteral(why!)) };
+  },
+  'type_hash("name")': (it, [name]) => {
+    const all = goTypesOf(it.source.modules[0]!);
+    const found = all.byName.get(textOfLiteral(name));
+    return computed(LONG, constant(found ? all.hashOf(found) : -1));
+  },
+  "strerror(n)": (it, [number]) => computed(errorTexts(), countOf(it.value(number))),
   "unwrap(x)": (it, [of]) => unwrapped(it.value(of)),
   "boxed(x, T)": (it, [of, wanted]) => {
     const [value, type] = [it.value(of), it.type(wanted!)];
@@ -122,7 +144,7 @@ class Evaluation {
   readonly #locals: Map<string, Value>;
 
   constructor(
-    readonly source: TypeSource,
+    readonly source: PrinterSource,
     private readonly self: Value,
     names: ReadonlyMap<string, Value>,
     private readonly text: string,
@@ -205,7 +227,7 @@ export class PrinterScope {
 
   constructor(
     type: Type,
-    readonly source: TypeSource,
+    readonly source: PrinterSource,
     readonly names: ReadonlyMap<string, Value> = new Map(),
   ) {
     this.self = { type, place: inMemory(SELF) };

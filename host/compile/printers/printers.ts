@@ -12,6 +12,7 @@ import { readAtMost } from "../../system/bounded-read.js";
 import { BUILT_FILES } from "../../system/built-files.js";
 import { describeSystemError } from "../../system/errno.js";
 import { bindPrinter } from "./bind-printer.js";
+import { isPolymorphic, polymorphicPrinted, type PrinterSource } from "./dynamic-types.js";
 import { matches, normalName } from "./patterns.js";
 import { check, parsePrinters, PrinterMistake, type PrintersFile, type PrinterSyntax } from "./syntax.js";
 
@@ -77,7 +78,7 @@ interface Failure {
 }
 
 /** That of the first printer that fits the type. Libraries change, so one name may have several. */
-function firstFitting(printers: readonly Printer[], type: Type, source: TypeSource): Printed | Failure | undefined {
+function firstFitting(printers: readonly Printer[], type: Type, source: PrinterSource): Printed | Failure | undefined {
   let failure: Failure | undefined;
   for (const name of source.names.map(normalName)) {
     for (const printer of printers.filter(({ patterns }) => patterns.some((pattern) => matches(pattern, name)))) {
@@ -95,13 +96,17 @@ function firstFitting(printers: readonly Printer[], type: Type, source: TypeSour
 
 /** For the types that the program's modules have yet to show. `warn` is told of each whose layout is not known. */
 export function usePrinters(program: Program, own: readonly Printer[] = [], warn?: (note: string) => void): void {
-  const print = (type: Type, source: TypeSource): Printed | undefined => {
+  const print = (type: Type, source: PrinterSource): Printed | undefined => {
     const byUser = firstFitting(own, type, source);
     if (byUser && "mistake" in byUser) throw byUser.mistake.in(byUser.file, `, in the printer for \`${type.name}\``);
     const printed = byUser ?? firstFitting(builtInFor(source), type, source);
-    if (!printed || !("mistake" in printed)) return printed;
+    if (!printed) return isPolymorphic(type) && source.isDefinition ? polymorphicPrinted(type, source) : undefined;
+    if (!("mistake" in printed)) return printed;
     warn?.(`\`${type.name.replace(/<.*>/, "<…>")}\` is shown raw, since tracepin does not know its layout`);
     return undefined;
   };
-  for (const module of program.modules) module.types().printers = print;
+  for (const module of program.modules) {
+    const modules = [...new Set([module, program.modules[0]!])];
+    module.types().printers = (type, source) => print(type, Object.assign(source, { modules }));
+  }
 }

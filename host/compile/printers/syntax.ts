@@ -64,6 +64,7 @@ const COMMANDS: ReadonlyMap<string, readonly string[]> = new Map(Object.entries(
   duration: ["NANOSECONDS"], time: ["NANOSECONDS"], keys: ["MAP"], tuple: ["VALUE", "BASE"],
   alternative: ["INDEX", "POINTER"], size: ["COUNT"], item: ["VALUE"], entry: ["KEY", "VALUE"], require: ["CONDITION"],
   variant: ['"NAME"'],
+  cut: [], format: ['"TEXT"'], dynamic: ["TYPE", "POINTER", "HEADER"],
 }));
 
 /** A mistake at an offset in a file of printers. */

@@ -16,6 +16,7 @@ import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
 import { shapeOf } from "../expression/shape.js";
 import { LONG, VOID } from "../expression/types.js";
+import { labelled } from "../expression/views.js";
 import { both } from "../expression/terms.js";
 import type { Syntax } from "../language/syntax.js";
 import { type Action, type Expression, parseExpression, type ScriptSite } from "../language/tracepoint.js";
@@ -142,7 +143,7 @@ export class ProbeSite {
     const operandOf = (value: Value): Value => (conversion ? convertedFor(action, conversion, value) : value);
     const shown = whole && operandOf(whole);
     if (!shown || shapeOf(shown, opened.limits).kind === "scalar") {
-      const value = isTime(tree) ? SNAPSHOT_TIME : this.#bind(action);
+      const value = isTime(tree) ? SNAPSHOT_TIME : conversion ? this.#bind(action) : labelled(this.#bind(action));
       return this.#addAction(action, "value", value, operandOf(value));
     }
     for (const value of new Set([whole, shown])) opened.keepWhole(value);

@@ -78,13 +78,14 @@ const valueOf = (item: Collected): Value | undefined => (item.kind === "stack" ?
 const isOfSnapshot = ({ place }: Value): boolean =>
   place.kind === "word" && [...subterms([place.term])].some(({ op }) => op === "snapshotTime");
 
-function followAll({ collected: named, operands, list }: ProbeSite, limits: CollectionLimits): void {
+function followAll({ collected: named, operands, list }: ProbeSite, limits: CollectionLimits, isAsked: boolean): void {
   const isNamed = (operand: Collected): boolean => named.some((item) => valueOf(item) === valueOf(operand));
   const collected = [...named, ...operands.filter((operand) => !isNamed(operand))];
   collected.forEach((item, index) => {
     if (item.kind === "stack") list.add({ kind: "stack", limit: limits.stackDepth });
     const share = (MAX_SNAPSHOT_BYTES - OVERRUN_RESERVE - list.maxSize) / (collected.length - index);
-    if (item.kind === "value" && !isOfSnapshot(item.value)) follow(list, item.value, limits, Math.floor(share));
+    if (item.kind === "value" && !isOfSnapshot(item.value))
+      follow(list, item.value, limits, Math.floor(share), isAsked);
   });
   // A trace has names for the addresses in its stacks, and for no others.
   if (collected.some((item) => expressionOf(item) === "$caller") && !collected.some(({ kind }) => kind === "stack"))
@@ -183,7 +184,7 @@ class Compiler {
 
   finish({ site, probeSite, condition, scripted }: Bound, kept?: KeptScope): CompiledClauses {
     const { spec, limits } = this;
-    followAll(probeSite, limits);
+    followAll(probeSite, limits, spec.collect !== undefined);
     // Whoever compiled these knows them by their indexes.
     probeSite.list.fields.push(...(spec.program?.fields ?? []));
     const bearings = bearingsOf(spec, probeSite, site);

@@ -2,7 +2,8 @@
 
 import { binary, select } from "../../model/arithmetic.js";
 import type { CollectionLimits } from "../../model/collection.js";
-import { onceEach } from "../../model/memo.js";
+import { cached } from "../../model/memo.js";
+import type { Walker } from "../../model/probe.js";
 import { MAX_SNAPSHOT_BYTES, WORD } from "../../model/record-layout.js";
 import { constant, subterms, type Term } from "../../model/term.js";
 import { type ArrayType, type Dimension, linkedType, type Type } from "../../model/type.js";
@@ -15,6 +16,7 @@ import {
   askedLength,
   atMost,
   isClosure,
+  isContainer,
   isContainerReference,
   MAX_CONTAINER_DEPTH,
   MAX_POINTER_DEPTH,
@@ -38,7 +40,7 @@ import {
   ZERO,
 } from "../expression/terms.js";
 import { offsetInSelf } from "../expression/views.js";
-import { elementsWalk, targetWalk, type WalkCall } from "../expression/walks.js";
+import { elementsWalk, type ItemsCall, targetWalk, type WalkCall } from "../expression/walks.js";
 import type { FieldList } from "./fields.js";
 import { type Depth, mostBytesOf, Walkers } from "./walkers.js";
 
@@ -115,6 +117,7 @@ class Follower {
 
   readonly #limits: CollectionLimits;
   #hasWalked = false;
+  #nests = false;
 
   /** Within an item, the room is that of the outermost walk. */
   constructor(
@@ -128,13 +131,15 @@ class Follower {
     this.#maxSize = list.maxSize + allowance;
   }
 
-  run(value: Value, depth: Depth): void {
+  /** Gives whether the value has any container or pointer to follow. */
+  run(value: Value, depth: Depth): boolean {
     this.list.startValue();
     this.#visit({ value, guard: ONE, depth });
     for (const [index, step] of this.#steps.entries()) {
-      if (this.list.fields.length >= this.#maxFields || this.#room === 0 || index >= MAX_STEPS_A_VALUE) return;
+      if (this.list.fields.length >= this.#maxFields || this.#room === 0 || index >= MAX_STEPS_A_VALUE) break;
       step();
     }
+    return this.#nests;
   }
 
   get #room(): number {
@@ -154,6 +159,7 @@ class Follower {
 
   #show(shape: Shape, part: Part): void {
     const { value, guard } = part;
+    this.#nests ||= isContainer(shape) || ["sequence", "pointer", "dynamic"].includes(shape.kind);
     switch (shape.kind) {
       case "scalar":
         if (value.place.kind === "memory" && shape.type === value.type) this.#whole(part);
@@ -166,7 +172,12 @@ class Follower {
         return this.#sequence(shape, part);
       case "items":
         if (shape.size) this.list.need(shape.size, guard);
-        return this.#walk(shape, shape.limit, { ...part, depth: inContainer(part.depth) });
+        return this.#items(shape, shape.limit, { ...part, depth: inContainer(part.depth) });
+      case "dynamic":
+        this.#show(shape.otherwise, part);
+        return this.#walk(shape, { ...part, depth: inContainer(part.depth) }, (depth) =>
+          this.walkers.ofDynamic(shape, depth),
+        );
       case "pointer":
         return this.#pointer(shape, part);
       case "record": {
@@ -196,14 +207,18 @@ class Follower {
     this.#visit({ ...part, value: address });
     const depth = { ...inContainer(part.depth), pointers: part.depth.pointers + 1 };
     if (target.place.kind === "memory" && depth.pointers <= MAX_POINTER_DEPTH)
-      this.#walk(targetWalk(target.type, target.place.address), 1, { ...part, depth });
+      this.#items(targetWalk(target.type, target.place.address), 1, { ...part, depth });
+  }
+
+  #items(call: ItemsCall, most: number, part: Part): void {
+    this.#walk(call, part, (depth) => this.walkers.ofItems(call, most, depth));
   }
 
   /** The part has the depth of the items. */
-  #walk(call: WalkCall, most: number, part: Part): void {
+  #walk(call: WalkCall, part: Part, walkerAt: (depth: Depth) => Walker | undefined): void {
     const { guard, depth } = part;
     if (depth.containers > MAX_CONTAINER_DEPTH || [guard, ...call.arguments].some(certainFailure)) return;
-    const walker = this.walkers.of(call, most, depth);
+    const walker = walkerAt(depth);
     if (!walker) return;
     for (const term of call.arguments) this.list.need(term, guard);
     const limit = this.isItem ? 0 : Math.min(mostBytesOf(walker), this.#walkRoom(part));
@@ -255,15 +270,15 @@ class Follower {
   }
 
   #sequence(shape: SequenceShape, part: Part): void {
-    const { element, place, length, limit, isContainer } = shape;
-    const depth = isContainer ? inContainer(part.depth) : part.depth;
+    const { element, place, length, limit } = shape;
+    const depth = shape.isContainer ? inContainer(part.depth) : part.depth;
     if (depth.containers > MAX_CONTAINER_DEPTH || certainFailure(length) !== undefined) return;
     if (shape.dimensions && isIncomplete(part.value.type)) return this.#strided(shape, shape.dimensions, part);
     if (expandedSize(length) > LONGEST_REPEATED_TERM) this.list.hold(length);
     else this.list.need(length, part.guard);
     const size = this.#affordable(atMost(length, limit) * element.size, part);
     const call = size <= this.#room && leadsElsewhere(element) ? elementsWalk(shape) : undefined;
-    if (call) return this.#walk(call, atMost(length, limit), { ...part, depth });
+    if (call) return this.#items(call, atMost(length, limit), { ...part, depth });
     this.#bytes(place, scaled(length, element.size), size, part.guard);
     if (size > 0) this.#elements(shape, Math.ceil(size / element.size), { ...part, depth });
   }
@@ -306,14 +321,22 @@ class Follower {
   }
 }
 
-const walkersFor = onceEach((limits: CollectionLimits): Walkers => {
-  const walkers: Walkers = new Walkers(limits, (list, value, depth) =>
-    new Follower(list, walkers, MAX_SNAPSHOT_BYTES, true).run(value, depth),
-  );
-  return walkers;
-});
+/** A tracepoint has its own object of limits. */
+const walkersByLimits = new WeakMap<CollectionLimits, Walkers>();
 
-/** Adds the fields that showing `value` needs. What would take more than about `allowance` bytes is cut. */
-export function follow(list: FieldList, value: Value, limits: CollectionLimits, allowance: number): void {
-  new Follower(list, walkersFor(limits), allowance, false).run(value, { containers: 0, pointers: 0 });
+/**
+ * Adds the fields that showing `value` needs. What would take more than about `allowance` bytes is cut. `isAsked` says that
+ * the tracepoint names its values.
+ */
+export function follow(
+  list: FieldList,
+  value: Value,
+  limits: CollectionLimits,
+  allowance: number,
+  isAsked = true,
+): void {
+  const followItem = (own: FieldList, item: Value, depth: Depth): boolean =>
+    new Follower(own, walkers, MAX_SNAPSHOT_BYTES, true).run(item, depth);
+  const walkers: Walkers = cached(walkersByLimits, limits, () => new Walkers(limits, isAsked, followItem));
+  new Follower(list, walkers, allowance, false).run(value, { containers: 0, pointers: 0 });
 }

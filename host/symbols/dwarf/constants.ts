@@ -24,7 +24,7 @@ export const AT = {
   linkageName: 0x6e, addrBase: 0x73, dwoName: 0x76, alignment: 0x88, deleted: 0x8a, defaulted: 0x8b,
   loclistsBase: 0x8c, mipsLinkageName: 0x2007, gnuVector: 0x2107, gnuDwoName: 0x2130, gnuAddrBase: 0x2133,
   gnuLocviews: 0x2137, gnuEntryView: 0x2138, variableParameter: 0x4b, goKind: 0x2900, goPackageName: 0x2905,
-  goKey: 0x2901, goElem: 0x2902, goRuntimeType: 0x2904, highPc: 0x12, rnglistsBase: 0x74, gnuRangesBase: 0x2132,
+  containingType: 0x1d, goKey: 0x2901, goElem: 0x2902, goRuntimeType: 0x2904, highPc: 0x12, rnglistsBase: 0x74, gnuRangesBase: 0x2132,
   ordering: 0x09, stringLength: 0x19, bitStride: 0x2e, allocated: 0x4e, associated: 0x4f, dataLocation: 0x50,
   byteStride: 0x51, objectPointer: 0x64, stringLengthByteSize: 0x70, callAllCalls: 0x7a,
   macroInfo: 0x43, strOffsetsBase: 0x72, macros: 0x79, gnuMacros: 0x2119, goClosureOffset: 0x2907,
@@ -82,7 +82,15 @@ export const OP = {
 export const DEFAULTED_IN_CLASS = 1;
 
 /** Values of DW_AT_go_kind, which are those of `reflect.Kind`. */
-export const GO_KIND = { chan: 18, interface: 20, map: 21, slice: 23, string: 24 } as const;
+export const GO_KIND = {
+  chan: 18,
+  func: 19,
+  interface: 20,
+  map: 21,
+  slice: 23,
+  string: 24,
+  unsafePointer: 26,
+} as const;
 
 /** Values of DW_AT_language: each edition of a language has its own. */
 export const LANGUAGES = {

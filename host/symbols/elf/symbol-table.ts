@@ -87,6 +87,10 @@ export class SymbolTable {
     return this.#data().get(name) ?? [];
   }
 
+  dataNamed(isWanted: (name: string) => boolean): ElfSymbol[] {
+    return [...this.#data()].flatMap(([name, symbols]) => (isWanted(name) ? symbols : []));
+  }
+
   /** The best name first. */
   startingAt(address: number): ElfSymbol[] {
     const { starts } = this.#order;

@@ -180,7 +180,7 @@ function isOwnType(die: Die, type: Type): boolean {
 export class TypeReader {
   readonly #types = new Map<Die, Type>();
   readonly #definitions = new Map<string, Die | undefined>();
-  readonly #links: (TypeLink | PrinterLink)[] = [];
+  readonly #links: { load?: unknown }[] = [];
   /** They are applied when a type is first shown. */
   printers: Printers | undefined;
 
@@ -207,10 +207,13 @@ export class TypeReader {
     this.#types.clear();
   }
 
-  #link(target: () => Die | undefined): TypeLink {
-    const link: TypeLink = { type: undefined, load: () => this.typeOf(target()) };
+  untilDetached<Link extends { load?: unknown }>(link: Link): Link {
     this.#links.push(link);
     return link;
+  }
+
+  #link(target: () => Die | undefined): TypeLink {
+    return this.untilDetached<TypeLink>({ type: undefined, load: () => this.typeOf(target()) });
   }
 
   /** A typedef without a printer of its own has that of the type which it names. */
@@ -218,9 +221,7 @@ export class TypeReader {
     const { printer: inherited } = type;
     const load = (): Printed | undefined =>
       this.printers?.(type, new EntrySource(type, die, this)) ?? followPrinter(inherited);
-    const printer: PrinterLink = { printed: undefined, load };
-    this.#links.push(printer);
-    Object.assign(type, { printer });
+    Object.assign(type, { printer: this.untilDetached<PrinterLink>({ printed: undefined, load }) });
   }
 
   /** A definition, in the unit of `near` if that has one. */

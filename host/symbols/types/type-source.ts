@@ -10,6 +10,7 @@ import { alignmentOf, entryOf } from "./origins.js";
 interface Types {
   typeOf(die: Die | undefined): Type;
   typeNamed(name: string, near: Die): Type | undefined;
+  readonly untilDetached: TypeSource["untilDetached"];
 }
 
 const GO_KIND_NAMES = new Map<number | undefined, string>(
@@ -28,6 +29,10 @@ export class EntrySource implements TypeSource {
     this.language = die.unit.language();
     const kind = this.language === "go" ? GO_KIND_NAMES.get(die.number(AT.goKind)) : undefined;
     this.names = kind ? [type.name, kind] : [type.name];
+  }
+
+  get isDefinition(): boolean {
+    return this.die.tag !== TAG.typedef;
   }
 
   argumentsOf(type: Type): readonly (Type | bigint)[] {
@@ -49,6 +54,10 @@ export class EntrySource implements TypeSource {
 
   typeNamed(name: string): Type | undefined {
     return this.types.typeNamed(name, this.die);
+  }
+
+  untilDetached<Link extends { load?: unknown }>(link: Link): Link {
+    return this.types.untilDetached(link);
   }
 
   #parametersOf(die: Die): (Type | bigint)[] {

@@ -40,7 +40,7 @@ import {
   type TextCode,
   type WordCode,
 } from "./term-compiler.js";
-import { ItemsReader, PointerReader, WalkReader } from "./walk-readers.js";
+import { DynamicReader, FormatReader, ItemsReader, PointerReader, WalkReader } from "./walk-readers.js";
 
 export type { Reader };
 
@@ -360,7 +360,11 @@ function shapeReader(context: Context, shape: Shape, depth: number): Reader {
       return new PointerReader(context, shape, depth);
     case "record":
       if (inner > MAX_CONTAINER_DEPTH || (shape.isContainer && context.printedRecordsLeft-- <= 0)) return TOO_DEEP;
-      return new RecordReader(context, shape, inner);
+      return shape.format === undefined
+        ? new RecordReader(context, shape, inner)
+        : new FormatReader(new RecordReader(context, shape, inner), shape.format);
+    case "dynamic":
+      return new DynamicReader(context, shape, depth);
     case "variants":
       return new VariantsReader(context, shape, depth);
     case "choice":
@@ -402,7 +406,8 @@ export function compileReader(
   const context = new Context(compilerOf(collection), limits, wasCollected, shapeReader);
   const shape = shapeOf(value, limits);
   const isWanted = ({ name }: { name: string }): boolean => members?.has(name) ?? true;
-  const wanted = shape.kind === "record" ? { ...shape, members: shape.members.filter(isWanted) } : shape;
+  const wanted =
+    shape.kind === "record" && !shape.format ? { ...shape, members: shape.members.filter(isWanted) } : shape;
   const root = shapeReader(context, wanted, 0);
   // A word has no parts to count.
   return root instanceof WordReader ? root : new WholeReader(context, root);

@@ -32,6 +32,8 @@ export class ScalarReading extends Halves {
   wide: bigint | undefined = undefined;
   /** Of a pointer to code, where the trace has one. */
   symbol: string | undefined = undefined;
+  /** Of a pointer: the type that its object turned out to give it. */
+  label: string | undefined = undefined;
   readonly #isPlainNumber: boolean = false;
 
   constructor(readonly type: Type) {
@@ -171,6 +173,7 @@ export function lasting(reading: Reading): Reading {
       copy.set(reading.low, reading.high);
       copy.wide = reading.wide;
       copy.symbol = reading.symbol;
+      copy.label = reading.label;
       return copy;
     }
     case "text": {

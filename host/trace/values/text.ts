@@ -119,6 +119,7 @@ function writeAddress(out: ByteWriter, { low, high, symbol }: ScalarReading): vo
 }
 
 function writeScalar(out: ByteWriter, scalar: ScalarReading): void {
+  if (scalar.label !== undefined) writeForTerminal(out, `(${scalar.label}) `);
   const number = isChar(scalar.type) || isDuration(scalar.type) ? NaN : numberOf(scalar);
   if (!Number.isNaN(number)) out.decimal(number);
   else if (scalar.form === "address") writeAddress(out, scalar);

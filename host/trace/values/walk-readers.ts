@@ -1,15 +1,25 @@
 // Reads the containers and pointers that a walk recorded. Each item is a snapshot in itself, with readers of its own.
 
-import { distinctNamer, type ItemsShape, type PointerShape } from "../../compile/expression/shape.js";
+import { isUtf8 } from "node:buffer";
+import {
+  distinctNamer,
+  type DynamicShape,
+  type ItemsShape,
+  type PointerShape,
+} from "../../compile/expression/shape.js";
 import { targetWalk, type WalkCall } from "../../compile/expression/walks.js";
 import { cached } from "../../model/memo.js";
 import type { ItemProgram } from "../../model/probe.js";
+import { FORMAT_MEMBER } from "../../model/view.js";
 import { Absence, NOT_COLLECTED } from "./absence.js";
 import { plainText } from "./json.js";
 import type { Machine } from "./machine.js";
 import { Context, isGap, Length, type Reader } from "./reader-context.js";
-import { lasting, type NamedReading, type Reading } from "./reading.js";
+import { isBare, isTuple, lasting, memberOf, type NamedReading, type Reading, TextReading } from "./reading.js";
 import { type FoundWalk, walkFinder } from "./recorded-walks.js";
+
+/** The member that names the class of a C++ object. */
+const TYPE_MEMBER = "$type";
 
 interface ItemReader {
   readonly context: Context;
@@ -21,6 +31,8 @@ interface ItemReader {
 interface Items {
   readonly keys: Reading[];
   readonly values: Reading[];
+  /** Of the last one's dynamic type. */
+  name?: string | undefined;
   cut: boolean;
 }
 
@@ -45,7 +57,8 @@ export class WalkReader {
       const reader = cached(this.#readers, program, () => this.#compile(item, program, walk.field.walker.depth));
       reader.context.partsLeft = context.partsLeft;
       if (reader.key) items.keys.push(lasting(reader.key.read(item)));
-      items.values.push(named(program, lasting(reader.value.read(item))));
+      items.values.push(lasting(reader.value.read(item)));
+      items.name = program.name;
       context.partsLeft = reader.context.partsLeft;
       return undefined;
     });
@@ -76,15 +89,87 @@ export class WalkReader {
   }
 }
 
-/** A value of a dynamic type is shown with that type's name. */
-function named({ name }: ItemProgram, reading: Reading): Reading {
-  if (name === undefined) return reading;
-  return { kind: "variant", name, fields: { kind: "record", members: [["0", reading]], cut: false } };
+/** What a variant holds, where that is one value. */
+const heldBy = (reading: Reading): Reading =>
+  reading.kind === "variant" && isTuple(reading.fields) && reading.fields.members.length === 1
+    ? heldBy(reading.fields.members[0]![1])
+    : reading;
+
+/** Undefined unless it is a whole text, a number or a name, or a variant that holds one. */
+function simpleText(reading: Reading): string | undefined {
+  const held = heldBy(reading);
+  const isSimple =
+    held.kind === "scalar" || (held.kind === "text" && !held.cut) || (held.kind === "variant" && isBare(held));
+  return isSimple ? plainText(held) : undefined;
 }
 
 function keyText(key: Reading): string {
   if (key.kind === "missing") return `<${key.why}>`;
-  return plainText(key) + (key.kind === "text" && key.cut ? "..." : "");
+  return simpleText(key) ?? plainText(key) + (key.kind === "text" ? "..." : "");
+}
+
+/** Shows a record as one text, where each member that the format names has one. */
+export class FormatReader implements Reader {
+  readonly #parts: readonly string[];
+
+  constructor(
+    private readonly record: Reader,
+    format: string,
+  ) {
+    this.#parts = format.split(FORMAT_MEMBER);
+  }
+
+  read(machine: Machine): Reading {
+    const record = this.record.read(machine);
+    const texts = this.#parts.map((part, index) => {
+      const member = index % 2 === 0 ? undefined : memberOf(record, part, 0);
+      // An address in place of an error's text would pass for that text.
+      const held = member && heldBy(member);
+      if (held?.kind === "text" && !isUtf8(held.bytes)) return undefined;
+      if (held !== member && held?.kind === "scalar" && held.type.kind !== "enum") return undefined;
+      return index % 2 === 0 ? part : held?.kind === "variant" ? undefined : held && simpleText(held);
+    });
+    return texts.includes(undefined) ? record : new TextReading(Buffer.from(texts.join("")));
+  }
+}
+
+export class DynamicReader implements Reader {
+  readonly #walk: WalkReader;
+  readonly #otherwise: Reader;
+
+  constructor(
+    context: Context,
+    private readonly shape: DynamicShape,
+    depth: number,
+  ) {
+    this.#walk = new WalkReader(context, shape);
+    this.#otherwise = context.shapeReader(context, shape.otherwise, depth);
+  }
+
+  read(machine: Machine): Reading {
+    const found = this.#walk.find(machine);
+    const items = found instanceof Absence ? undefined : this.#walk.items(found, 1);
+    const [key, value] = [items?.keys[0], items?.values[0]];
+    const name = items?.name ?? (key?.kind === "text" ? keyText(key) : undefined);
+    if (name === undefined || !value) return this.#otherwise.read(machine);
+    switch (this.shape.style) {
+      case "variant": {
+        const isStruct = value.kind === "record" && !value.keys;
+        return {
+          kind: "variant",
+          name,
+          fields: isStruct ? value : { kind: "record", members: [["0", value]], cut: false },
+        };
+      }
+      case "member":
+        if (value.kind !== "record") return value;
+        return { ...value, members: [[TYPE_MEMBER, new TextReading(Buffer.from(name))], ...value.members] };
+      case "label": {
+        const pointer = lasting(this.#otherwise.read(machine));
+        return pointer.kind === "scalar" ? Object.assign(pointer, { label: `${name} *` }) : pointer;
+      }
+    }
+  }
 }
 
 export class ItemsReader implements Reader {

@@ -1,0 +1,22 @@
+use std::rc::Rc;
+use std::sync::Arc;
+
+trait Shape { fn area(&self) -> usize; }
+struct Circle { radius: usize }
+struct Named(String);
+#[repr(align(64))]
+struct Wide { side: u8 }
+
+impl Shape for Circle { fn area(&self) -> usize { self.radius } }
+impl Shape for Named { fn area(&self) -> usize { self.0.len() } }
+impl Shape for Wide { fn area(&self) -> usize { self.side as usize } }
+
+#[inline(never)]
+fn look(borrowed: &dyn Shape, boxed: &Vec<Box<dyn Shape + Send>>, counted: &Rc<dyn Shape>, shared: &Arc<dyn Shape>) {
+    println!("{}", borrowed.area() + boxed[0].area() + counted.area() + shared.area());
+}
+
+fn main() {
+    let boxed: Vec<Box<dyn Shape + Send>> = vec![Box::new(Named("ring".into())), Box::new(Circle { radius: 2 })];
+    look(&Circle { radius: 1 }, &boxed, &(Rc::new(Circle { radius: 3 }) as _), &(Arc::new(Wide { side: 4 }) as _));
+}
