@@ -182,7 +182,7 @@ class Follower {
         return this.#pointer(shape, part);
       case "record": {
         const depth = shape.isContainer ? inContainer(part.depth) : part.depth;
-        if (depth.containers > MAX_CONTAINER_DEPTH) return;
+        if (shape.isContainer && depth.containers > MAX_CONTAINER_DEPTH) return;
         this.#whole(part);
         return shape.members.forEach((member) => this.#later({ guard, depth, value: member.value }));
       }

@@ -25,6 +25,9 @@ func (it *Denied) Error() string { return it.User }
 
 var sink any
 
+// Go 1.19 describes a type only where a variable has it.
+var only = Only{map[string]int{"n": 1}}
+
 //go:noinline
 func fail(err error) { fmt.Println(err) }
 
@@ -49,7 +52,7 @@ func main() {
 	var parsed any
 	json.Unmarshal([]byte(`{"a": [1.5, "x", {"b": null}]}`), &parsed)
 	made := reflect.New(reflect.ArrayOf(77, reflect.TypeOf(""))).Interface()
-	for _, value := range []any{int8(-5), key("k"), true, time.Second, Square{3}, Only{map[string]int{"n": 1}}, parsed, os.Stdout, made} {
+	for _, value := range []any{int8(-5), key("k"), true, time.Second, Square{3}, only, parsed, os.Stdout, made} {
 		look(value)
 	}
 
