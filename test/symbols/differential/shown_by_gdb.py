@@ -10,10 +10,15 @@ MOST_ELEMENTS = 8
 MOST_CHARACTERS = 24
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
-# GDB shows the fields of these and tracepin their contents, so there is nothing to compare.
+# GDB shows the fields of these and tracepin their printers' views, which test/compile/printers compares with the program.
 CONTAINERS = re.compile(
-    r"std::(__cxx11::)?(basic_string|basic_string_view|vector)<|alloc::(string::String|vec::Vec<)"
-    r"|(&(mut )?|\*(const|mut) |alloc::boxed::Box<)(str\b|\[)"
+    r"std::(__cxx11::|__1::)?(basic_string|basic_string_view|vector|array|span|initializer_list|deque|stack|queue"
+    r"|priority_queue|(forward_)?list|(unordered_)?(multi)?(map|set)|tuple|optional|variant|(unique|shared|weak)_ptr"
+    r"|reference_wrapper|atomic|chrono::(duration|time_point))<|std::filesystem::(__cxx11::)?path$"
+    r"|alloc::(string::String$|vec::Vec<|boxed::Box<|rc::Rc<|sync::Arc<|ffi::c_str::CString$)"
+    r"|[\w:]+::(Hash(Map|Set)|BTree(Map|Set)|VecDeque|LinkedList|BinaryHeap|(Unsafe|Ref)?Cell|ManuallyDrop|Mutex|RwLock|Pin)<"
+    r"|(core|std)::[\w:]+::(Atomic\w*|NonZero\w*|Duration|SystemTime|Instant|PathBuf|OsString|\w*Addr\w*)(<|$)"
+    r"|(&(mut )?|\*(const|mut) )(str\b|\[|\(?dyn |[\w:]+::(Path|OsStr|CStr)$)|(sockaddr\w*|in6?_addr)$"
 )
 
 
@@ -22,7 +27,8 @@ def is_plain_char(kind):
 
 
 def is_borrowed_container(kind):
-    return gdb.newest_frame().language() == "rust" and CONTAINERS.match(kind.target().name or "")
+    names = (kind.name, kind.target().name)
+    return gdb.newest_frame().language() == "rust" and any(CONTAINERS.match(name or "") for name in names)
 
 
 def text(characters, most):

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { usePrinters } from "../../../host/compile/printers/printers.js";
 import { hex } from "../../../host/model/address.js";
 import { TracepinError } from "../../../host/model/error.js";
 import type { Location } from "../../../host/model/location.js";
@@ -70,6 +71,7 @@ export function hitsOf<Key extends string>(
   try {
     gdb.runTo(from);
     const program = Program.ofProcess(gdb.pid);
+    usePrinters(program);
     const memory = new ProcessMemory(gdb.pid, "r");
     const hits = {} as Record<Key, Record<string, unknown>[]>;
     const stops = (Object.keys(requests) as Key[]).flatMap((key) => {

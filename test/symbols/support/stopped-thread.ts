@@ -1,10 +1,13 @@
 // Reads places against a thread that GDB has stopped, so that they are tested apart from probes and traces.
 
+import { isString, sequenceOf } from "../../../host/compile/expression/layout.js";
+import { slice } from "../../../host/compile/expression/places.js";
 import { liveAddress } from "../../../host/model/address.js";
 import { applyBinary, applyUnary } from "../../../host/model/arithmetic.js";
 import { constant, type Term } from "../../../host/model/term.js";
 import { linkedType, type Member, type StructType, type Type } from "../../../host/model/type.js";
 import type { Place, Value } from "../../../host/model/value.js";
+import { viewOf } from "../../../host/model/view.js";
 import type { ProcessMemory } from "../../../host/system/process-memory.js";
 import type { Registers } from "./gdb.js";
 
@@ -118,15 +121,13 @@ export class StoppedThread {
 
   #struct(type: StructType, place: Place, offset: number): unknown {
     const wordAt = (where: Place, distance: number) => toNumber(this.#bytes(where, distance, 8));
-    if (type.contents) {
-      const { pointerOffset, extent, text } = type.contents;
-      const [element, start, limit] = [
-        linkedType(type.contents.element),
-        wordAt(place, offset + pointerOffset),
-        wordAt(place, offset + extent.offset),
-      ];
-      const count = extent.kind === "count" ? Number(limit) : Number(limit - start) / element.size;
-      return text ? this.#bytes(at(start), 0, count).toString() : this.#elements(element, at(start), 0, count);
+    const container = { type, place: slice(place, offset, type.size) };
+    const sequence = viewOf(type)?.kind === "elements" ? sequenceOf(container) : undefined;
+    if (sequence) {
+      const count = Number(this.word(sequence.length!));
+      return isString(container)
+        ? this.#bytes(sequence.place, 0, count).toString()
+        : this.#elements(sequence.element, sequence.place, 0, count);
     }
     const offsetOf = ({ virtualBaseSlot, offset: fixed }: Member) =>
       virtualBaseSlot === undefined ? fixed : Number(wordAt(at(wordAt(place, offset)), virtualBaseSlot));
