@@ -1,7 +1,8 @@
 // The site's own stack frame is certain to be mapped, so it is read directly. All other memory goes through the runtime.
 
 import { onceEach } from "../model/memo.js";
-import { type ProbeProgram, rootsOf } from "../model/probe.js";
+import { type Field, type ProbeProgram, rootsOf } from "../model/probe.js";
+import { hasBytesInTail } from "../model/record-layout.js";
 import { RED_ZONE } from "../model/registers.js";
 import { statementsIn, walksStack } from "../model/statement.js";
 import { splitOffset, subterms, type Term } from "../model/term.js";
@@ -45,6 +46,13 @@ export const entryValuesIn = onceEach((program: ProbeProgram): readonly Term[] =
 const THROUGH_POINTERS = new Set<Term["op"]>([
   "compareText", "textLength", "searchText", "matchText", "demangled", "exceptionMessage", "search", "goroutine",
 ]);
+
+/** Whether filling these fields commonly calls the runtime more than once. */
+export function readsSeveralPointers(fields: readonly Field[], frameAddress: Term): boolean {
+  const callsRuntime = (field: Field): boolean =>
+    field.kind === "block" ? frameAccess(field.address, field.size, frameAddress) === "no" : hasBytesInTail(field);
+  return fields.filter(callsRuntime).length > 1;
+}
 
 /** Whether hits will commonly read memory that may not be there. */
 export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boolean {

@@ -9,18 +9,26 @@ enum {
     TEXT_STEP = 64,
 };
 
-// These give zeros if they fault. They keep nothing on the stack, so the guard can resume them at another label.
+// These give zeros if they fault. They keep nothing on the stack, so the guard can resume them at another label, which
+// returns what r11 holds.
 bool faulting_copy(void *to, uint64_t from, uint64_t size);
 // The size is 1, 2, 4 or 8.
 struct outcome faulting_load(uint64_t from, uint64_t size);
 // Copies whole words up to a zero byte, and pads the last. Gives the length with that byte, or zero if it saw none.
 uint64_t faulting_copy_text(void *to, uint64_t from, uint64_t words);
+// As `read_word` and `capture_bytes`, and quicker where the lowest bit of `may_fault` is set. To ask `guard_may_fault` takes
+// longer than most reads, so a hit that makes several asks once.
+struct outcome read_word_directly(uint64_t from, uint64_t size, uint64_t may_fault);
+uint64_t capture_bytes_directly(uint8_t *to, uint64_t from, uint64_t size, uint64_t may_fault);
+__attribute__((used)) static const uint32_t short_status = STATUS_SHORT;
+_Static_assert(PAGE_SIZE == 4096 && ADDRESS_BITS == 56, "the assembly tests addresses as `is_plausible` does");
 __asm__(".intel_syntax noprefix\n"
         ".text\n"
         ".globl faulting_copy, faulting_load, faulting_copy_text, faulting_match\n"
-        ".globl faulting_copy_start, faulting_copy_failed\n"
+        ".globl faulting_copy_start, faulting_copy_failed, read_word_directly, capture_bytes_directly\n"
         "faulting_copy:\n"
         "faulting_copy_start:\n"
+        "    xor r11d, r11d\n"
         "    cmp rdx, 8\n"
         "    jb 2f\n"
         "1:  mov rax, [rsi + rdx - 8]\n"
@@ -46,6 +54,7 @@ __asm__(".intel_syntax noprefix\n"
         "    ret\n"
 
         "faulting_load:\n"
+        "    xor r11d, r11d\n"
         "    mov edx, 1\n"
         "    cmp esi, 4\n"
         "    ja 8f\n"
@@ -62,6 +71,7 @@ __asm__(".intel_syntax noprefix\n"
         "    ret\n"
 
         "faulting_copy_text:\n"
+        "    xor r11d, r11d\n"
         "    xor eax, eax\n"
         "    mov r8, -0x0101010101010101\n"
         "    mov r9, 0x8080808080808080\n"
@@ -87,6 +97,7 @@ __asm__(".intel_syntax noprefix\n"
         "    ret\n"
 
         "faulting_match:\n"
+        "    xor r11d, r11d\n"
         "    mov rax, [rdi]\n"
         "    mov rax, [rax]\n"
         "    cmp rax, [rdi + 8]\n"
@@ -99,8 +110,51 @@ __asm__(".intel_syntax noprefix\n"
         "    mov eax, 1\n"
         "    ret\n"
 
-        "faulting_copy_failed:\n"
+        "read_word_directly:\n"
+        "    test dl, 1\n"
+        "    jz read_word\n"
+        "    lea rax, [rdi - 4096]\n"
+        "    shr rax, 56\n"
+        "    jnz read_word\n"
+        "    cmp esi, 8\n"
+        "    jne faulting_load\n"
+        "    xor r11d, r11d\n"
+        "    mov rax, [rdi]\n"
+        "    mov edx, 1\n"
+        "    ret\n"
+
+        // Whole words are read, so the last must lie in the page of the first.
+        "capture_bytes_directly:\n"
+        "    test cl, 1\n"
+        "    jz capture_bytes\n"
+        "    lea rax, [rsi - 4096]\n"
+        "    shr rax, 56\n"
+        "    jnz capture_bytes\n"
+        "    lea rax, [rsi + rdx + 6]\n"
+        "    xor rax, rsi\n"
+        "    shr rax, 12\n"
+        "    jnz capture_bytes\n"
+        "    mov r11d, [rip + short_status]\n"
         "    xor eax, eax\n"
+        "    test edx, edx\n"
+        "    jz 2f\n"
+        "1:  mov r8, [rsi + rax]\n"
+        "    mov [rdi + rax], r8\n"
+        "    add eax, 8\n"
+        "    cmp eax, edx\n"
+        "    jb 1b\n"
+        // The bytes past the end are shifted out of the last word.
+        "    mov ecx, eax\n"
+        "    sub ecx, edx\n"
+        "    shl ecx, 3\n"
+        "    shl r8, cl\n"
+        "    shr r8, cl\n"
+        "    mov [rdi + rax - 8], r8\n"
+        "    mov eax, edx\n"
+        "2:  ret\n"
+
+        "faulting_copy_failed:\n"
+        "    mov rax, r11\n"
         "    xor edx, edx\n"
         "    ret\n"
         ".att_syntax\n");
@@ -202,10 +256,15 @@ static OUT_OF_LINE uint64_t copy_text_by_steps(uint8_t *to, uint64_t from, uint6
     return pad_to_word(to, limit);
 }
 
-uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
+uint64_t capture_text_directly(uint8_t *to, uint64_t from, uint64_t limit, uint64_t is_known)
 {
-    bool may_fault = guard_may_fault();
+    bool may_fault = (is_known & 1) || guard_may_fault();
     uint64_t words = min(limit, rest_of_page(from)) / WORD;
     uint64_t length = may_fault && is_plausible(from) ? faulting_copy_text(to, from, words) : 0;
     return length ? length : copy_text_by_steps(to, from, limit, may_fault);
+}
+
+uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
+{
+    return capture_text_directly(to, from, limit, false);
 }

@@ -6,6 +6,7 @@ import type { Field, WalkField } from "../../model/probe.js";
 import { layOut, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { EVENT_PC, plus, register, splitOffset } from "../../model/term.js";
+import { readsSeveralPointers } from "../frame-access.js";
 import { Label, loadInto } from "./assembler.js";
 import { type Failure, type HitFrame, RECORD_REGISTER, ROOM_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
 import { type EmitFields, walkerRoutine } from "./item-code.js";
@@ -27,6 +28,12 @@ export class FieldCode {
 
   /** The body starts `start` bytes into the record. The fields before `first` are filled already. */
   emitAll(fields: readonly Field[], start: number, first = 0): void {
+    const emit = (): void => this.#emitEach(fields, start, first);
+    if (readsSeveralPointers(fields, this.terms.site.frameAddress)) this.frame.askingOnceWhetherMayFault(emit);
+    else emit();
+  }
+
+  #emitEach(fields: readonly Field[], start: number, first: number): void {
     const { offsets, fixedSize } = layOut(fields);
     for (let index = first; index < fields.length; index++) {
       const [field, offset] = [fields[index]!, start + offsets[index]!];
@@ -113,21 +120,20 @@ export class FieldCode {
           field.address,
           field.size,
           () => this.#copy(data, field.size),
-          () => frame.call("capture_bytes", () => code.lea(rax, data), first, field.size),
+          () => frame.call("capture_bytes_directly", () => code.lea(rax, data), first, field.size, frame.mayFault),
         );
       }
       case "span":
-        return frame.call("capture_bytes", TAIL_REGISTER, first, () => {
-          this.terms.emit(field.length, failure);
-          code.mov(rcx, field.limit);
-          this.#takeLesser();
+      case "text": {
+        const length = (): void => {
+          if (field.kind === "span") this.terms.emit(field.length, failure);
+          code.mov(field.kind === "span" ? rcx : rax, field.limit);
+          if (field.kind === "span") this.#takeLesser();
           this.#keepWithinRoom();
-        });
-      case "text":
-        return frame.call("capture_text", TAIL_REGISTER, first, () => {
-          code.mov(rax, field.limit);
-          this.#keepWithinRoom();
-        });
+        };
+        const routine = field.kind === "span" ? "capture_bytes_directly" : "capture_text_directly";
+        return frame.call(routine, TAIL_REGISTER, first, length, frame.mayFault);
+      }
       case "stack":
         return this.#stack(field.limit, failure);
     }

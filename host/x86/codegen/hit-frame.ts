@@ -88,7 +88,7 @@ export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
 /** Where the next bytes of the record's tail go, or of a key. */
 export const TAIL_REGISTER = r13;
 
-/** Within a walk, which saves both: where the room for its items ends, and how many more steps it may take. */
+/** Within a walk, which saves both: where the room for its items ends, and twice the steps that it has left, plus `mayFault`. */
 export const ROOM_REGISTER = r14;
 export const STEPS_REGISTER = r15;
 
@@ -117,8 +117,23 @@ export class HitFrame {
   /** It is the frame of a walk's routine, whose caller has saved every register that a call may lose. */
   isInWalk = false;
 
+  /** Its lowest bit says that the thread is known to be one that may fault, so that a read need not ask. */
+  mayFault: Argument = 0;
+
   static ofWalk(code: Assembler, surroundings: Surroundings): HitFrame {
-    return Object.assign(new HitFrame(code, surroundings), { isInWalk: true });
+    return Object.assign(new HitFrame(code, surroundings), { isInWalk: true, mayFault: STEPS_REGISTER });
+  }
+
+  /** For code that reads through several pointers. No signal's handler runs within a hit, so the answer lasts. */
+  askingOnceWhetherMayFault(emit: () => void): void {
+    if (this.mayFault !== 0) return emit();
+    this.call("guard_may_fault");
+    const answer = this.allot(1);
+    this.code.mov(answer(0), rax);
+    this.mayFault = (): void => this.code.mov(rax, answer(0));
+    emit();
+    this.mayFault = 0;
+    this.reserve(-WORD);
   }
 
   /** `isRoutine` says that many sites share the code, and come to it by `emitRoutineCall`. */
@@ -215,8 +230,10 @@ export class HitFrame {
 
   /** Code that seldom runs. It starts, and must end, with the stack as it is now. */
   aside(emit: () => void, pushed = this.#pushed): Label {
+    const { mayFault } = this;
     return this.code.defer(() => {
       this.#pushed = pushed;
+      this.mayFault = mayFault;
       emit();
     });
   }

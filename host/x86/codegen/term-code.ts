@@ -267,7 +267,7 @@ export class TermCode {
       size,
       () => loadInto(code, at(rax), size),
       (from) => {
-        this.#frame.call("read_word", from, size);
+        this.#frame.call("read_word_directly", from, size, this.#frame.mayFault);
         this.#failUnlessOk(failure);
       },
     );

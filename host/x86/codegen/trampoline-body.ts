@@ -7,7 +7,7 @@ import { hasTail } from "../../model/record-layout.js";
 import type { GeneralRegister } from "../../model/registers.js";
 import { callsRuntime } from "../../model/statement.js";
 import { subterms, type Term } from "../../model/term.js";
-import { termsIn } from "../frame-access.js";
+import { readsSeveralPointers, termsIn } from "../frame-access.js";
 import { type Assembler, Label } from "./assembler.js";
 import { isDuration, recordsCallNumber } from "./call-terms.js";
 import { emitClockReading } from "./clock.js";
@@ -78,7 +78,9 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
     registers.push("r13");
   if (hasReturns || programs.some(recordsCallNumber)) registers.push("r14");
   if (hasReturns || kinds.some(({ isTimed }) => isTimed)) registers.push("r15");
-  if (programs.some(({ statements }) => callsRuntime(statements))) registers.push(...CALL_CLOBBERS);
+  const callsOften = ({ program, frameAddress }: ProbeAtSite): boolean =>
+    callsRuntime(program.statements) || readsSeveralPointers(program.fields, frameAddress);
+  if ([...resumptions, ...hits, ...exits].some(callsOften)) registers.push(...CALL_CLOBBERS);
   frame.enter(
     registers,
     terms.some((term) => term.op === "register" && term.register === "eflags"),

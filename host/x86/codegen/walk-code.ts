@@ -14,6 +14,9 @@ export type TermsWith = (frame: HitFrame, variable: (index: number) => Memory) =
 /** A routine knows nothing of the site. */
 export const IN_ROUTINE = { frameAddress: missing("in a walk"), entrySlot: (): undefined => undefined };
 
+/** The lowest bit of the register that counts steps has another use. */
+const STEP = 2;
+
 const routinesOf = onceEach<Assembler, Map<object, Label>>(() => new Map());
 
 /** The one routine for `subject` in the caller's code. */
@@ -39,7 +42,10 @@ export function callWalk(
     frame.push(rax);
   }
   if (!frame.isInWalk) {
-    code.mov(STEPS_REGISTER, MAX_WALK_STEPS);
+    if (typeof frame.mayFault === "function") frame.mayFault();
+    else frame.call("guard_may_fault");
+    code.and(eax, 1);
+    code.lea(STEPS_REGISTER, at(rax, MAX_WALK_STEPS * STEP));
     setRoom?.();
   }
   code.call(routine);
@@ -167,7 +173,7 @@ export class WalkCode {
   }
 
   #takeStep(): void {
-    this.#code.sub(STEPS_REGISTER, 1);
+    this.#code.sub(STEPS_REGISTER, STEP);
     this.#code.jumpIf("l", this.cut);
   }
 }
