@@ -34,6 +34,8 @@ export type WrittenChunk = Chunk &
     | ({ readonly kind: "SNAP" } & PackedSnapshots)
   );
 
+export type NoteEncoder = (note: Note) => Buffer;
+
 /** What only the run knows of a trace's end. */
 export type Ending = Pick<EndNote, "time" | "stop" | "misses" | "variables">;
 
@@ -89,15 +91,15 @@ export class TraceWriter {
     this.#encoder = new SnapshotEncoder(chunkSize);
   }
 
-  addProbes(probes: readonly ProbeDescription[]): void {
+  addProbes(probes: readonly ProbeDescription[], encode?: NoteEncoder): void {
     const note = { note: "probes", first: this.catalogue.probes.length, probes } as const;
     this.#encoder.addProbes(probes.map(shapeOf));
-    if (probes.length > 0) this.note(note);
+    if (probes.length > 0) this.note(note, encode);
   }
 
   /** The catalogue takes the note even if the trace has no room left, since records that need it may still come. */
-  note(note: Note): void {
-    const payload = encodeNote(note);
+  note(note: Note, encode: NoteEncoder = encodeNote): void {
+    const payload = encode(note);
     if (this.#hasRoomFor(payload)) this.#note(note, payload);
     else this.catalogue.absorb(note);
   }

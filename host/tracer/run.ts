@@ -236,8 +236,8 @@ export class Run {
     };
     this.installer = new Installer(buffer, { ...settings, agent: false }, tracepoints, planner, {
       whenReady,
-      addProbes: (probes) => {
-        recorder().addProbes(probes);
+      addProbes: (probes, encode) => {
+        recorder().addProbes(probes, encode);
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
       },
       makeRoomFor: (body) => recorder().makeRoomFor(body),

@@ -1,9 +1,8 @@
 // Inflates a section on a thread of its own, while the host does something else.
-#include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+
+#include "thread.h"
 
 // host/symbols/elf/inflate.ts finds the first three in libdeflate, or else the last in libzstd.
 struct inflater {
@@ -36,18 +35,6 @@ static void *inflate_all(void *argument)
     return NULL;
 }
 
-static bool start_thread(struct inflation *job)
-{
-    // The host's signals are for its own threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&job->thread, NULL, inflate_all, job);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error == 0;
-}
-
 // A private mapping of a file, with zeroes after it up to `size`. NULL where there is no room for it.
 void *map_with_room(int descriptor, size_t file_size, size_t size)
 {
@@ -69,7 +56,7 @@ struct inflation *begin_inflation(const struct inflater *inflater, const void *f
     struct inflation *job = malloc(sizeof *job);
     if (job) {
         *job = (struct inflation){*inflater, from, size, to, inflated_size, 0, false};
-        if (start_thread(job))
+        if (start_quiet_thread(&job->thread, inflate_all, job))
             return job;
     }
     free(job);

@@ -25,7 +25,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
 import { changedCode } from "../support/process.js";
-import { jsonLines, newTracePath, Started, startTracepin } from "../support/tracepin.js";
+import { jsonLines, newTracePath, readTrace, Started, startTracepin } from "../support/tracepin.js";
 
 const NOBODY = 65534;
 const ZSTD_MAGIC = Buffer.from("28b52ffd", "hex");
@@ -273,6 +273,30 @@ test("a number that was once a variable's address is not moved with the variable
     expect(values).toEqual(addresses[index] === addresses[0] ? AMOUNTS : []);
   }
   expect(shop.entries.filter(isPlan)).toHaveLength(1);
+});
+
+test("the stored description of a glob's probes serves the same process, and no other", async () => {
+  const shop = new Shop();
+  shop.shell(`seq 150 | sed 's/.*/long spare&(long amount) { return amount + &; }/' >spare.c`);
+  shop.shell(`gcc -O2 -g -fpie -pie ${PROGRAMS}/plan/till.c ${PROGRAMS}/plan/tax.c spare.c -o till`);
+  const [first, second] = await Promise.all([0, 1].map(() => new Started([shop.till]).printed("ready")));
+  const check = async (program: Started, takings: number) => {
+    const output = newTracePath();
+    const tracepoints = ["-e", "spare*", "-e", "with_tax collect takings limit 1"];
+    const run = await shop.start("record", "-p", program.pid, ...tracepoints, "-o", output).printed("tracing ");
+    program.child.stdin.write("1\n");
+    await run.ended;
+    await program.printed(`takings ${takings + 12},`);
+    const start = BigInt(`0x${readFileSync(`/proc/${program.pid}/maps`, "utf8").split("-")[0]}`);
+    const pc = start + BigInt(`0x${/^(\w+) T with_tax$/m.exec(shop.shell("nm till"))![1]}`);
+    expect(readTrace(output).snapshots).toMatchObject([{ pc: `0x${pc.toString(16)}`, values: { takings } }]);
+  };
+  await check(first, 0);
+  expect(shop.entries.filter((path) => readFileSync(path).includes("biases"))).toHaveLength(1);
+  const { versions } = shop;
+  await check(first, 12);
+  expect(shop.versions).toEqual(versions);
+  await check(second, 0);
 });
 
 test("a name that two libraries define means the one that was loaded first", async () => {

@@ -21,7 +21,7 @@ import {
   type StopReason,
 } from "../../trace/notes.js";
 import { CircularTrace, type TraceStore } from "../../trace/trace-store.js";
-import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../../trace/trace-writer.js";
+import { type NoteEncoder, TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../../trace/trace-writer.js";
 import { CallFilter } from "../../trace/within-filter.js";
 import { errors } from "../errors.js";
 import type { Settings } from "../options.js";
@@ -131,9 +131,13 @@ export class Recorder {
     if (this.#journal) this.#circular!.drain.markCommitted();
   }
 
-  addProbes(probes: readonly ProbeDescription[]): void {
+  /** `encode` may have a quicker way to the note that describes them. */
+  addProbes(probes: readonly ProbeDescription[], encode?: NoteEncoder): void {
+    const { hasOutput, tail, maxSize } = this.#recording.setup;
+    // To encode the probes of a glob takes long, and a live reader has the catalogue itself.
+    const isUnread = !hasOutput && !tail && maxSize === Infinity;
     this.#circular?.drain.addProbes(probes, this.catalogue.probes.length);
-    this.#writer.addProbes(probes);
+    this.#writer.addProbes(probes, isUnread ? (): Buffer => Buffer.alloc(0) : encode);
     this.#filter?.addProbes(probes);
   }
 

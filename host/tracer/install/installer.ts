@@ -17,6 +17,7 @@ import type { Tracee } from "../../process/tracee.js";
 import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
 import { layoutOf } from "../../trace/catalogue.js";
+import type { NoteEncoder } from "../../trace/trace-writer.js";
 import { type GeneratedCode, type ProbeAtSite, type Throttle, TICK_RATE_SCALE } from "../../x86/index.js";
 import { throttleOf } from "../adaptive-sampling.js";
 import { CLOCK_ORIGIN, nanosecondsATick } from "../buffer/clock.js";
@@ -33,6 +34,7 @@ import { ModuleTable } from "./module-table.js";
 import { GUARD, Patcher } from "./patcher.js";
 import { type Removal, Runtime } from "./runtime.js";
 import { codeFor, generateFor } from "./stored-code.js";
+import { encoderOfProbes } from "./stored-probes.js";
 import { type Base, type CodeInputs, type CodeSettings, surroundingsOf } from "./surroundings.js";
 import { Watchpoints } from "./watchpoints.js";
 
@@ -82,7 +84,7 @@ export interface Collector {
   /** The others are not called before this has settled. */
   whenReady(): Promise<unknown>;
   /** Before it next looks at the buffer, once these can be hit. */
-  addProbes(probes: readonly ProbeDescription[]): void;
+  addProbes(probes: readonly ProbeDescription[], encode?: NoteEncoder): void;
   makeRoomFor(body: number): void;
   /** It has just been loaded where another module was. */
   rename(space: number, module: LoadedModule): void;
@@ -311,7 +313,7 @@ export class Installer {
       for (const module of needsLines ? replacing : []) collector.rename(space, module);
     }
     if (known.showsCodePointers) collector.loadCode(space, symboliser.codeIn(space));
-    collector.addProbes(describeProbes(plan, space));
+    collector.addProbes(describeProbes(plan, space), space === 0 ? encoderOfProbes(plan) : undefined);
   }
 
   #remember(installation: Installation): Installation {
