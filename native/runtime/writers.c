@@ -8,6 +8,8 @@
 #include <x86gprintrin.h>
 
 enum {
+    // About 50 microseconds.
+    LONGEST_PAUSE_TICKS = 1 << 17,
     // Thread ids come in runs, so the next place to look is far away. Odd, so that it visits every writer.
     WRITER_STRIDE = 6151,
     WRITERS_TRIED = 32,
@@ -208,12 +210,27 @@ static void become_sole_writer(const struct writer *writer)
     __asm__ volatile("lfence");
 }
 
+// A loop that does nothing but hit can outrun the host. Once half the buffer is full, a thread pauses before it takes a
+// block, for longer as the rest fills, so that the host keeps up and nothing is lost. With no block free it does not pause.
+static void let_host_catch_up(void)
+{
+    uint64_t half = settings.block_count / 2;
+    uint64_t free = (uint32_t)(LOAD(settings.control->given) - LOAD(settings.control->taken));
+    if (free == 0 || free >= half)
+        return;
+    uint64_t ticks = LONGEST_PAUSE_TICKS * (half - free) / half * (half - free) / half;
+    for (uint64_t began = __rdtsc(); __rdtsc() - began < ticks;)
+        __builtin_ia32_pause();
+}
+
 // Gives room for a record in a new block, or null if this hit is not to be recorded.
 void *change_block(struct writer *writer, struct counters *counters)
 {
     uint64_t limit_flags = is_in_burst(writer) ? LIMIT_IN_BURST : 0;
     uint64_t previous = LOAD(writer->lease);
     close_block(writer);
+    if (settings.on_full == ON_FULL_DROP && !settings.circle)
+        let_host_catch_up();
     uint32_t steps = settings.circle && settings.on_full == ON_FULL_DROP ? CIRCULAR_STEPS : 0;
     while (LOAD(gate.writers) && run_goes_on()) {
         void *room = open_block(writer, limit_flags);
