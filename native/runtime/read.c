@@ -16,8 +16,8 @@ bool faulting_copy(void *to, uint64_t from, uint64_t size);
 struct outcome faulting_load(uint64_t from, uint64_t size);
 // Copies whole words up to a zero byte, and pads the last. Gives the length with that byte, or zero if it saw none.
 uint64_t faulting_copy_text(void *to, uint64_t from, uint64_t words);
-// As `read_word` and `capture_bytes`, and quicker where the lowest bit of `may_fault` is set. To ask `guard_may_fault` takes
-// longer than most reads, so a hit that makes several asks once.
+// As `read_word` and `capture_bytes`, and quicker where the lowest bit of `may_fault` is set. To ask `guard_may_fault`
+// takes longer than most reads, so a hit that makes several asks once.
 struct outcome read_word_directly(uint64_t from, uint64_t size, uint64_t may_fault);
 uint64_t capture_bytes_directly(uint8_t *to, uint64_t from, uint64_t size, uint64_t may_fault);
 __attribute__((used)) static const uint32_t short_status = STATUS_SHORT;

@@ -8,8 +8,8 @@
 #include <x86gprintrin.h>
 
 enum {
-    // About 50 microseconds.
-    LONGEST_PAUSE_TICKS = 1 << 17,
+    // About 0.2 ms. The pauses add up to more than a virtual machine takes to supply the host with a huge page.
+    LONGEST_PAUSE_TICKS = 1 << 19,
     // Thread ids come in runs, so the next place to look is far away. Odd, so that it visits every writer.
     WRITER_STRIDE = 6151,
     WRITERS_TRIED = 32,
@@ -211,7 +211,8 @@ static void become_sole_writer(const struct writer *writer)
 }
 
 // A loop that does nothing but hit can outrun the host. Once half the buffer is full, a thread pauses before it takes a
-// block, for longer as the rest fills, so that the host keeps up and nothing is lost. With no block free it does not pause.
+// block, for longer as the rest fills, so that the host keeps up and nothing is lost. With no block free it does not
+// pause.
 static void let_host_catch_up(void)
 {
     uint64_t half = settings.block_count / 2;
