@@ -1,7 +1,7 @@
 // An output file is written under another name, and takes its place only when it is whole.
 
 import { randomBytes } from "node:crypto";
-import { createWriteStream, mkdirSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -41,6 +41,21 @@ async function pour(pieces: Iterable<Piece>, stream: NodeJS.WritableStream, name
   }
 }
 
+/** As `pour`. This thread writes by itself, which takes less time than handing each piece to another. */
+async function pourInto(descriptor: number, pieces: Iterable<Piece>): Promise<void> {
+  try {
+    for (const piece of pieces) {
+      writeFileSync(descriptor, piece);
+      // Signals are seen only between turns.
+      await setImmediate();
+    }
+  } catch (error) {
+    if (!hasCode(error, "EPIPE")) throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** `write` makes the file that it is given. Its name starts with a dot, which readers of a directory pass over. */
 export async function replaceFile(path: string, write: (draft: string) => Promise<void>): Promise<void> {
   const draft = join(dirname(path), `.tracepin-${randomBytes(4).toString("hex")}`);
@@ -64,9 +79,9 @@ export async function replaceFile(path: string, write: (draft: string) => Promis
 export async function writeFile(path: string, pieces: Iterable<Piece>): Promise<void> {
   try {
     const existing = statSync(path, { throwIfNoEntry: false });
-    if (existing && !existing.isFile()) return await pour(pieces, createWriteStream(path), path);
+    if (existing && !existing.isFile()) return await pourInto(openSync(path, "w"), pieces);
     await replaceFile(existing ? realpathSync(path) : path, (draft) =>
-      pour(pieces, createWriteStream(draft, { flags: "wx", mode: PRIVATE.file }), path),
+      pourInto(openSync(draft, "wx", PRIVATE.file), pieces),
     );
   } catch (error) {
     throw explained(path, error);

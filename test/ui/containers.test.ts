@@ -58,6 +58,8 @@ test("CTF keeps its fields where a part is empty", () => {
 
 test("a key stays text in a terminal and a spreadsheet", () => {
   const csv = tracepin(["export", file, "--format", "csv", "-o", "-"]).stdout;
+  const json = JSON.stringify(jsonLines(tracepin(["dump", "--json", file]).stdout)[0].values.it.names);
+  expect(csv).toContain(`""names"":${json.replaceAll('"', '""')},`);
   for (const text of [csv, tracepin(["dump", file]).stdout]) {
     expect(text).toContain("\\u001b[2J");
     expect(text).not.toContain("\x1b");

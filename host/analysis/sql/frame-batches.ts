@@ -23,7 +23,13 @@ export class FrameBatch implements SourceBatch {
   tasks(): Float64Array {
     const { probe, goroutine, tid, file } = this.columns;
     const { probes } = file;
-    return new Float64Array(this.rows).map((row) => taskAt(probes[probe[row]!]!, laneOf(goroutine[row]!, tid[row]!)));
+    const { rows } = this;
+    const tasks = new Float64Array(rows.length);
+    for (let at = 0; at < rows.length; at++) {
+      const row = rows[at]!;
+      tasks[at] = taskAt(probes[probe[row]!]!, laneOf(goroutine[row]!, tid[row]!));
+    }
+    return tasks;
   }
 
   /** Shows `visit` a machine at each row in turn. */

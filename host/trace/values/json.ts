@@ -1,5 +1,6 @@
 // Readings as JSON text, and as the JavaScript values that it stands for.
 
+import { BYTE_BITS } from "../../compile/expression/types.js";
 import { AsciiEscapes, type ByteWriter, bytesOf, codeOf, Literal, textOf } from "../../model/byte-writer.js";
 import { onceEach } from "../../model/memo.js";
 // prettier-ignore
@@ -56,28 +57,51 @@ function onlyField({ fields }: VariantReading): Reading | undefined {
 
 const [QUOTE, COMMA, COLON] = [codeOf('"'), codeOf(","), codeOf(":")];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [codeOf("["), codeOf("]"), codeOf("{"), codeOf("}")];
-const IN_STRINGS = new AsciiEscapes((text) => quoted(text).slice(1, -1));
 const AS_IT_IS = new AsciiEscapes((text) => text);
 
-export function writeString(out: ByteWriter, text: string): void {
-  out.byte(QUOTE);
-  IN_STRINGS.write(out, text);
-  out.byte(QUOTE);
+/** How JSON's strings are written: as they are, or within a cell of CSV, where each quote is doubled. */
+export class Quoting {
+  readonly escapes: AsciiEscapes;
+  /** Its two bytes, of which `size` count. */
+  readonly #quote = QUOTE | (QUOTE << BYTE_BITS);
+  readonly #size: number = 1;
+
+  constructor(readonly isInCell: boolean) {
+    this.#size = isInCell ? 2 : 1;
+    this.escapes = new AsciiEscapes((text) => this.ofJson(quoted(text).slice(1, -1)));
+  }
+
+  ofJson(json: string): string {
+    return this.isInCell ? json.replaceAll('"', '""') : json;
+  }
+
+  writeQuote(out: ByteWriter): void {
+    const at = out.reserve(this.#size);
+    out.view.setUint16(at, this.#quote, true);
+  }
 }
 
-function writeScalar(out: ByteWriter, scalar: ScalarReading, isQuoted: boolean): void {
+const PLAIN = new Quoting(false);
+
+export function writeString(out: ByteWriter, text: string, quoting = PLAIN): void {
+  quoting.writeQuote(out);
+  quoting.escapes.write(out, text);
+  quoting.writeQuote(out);
+}
+
+function writeScalar(out: ByteWriter, scalar: ScalarReading, quoting: Quoting | undefined): void {
   if (scalar.isSmallNatural) return out.natural(scalar.low);
   const number = numberOf(scalar);
   if (!Number.isNaN(number)) return out.decimal(number);
   if (scalar.form === "address") {
-    if (isQuoted) out.byte(QUOTE);
+    quoting?.writeQuote(out);
     out.hex(scalar.low, scalar.high);
-    if (isQuoted) out.byte(QUOTE);
+    quoting?.writeQuote(out);
     return;
   }
   const meaning = meaningIn(scalar);
   if (!("text" in meaning)) out.text(meaning.kind === "float" ? meaning.digits : String(meaning.value));
-  else if (isQuoted) writeString(out, meaning.text);
+  else if (quoting) writeString(out, meaning.text, quoting);
   else out.text(meaning.text);
 }
 
@@ -86,42 +110,45 @@ const stackJson = onceEach(({ entries }: StackReading) =>
 );
 
 /** Gives whether it may need notes, since JSON cannot show some part of it as it is. */
-export function writeJson(out: ByteWriter, reading: Reading): boolean {
+function writeJson(out: ByteWriter, reading: Reading, quoting: Quoting): boolean {
   // This is short, so that V8 writes most parts without a call.
-  if (reading.kind !== "scalar" || !reading.isSmallNatural) return writeAny(out, reading);
+  if (reading.kind !== "scalar" || !reading.isSmallNatural) return writeAny(out, reading, quoting);
   out.natural(reading.low);
   return false;
 }
 
-function writeAny(out: ByteWriter, reading: Reading): boolean {
+function writeAny(out: ByteWriter, reading: Reading, quoting: Quoting): boolean {
   switch (reading.kind) {
     case "scalar":
-      writeScalar(out, reading, true);
+      writeScalar(out, reading, quoting);
       return reading.symbol !== undefined;
     case "text": {
-      out.byte(QUOTE);
-      const text = IN_STRINGS.writeBytes(out, reading.source, reading.start, reading.end) ? "" : decoded(reading);
-      if (text !== "") IN_STRINGS.write(out, text);
-      out.byte(QUOTE);
+      const { escapes } = quoting;
+      quoting.writeQuote(out);
+      const text = escapes.writeBytes(out, reading.source, reading.start, reading.end) ? "" : decoded(reading);
+      if (text !== "") escapes.write(out, text);
+      quoting.writeQuote(out);
       return reading.cut || (text !== "" && text.includes(REPLACEMENT_CHARACTER));
     }
     case "array":
-      return writeArray(out, reading.items) || reading.cut;
+      return writeArray(out, reading.items, quoting) || reading.cut;
     case "record": {
       const { members, cut } = reading;
       return isTuple(reading)
         ? writeArray(
             out,
             members.map((member) => member[1]),
+            quoting,
           )
-        : writeObject(out, members) || cut;
+        : writeObject(out, members, quoting) || cut;
     }
     case "variant":
-      if (!isBare(reading)) return writeObject(out, [[reading.name, onlyField(reading) ?? reading.fields]]);
-      writeString(out, reading.name);
+      if (!isBare(reading)) return writeObject(out, [[reading.name, onlyField(reading) ?? reading.fields]], quoting);
+      writeString(out, reading.name, quoting);
       return false;
     case "stack":
-      out.bytes(stackJson(reading));
+      if (quoting.isInCell) out.text(quoting.ofJson(stackJson(reading).toString()));
+      else out.bytes(stackJson(reading));
       return reading.cut;
     case "null":
     case "missing":
@@ -130,33 +157,37 @@ function writeAny(out: ByteWriter, reading: Reading): boolean {
   }
 }
 
-function writeArray(out: ByteWriter, items: readonly Reading[]): boolean {
+function writeArray(out: ByteWriter, items: readonly Reading[], quoting: Quoting): boolean {
   let needsNotes = false;
   out.byte(OPEN_ARRAY);
   for (let index = 0; index < items.length; index++) {
     if (index > 0) out.byte(COMMA);
-    if (writeJson(out, items[index]!)) needsNotes = true;
+    if (writeJson(out, items[index]!, quoting)) needsNotes = true;
   }
   out.byte(CLOSE_ARRAY);
   return needsNotes;
 }
 
-function writeKey(out: ByteWriter, name: string): void {
+function writeKey(out: ByteWriter, name: string, quoting: Quoting): void {
   out.byte(COMMA);
-  writeString(out, name);
+  writeString(out, name, quoting);
   out.byte(COLON);
 }
 
+const keyLiteral = (name: string, quoting: Quoting): Literal =>
+  new Literal(textOf((out) => writeKey(out, name, quoting)));
+
 /** As `writeJson`. */
-export function writeObject(out: ByteWriter, members: readonly NamedReading[]): boolean {
+export function writeObject(out: ByteWriter, members: readonly NamedReading[], quoting = PLAIN): boolean {
   let needsNotes = false;
   const start = out.length;
   for (let index = 0; index < members.length; index++) {
     const member = members[index]!;
     const spellings = member[2];
-    if (spellings) out.literal((spellings.json ??= new Literal(textOf((own) => writeKey(own, member[0])))));
-    else writeKey(out, member[0]);
-    if (writeJson(out, member[1])) needsNotes = true;
+    if (!spellings) writeKey(out, member[0], quoting);
+    else if (quoting.isInCell) out.literal((spellings.cell ??= keyLiteral(member[0], quoting)));
+    else out.literal((spellings.json ??= keyLiteral(member[0], quoting)));
+    if (writeJson(out, member[1], quoting)) needsNotes = true;
   }
   // It takes the place of the first key's comma.
   if (members.length > 0) out.buffer[start] = OPEN_OBJECT;
@@ -167,10 +198,10 @@ export function writeObject(out: ByteWriter, members: readonly NamedReading[]): 
 
 /** What JSON shows as a string, without the quotes; anything else as JSON. */
 export function writePlain(out: ByteWriter, reading: Reading): void {
-  if (reading.kind === "scalar") writeScalar(out, reading, false);
+  if (reading.kind === "scalar") writeScalar(out, reading, undefined);
   else if (reading.kind === "text") writeDecoded(out, reading);
   else if (reading.kind === "variant" && isBare(reading)) out.text(reading.name);
-  else writeJson(out, reading);
+  else writeJson(out, reading, PLAIN);
 }
 
 function writeDecoded(out: ByteWriter, reading: TextReading): void {

@@ -118,6 +118,8 @@ export class Spellings {
   constructor(readonly format?: OutputFormat) {}
 
   json: Literal | undefined = undefined;
+  /** JSON within a cell of CSV. */
+  cell: Literal | undefined = undefined;
   text: Literal | undefined = undefined;
   /** For a format that numbers its names. */
   interned: { readonly table: object; readonly id: number } | undefined = undefined;

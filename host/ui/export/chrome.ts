@@ -2,8 +2,9 @@
 
 import type { Piece } from "../../command/output-file.js";
 import { ByteWriter, Literal } from "../../model/byte-writer.js";
+import { cached } from "../../model/memo.js";
 import { NS_IN } from "../../model/time.js";
-import { AS_TEXT, writeObject, writeString } from "../../trace/values/json.js";
+import { AS_TEXT, writeObject } from "../../trace/values/json.js";
 import { allLasting, type NamedReading } from "../../trace/values/reading.js";
 import type { ExportSource } from "./source.js";
 import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } from "./timeline.js";
@@ -11,8 +12,8 @@ import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } fr
 /** More than any real thread's id. The format has no other tracks than threads. */
 const FIRST_MADE_UP_TID = 1 << 24;
 
-const [SLICE, INSTANT] = [new Literal('{"ph":"X","dur":'), new Literal('{"ph":"i","s":"t"')];
-const [NAME, ARGUMENTS, END] = [new Literal(',"name":'), new Literal(',"args":'), new Literal("}")];
+const [SLICE, INSTANT] = [new Literal(',\n{"ph":"X","dur":'), new Literal(',\n{"ph":"i","s":"t"')];
+const [ARGUMENTS, END] = [new Literal(',"args":'), new Literal("}")];
 
 const text = AS_TEXT.plain;
 const microseconds = (nanoseconds: number): number => nanoseconds / NS_IN.us;
@@ -24,6 +25,7 @@ class ChromeWriter implements TimelineWriter {
   /** By track: what its events have between their name and their time, and the values of its open slices. */
   readonly #tracks: { readonly middle: Literal; readonly open: NamedReading[][] }[] = [];
   readonly #pids = new Set<number>();
+  readonly #names = new Map<string, Literal>();
   #separator = "\n";
 
   constructor(private readonly source: ExportSource) {
@@ -53,13 +55,13 @@ class ChromeWriter implements TimelineWriter {
     const atReturn = event.values.map((named): NamedReading =>
       atEntry.some((other) => other[0] === named[0]) ? [`${named[0]} (at return)`, named[1]] : named,
     );
-    this.#start(SLICE);
+    this.#out.literal(SLICE);
     this.#out.decimal(microseconds(event.time - begin.time));
     this.#finish(begin, atEntry.concat(atReturn));
   }
 
   instant(event: TimelineEvent): void {
-    this.#start(INSTANT);
+    this.#out.literal(INSTANT);
     this.#finish(event, event.values);
   }
 
@@ -72,17 +74,19 @@ class ChromeWriter implements TimelineWriter {
     return this.#out.lend();
   }
 
-  #start(json: string | Literal): void {
-    this.#out.text(this.#separator);
-    if (typeof json === "string") this.#out.text(json);
-    else this.#out.literal(json);
+  /** A slice or an instant is never the first event, since its process has been named. */
+  #start(json: string): void {
+    this.#out.text(this.#separator + json);
     this.#separator = ",\n";
+  }
+
+  #nameLiteral(name: string): Literal {
+    return this.#names.get(name) ?? cached(this.#names, name, () => new Literal(`,"name":${text(name)}`));
   }
 
   #finish({ name, track, time }: TimelineEvent, values: readonly NamedReading[]): void {
     const out = this.#out;
-    out.literal(NAME);
-    writeString(out, name);
+    out.literal(this.#nameLiteral(name));
     out.literal(this.#tracks[track.index]!.middle);
     out.decimal(microseconds(time));
     out.literal(ARGUMENTS);

@@ -4,10 +4,10 @@ import { hex } from "../../model/address.js";
 import { ByteWriter, codeOf, Literal } from "../../model/byte-writer.js";
 import type { Collection } from "../../model/collection.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
-import { meaningIn, writePlain } from "../../trace/values/json.js";
+import { meaningIn, Quoting, writeObject, writePlain } from "../../trace/values/json.js";
 import { type HitPlace, type Machine } from "../../trace/values/machine.js";
 import { collectedReaders, type Reader } from "../../trace/values/reader.js";
-import { isAbsent, type Reading } from "../../trace/values/reading.js";
+import { isAbsent, isTuple, type Reading, type RecordReading } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { ExportSource } from "./source.js";
 
@@ -61,11 +61,21 @@ function isNumber(reading: Reading): boolean {
   return ["integer", "float"].includes(meaningIn(reading).kind);
 }
 
+/** Its JSON has quotes for certain. */
+const hasNames = (record: RecordReading): boolean => record.members.length > 0 && !isTuple(record);
+
 const plain = new ByteWriter();
+const IN_CELL = new Quoting(true);
 
 function writeCell(out: ByteWriter, reading: Reading): void {
   if (isAbsent(reading)) return;
   if (isNumber(reading)) return writePlain(out, reading);
+  if (reading.kind === "record" && hasNames(reading)) {
+    // An object is no formula, and JSON has spelt out its control characters.
+    out.byte(QUOTE);
+    writeObject(out, reading.members, IN_CELL);
+    return out.byte(QUOTE);
+  }
   plain.length = 0;
   writePlain(plain, reading);
   writeTextCell(out, plain);

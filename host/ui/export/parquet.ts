@@ -7,6 +7,8 @@ import type { ExportSource } from "./source.js";
 
 /** These columns are in the names of the directories, and readers refuse a file that has them too. */
 const PARTITION_KEYS = ["host", "tracepoint"];
+/** Higher levels take longer, and make the columns of a trace no smaller. */
+const FILE_OPTIONS = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1";
 const ALL_PERMISSIONS = 0o777;
 
 /** DIRECTORY/host=HOST/tracepoint=N/RUN.parquet, so that many runs can share a directory. */
@@ -26,7 +28,7 @@ export async function exportParquet(source: ExportSource, directory: string, pat
       await database.add(table);
       makeDirectory(partition);
       await replaceFile(join(partition, name), async (draft) => {
-        await database.run(`COPY ${table.name} TO ${quotedText(resolve(draft))} (FORMAT parquet, COMPRESSION zstd)`);
+        await database.run(`COPY ${table.name} TO ${quotedText(resolve(draft))} (${FILE_OPTIONS})`);
       });
     }
   }).finally(() => process.umask(mask));
