@@ -4,6 +4,7 @@ import { cpus } from "node:os";
 import { benchmarkAnalysis } from "./analysis.js";
 import { benchmarkCover } from "./cover.js";
 import { benchmarkExec } from "./exec.js";
+import { benchmarkGo } from "./go.js";
 import { benchmarkHeap } from "./heap.js";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
@@ -26,6 +27,7 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   exec: benchmarkExec,
   jumps: benchmarkJumps,
   returns: benchmarkReturns,
+  go: benchmarkGo,
   "system-calls": benchmarkSystemCalls,
   script: benchmarkScript,
   replay: benchmarkReplay,
