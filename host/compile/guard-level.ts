@@ -56,7 +56,8 @@ function planWithGuard(
   const { method, pending, followForks, kernelReads } = settings;
   const modules = libraries ?? program.modules;
   const unguardedPlan = (): RunPlan => {
-    const systemCallsIn = modules.filter((module) => followForks || program.modules.length === 1 || isCLibrary(module));
+    const isAlone = program.modules.length === 1;
+    const systemCallsIn = modules.filter((module) => followForks || isAlone || module.isGo || isCLibrary(module));
     return planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
   };
 

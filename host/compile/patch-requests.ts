@@ -5,6 +5,7 @@ import { hex } from "../model/address.js";
 import { cached } from "../model/memo.js";
 import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import { type Term, TermNumbering } from "../model/term.js";
+import { isEnteredByRuntime, returnFromPreemption } from "../symbols/go/resumption.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { TailCallSite, Site } from "../symbols/site.js";
 import { progress } from "../system/progress.js";
@@ -20,6 +21,7 @@ import {
   type PatchRequest,
 } from "../x86/index.js";
 import { codeOf } from "../symbols/module-code.js";
+import { threadBlocksOf } from "./program-facts.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
 
@@ -67,6 +69,18 @@ type Gaps = Record<"unwatched" | "unhookedTailCalls", string[]> & { displacesFau
 /** Go makes its system calls from assembly, in which no goroutine is ever parked. */
 const isAtSystemCall = (site: Site): boolean => (site.entryProbe ?? site).kind === "syscall";
 
+/**
+ * Where to hook the return from Go's preemption, so that running Go code can be patched as C is. The hook needs the
+ * guard's stacks. A plugin runs on the runtime of the module before it, and not on its own copy.
+ */
+function resumptionHookOf(module: ObjectFile, watching: Watching): number | undefined {
+  const { includesSignals, systemCallsIn: modules } = watching;
+  const isOwnRuntime = (): boolean => modules.find(({ isGo }) => isGo) === module;
+  const canHook =
+    watching === NOTHING ? module.isGo : includesSignals && isOwnRuntime() && threadBlocksOf(modules).scratch;
+  return canHook ? returnFromPreemption(module).address : undefined;
+}
+
 export class SitePlanner {
   readonly #wanted = new Map<ObjectFile, Wanted>();
   readonly #numbering = new TermNumbering();
@@ -94,7 +108,7 @@ export class SitePlanner {
     const outcomes = new Map<Site, Outcome>();
     const gaps: Gaps = { unwatched: [], unhookedTailCalls: [], displacesFault: false };
     const modules = [...this.#wanted.keys()]
-      .map((module) => this.#planModule(module, method, watching, outcomes, gaps))
+      .map((module) => this.#planModule(module, method, watching, outcomes, gaps, resumptionHookOf(module, watching)))
       .filter(({ patches }) => patches.length > 0);
     const hasTraps = modules.some(({ patches }) => patches.some((patch) => patch.method === "trap"));
     return { modules, hasTraps, ...gaps, outcomeOf: (site) => outcomes.get(site)! };
@@ -122,24 +136,34 @@ export class SitePlanner {
     return findWatchedCalls(this.#wantedIn(module).code).filter((call) => call.changesProcess || includesSignals);
   }
 
+  #limitInGo(module: ObjectFile, address: number, resumption: number | undefined): PatchRequest["limit"] {
+    // Patches go in by rising address and come out by falling, and the guardian may be killed between any two. So below
+    // the hook, Go's own rule must serve meanwhile: a signal preempts neither its runtime nor any assembly.
+    const go = module.goFunctions().at(address);
+    if (resumption !== undefined && (address > resumption || go?.name.startsWith("runtime."))) return undefined;
+    return this.isStarting || go?.isAssembly ? "no island" : "one instruction";
+  }
+
   #planModule(
     module: ObjectFile,
     method: Method,
     watching: Watching,
     outcomes: Map<Site, Outcome>,
     gaps: Gaps,
+    resumption: number | undefined,
   ): ModulePlan {
     progress(`choosing patches in ${module.name}`);
     const { unwatched, unhookedTailCalls } = gaps;
     const { code, sites, entries } = this.#wantedIn(module);
-    const goState = this.isStarting ? "starting" : "running";
     // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
-    const requestAt = (address: number | bigint, { callsOnly, method, go = goState }: Manner): PatchRequest => {
-      return { address: Number(address), callsOnly, method, go: module.isGoAt(address) ? go : undefined };
+    const requestAt = (at: number | bigint, { callsOnly, method, limit }: Manner): PatchRequest => {
+      const address = Number(at);
+      if (!module.isGoAt(address)) return { address, callsOnly, method };
+      return { address, callsOnly, method, limit: limit ?? this.#limitInGo(module, address, resumption) };
     };
     const requests = Array.from(sites, (site) => {
-      const go = isAtSystemCall(site) ? "starting" : undefined;
-      return requestAt(site.address, { callsOnly: site.kind === "call", method, go });
+      const limit = isAtSystemCall(site) ? "no island" : undefined;
+      return requestAt(site.address, { callsOnly: site.kind === "call", method, limit });
     });
     /** For the requests after those of the sites, which are too many to have a closure each. */
     const takers: ((outcome: Outcome) => void)[] = [];
@@ -171,12 +195,12 @@ export class SitePlanner {
       });
     }
     for (const { address, changesSignals, childStart } of this.#callsIn(module, watching)) {
-      want(address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
+      want(address, { callsOnly: false, method: "jump", limit: "no island" }, (placed) => {
         if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed.address);
         else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
       });
       if (childStart === undefined || !watching.includesSignals || module.isGoAt(childStart)) continue;
-      want(childStart, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
+      want(childStart, { callsOnly: false, method: "jump", limit: "no island" }, (placed) => {
         if (placed.kind === "placed") notices.push({ hookedAt: placed.address, routine: "notice_clone" });
       });
     }
@@ -184,12 +208,22 @@ export class SitePlanner {
     const watchChecks: number[] = [];
     for (const { next } of watching.watchesMemory ? findSystemCalls(code) : []) {
       if (!next) continue;
-      want(next.address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
+      want(next.address, { callsOnly: false, method: "jump", limit: "no island" }, (placed) => {
         if (placed.kind === "placed") watchChecks.push(placed.address);
       });
     }
 
-    const { outcomes: decided, displacesFault, ...patches } = planPatches(code, requests, restorers);
+    if (resumption !== undefined) {
+      want(resumption, { callsOnly: false, method: "jump", limit: "no island" }, () => {
+        notices.push({ hookedAt: resumption, routine: "notice_resumption" });
+      });
+    }
+
+    const isEntered = (address: number): boolean => module.isGo && isEnteredByRuntime(module, address);
+    const { outcomes: decided, displacesFault, ...patches } = planPatches(code, requests, restorers, isEntered);
+    const hook = resumption === undefined ? undefined : decided.at(-1)!;
+    if (hook && (hook.kind !== "placed" || hook.method !== "jump"))
+      return this.#planModule(module, method, watching, outcomes, gaps, undefined);
     [...sites].forEach((site, index) => outcomes.set(site, decided[index]!));
     takers.forEach((take, index) => take(decided[sites.size + index]!));
     gaps.displacesFault ||= displacesFault;

@@ -15,8 +15,8 @@ const LOADER_STATE_FIELD = 24;
 
 /** `unused_vgetcpu_cache` in `tcbhead_t`, which glibc keeps for the sake of the offsets after it. `tid` follows in `struct pthread`. */
 const GLIBC: ThreadScratch = { rax: 0x38, flags: 0x40, tid: 0x2d0 };
-/** The fs base is the second of the six words of `m.tls`, and Go uses only the first. */
-const GO: ThreadScratch = { rax: 0x08, flags: 0x10 };
+/** The fs base is the second of the six words of `m.tls`, and Go uses only the first. The runtime stores `tid`. */
+const GO: ThreadScratch = { rax: 0x08, flags: 0x10, tid: 0x18 };
 /** musl uses `sysinfo` only on 32-bit x86. Five bytes of padding follow the flags after `tid`, which has moved. */
 const MUSL = { sysinfo: 0x20, fromTidToPadding: 0x14, tidOffsets: [0x30, 0x38] };
 
@@ -36,7 +36,8 @@ function scratchOfLibrary(module: ObjectFile): ThreadScratch | undefined {
   return tid === undefined ? undefined : { rax: MUSL.sysinfo, flags: tid + MUSL.fromTidToPadding, tid };
 }
 
-function threadBlocksOf({ modules }: Program): Pick<ProgramFacts, "scratch" | "hasGoThreads"> {
+/** The program comes first among `modules`. */
+export function threadBlocksOf(modules: readonly ObjectFile[]): Pick<ProgramFacts, "scratch" | "hasGoThreads"> {
   const main = modules[0]!;
   const isDynamic = main.dynamic().needed.length > 0;
   const library = isDynamic || !main.isGo ? modules.find(isCLibrary) : undefined;
@@ -68,7 +69,7 @@ export function factsOf(program: Program, collectsStacks: boolean): ProgramFacts
   const loader = program.modules.find(({ soname }) => soname === "ld-linux-x86-64.so.2");
   const list = loader?.exported("_r_debug");
   return {
-    ...threadBlocksOf(program),
+    ...threadBlocksOf(program.modules),
     loaderState: list === undefined ? undefined : { module: loader!.key, address: list + LOADER_STATE_FIELD },
     unwindIndexes: new Map(
       program.modules.map((module) => [module.key, unwindIndexOf(module, copiedFrames.has(module.key))]),

@@ -17,10 +17,10 @@ export interface PatchRequest {
   readonly callsOnly: boolean;
   readonly method: Method;
   /**
-   * In Go code, a thread must never be seen on an island, where the runtime has no tables; and once it is `running`, a
-   * goroutine may be parked at any instruction, so only one can move.
+   * For Go code whose preemptions are not watched. A thread must never be seen on an island, where Go has no tables; and
+   * where a goroutine may be parked at any instruction, only one can move.
    */
-  readonly go?: "starting" | "running" | undefined;
+  readonly limit?: "no island" | "one instruction" | undefined;
 }
 
 export type Outcome =
@@ -50,7 +50,7 @@ interface Need {
   readonly code: FunctionCode;
   readonly index: number;
   readonly method: Method;
-  readonly go: PatchRequest["go"];
+  readonly limit: PatchRequest["limit"];
 }
 
 class Planner {
@@ -58,12 +58,15 @@ class Planner {
   /** Branches back to a function's start, and the instruction whose code for calls each is to skip. */
   readonly loops = new Map<Instruction, Instruction>();
 
-  constructor(readonly module: ModuleCode) {
-    this.regions = new Regions(module);
+  constructor(
+    readonly module: ModuleCode,
+    isEntered: (address: number) => boolean,
+  ) {
+    this.regions = new Regions(module, isEntered);
   }
 
   /** The request's own need first, then one for each loop that must be led past it. */
-  needsOf({ address, callsOnly, method, go }: PatchRequest): Need[] | Outcome {
+  needsOf({ address, callsOnly, method, limit }: PatchRequest): Need[] | Outcome {
     const reason = whyNoInstruction(this.module, address);
     if (reason) return { kind: "no-instruction", reason };
     const code = this.module.functionAt(address)!;
@@ -72,7 +75,7 @@ class Planner {
     const index = keepsMark && (callsOnly || !code.targets.has(endOf(code.instructions[found]!))) ? found + 1 : found;
     if (this.module.isRestartable(code.instructions[index]!))
       return { kind: "forbidden", reason: `it is ${IN_SEQUENCE}` };
-    const needs = [{ code, index, method, go }];
+    const needs = [{ code, index, method, limit }];
     if (!callsOnly) return needs;
     const hooked = code.instructions[index]!;
     if (!code.targets.has(address) && !code.targets.has(hooked.address)) return needs;
@@ -83,7 +86,7 @@ class Planner {
       return { kind: "forbidden", reason: `a loop leads back to it, by a branch ${IN_SEQUENCE}` };
     for (const [branchIndex, branch] of loops) {
       this.loops.set(branch, hooked);
-      needs.push({ code, index: branchIndex, method: method === "trap" ? "auto" : method, go });
+      needs.push({ code, index: branchIndex, method: method === "trap" ? "auto" : method, limit });
     }
     return needs;
   }
@@ -97,12 +100,12 @@ class Planner {
 
   tryJump(need: Need): void {
     const span = this.#spansFor(need, JUMP_SIZE).next();
-    if (span.done || (need.go === "running" && span.value.last > span.value.first)) return;
+    if (span.done || (need.limit === "one instruction" && span.value.last > span.value.first)) return;
     this.regions.add(span.value, { kind: "jump" });
   }
 
   tryShortJump(need: Need): void {
-    if (need.go) return;
+    if (need.limit) return;
     const spans = [...this.#spansFor(need, SHORT_JUMP_SIZE)].filter((span) => this.regions.isFree(span));
     for (const islandIn of ["padding", "neighbour"] as const) {
       for (const span of spans) {
@@ -150,12 +153,12 @@ class Planner {
     }
   }
 
-  #whyNoJump({ code, index, go }: Need): string {
+  #whyNoJump({ code, index, limit }: Need): string {
     const instruction = code.instructions[index]!;
     if (instruction.flow === "system-call") return "a system call cannot move, and there is no room before it";
     if (instruction.flow === "signal") return "it raises a signal, and there is no room before it";
-    if (go === "running")
-      return `${count(instruction.length, "byte")}, and only one instruction can move in running Go code`;
+    if (limit === "one instruction")
+      return `${count(instruction.length, "byte")}, and only one instruction can move where a goroutine may be parked`;
     const isRestartable = (at: number): boolean =>
       at < code.instructions.length && this.module.isRestartable(code.instructions[at]!);
     let last = index;
@@ -229,13 +232,14 @@ export function spansOf({ instructions, island }: PlannedPatch): { start: number
   return island === undefined ? [moved] : [moved, { start: island, end: island + JUMP_SIZE }];
 }
 
-/** Each of `restorers` gets a jump just before its `syscall`. */
+/** Each of `restorers` gets a jump just before its `syscall`. `isEntered` tells of hidden branch targets. */
 export function planPatches(
   module: ModuleCode,
   requests: readonly PatchRequest[],
-  restorers: readonly FunctionCode[] = [],
+  restorers: readonly FunctionCode[],
+  isEntered: (address: number) => boolean,
 ): PatchPlan {
-  const planner = new Planner(module);
+  const planner = new Planner(module, isEntered);
   for (const code of restorers) planner.regions.add({ code, first: 0, last: 0 }, { kind: "jump" });
   const needsByRequest = requests.map((request) => planner.needsOf(request));
   const addressOf = ({ code, index }: Need): number => code.instructions[index]!.address;

@@ -38,7 +38,11 @@ export class Regions {
   /** Bytes of filler that an island has taken. */
   readonly #islandBytes = new Set<number>();
 
-  constructor(module: ModuleCode) {
+  /** `isEntered` tells of branch targets that the code does not show. */
+  constructor(
+    module: ModuleCode,
+    private readonly isEntered: (address: number) => boolean,
+  ) {
     this.#module = module;
   }
 
@@ -131,7 +135,7 @@ export class Regions {
     if (owner && (owner.way.kind !== "jump" || (owner.islands > 0 && owner.first !== first))) return false;
     if (this.#module.isRestartable(instruction)) return false;
     if (last > first) {
-      if (this.#module.isBranchTarget(code, last)) return false;
+      if (this.#module.isBranchTarget(code, last) || this.isEntered(instruction.address)) return false;
       if (this.#module.isDead(code, last - 1, leaves)) return !this.#holdsIsland(instruction);
     }
     // Threads sleep in system calls, and handlers look at where a signal was raised: both must see the true address.

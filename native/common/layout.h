@@ -441,6 +441,9 @@ struct hit_stack {
     uint32_t deferred_count;
     // Its own address.
     uint64_t signature;
+    // The last `runtime.g` that a hit found in r14 and checked. Go never unmaps one. At first, an address of
+    // tracepin's.
+    uint64_t goroutine;
 };
 
 // Probed in order, from `first_thread_slot`.

@@ -45,3 +45,8 @@ static inline uint64_t frame_address_under(uint64_t state_address)
 {
     return ((state_address - sizeof(struct signal_frame)) & -(2UL * WORD)) - WORD;
 }
+
+static inline bool is_on_stack(stack_t stack, uint64_t pointer)
+{
+    return pointer - (uint64_t)stack.ss_sp - 1 < stack.ss_size;
+}

@@ -12,6 +12,7 @@ static const int64_t STRAGGLER_PATIENCE = SECOND;
 static const int64_t HANDLER_PATIENCE = 10 * MILLISECOND;
 
 static const struct code_change *change;
+static bool uses_thread_blocks;
 static struct loaded_set *undone;
 static struct loaded_set *placed;
 // All that the runtime listed before the change.
@@ -21,14 +22,16 @@ static uint64_t *thread_blocks;
 
 // ---- Threads.
 
-// A hit keeps two registers in its thread's control block, so no two threads may have the same.
-static void check_thread_block(struct held *thread)
+// A static program makes its first only after it has started.
+static void lend_thread_block(struct held *thread)
 {
-    // A static program makes its first only after it has started.
-    if (thread->registers.fs_base == 0) {
-        thread->registers.fs_base = process.runtime.first_thread_block;
-        set_registers(thread);
-    }
+    thread->registers.fs_base = process.runtime.first_thread_block;
+    set_registers(thread);
+}
+
+// A hit keeps two registers in its thread's control block, so no two threads may have the same.
+static void check_thread_block(const struct held *thread)
+{
     uint64_t *seen = &thread_blocks[first_thread_slot(thread->registers.fs_base)];
     if (*seen == thread->registers.fs_base)
         fail(FAILURE_SHARED_THREAD_BLOCK, thread->tid, 0);
@@ -93,6 +96,14 @@ static bool is_in_guards_handler(const struct held *thread)
            ((signal_mask_of(thread) | unblockable) == ~0UL || is_frame_at(thread->registers.rsp));
 }
 
+// The hook on the return from Go's preemption may have judged that return by the old patches.
+static bool returns_into_change(const struct held *thread)
+{
+    uint64_t address = 0;
+    return READ(address, program_stack_from(thread->registers.rsp)) &&
+           (into_placed(address) || is_in_sets(listed, address));
+}
+
 // The guard's handler may be about to send a thread to where the old patches had it go. And a hook may be about to let
 // it block a signal that the guard did not need when it looked. A thread that waits, or reads memory, does neither.
 static bool is_in_the_way(const struct held *thread)
@@ -103,7 +114,8 @@ static bool is_in_the_way(const struct held *thread)
         call == __NR_process_vm_readv)
         return false;
     bool is_guard_rising = change->guard_after != change->guard_before;
-    return is_guard_rising ? is_in_runtime(pc) || is_in_sets(listed, pc) : is_in_guards_handler(thread);
+    return (is_in_runtime(pc) || is_in_sets(listed, pc)) &&
+           (is_guard_rising || is_in_guards_handler(thread) || returns_into_change(thread));
 }
 
 // The frame would be moved to a trampoline, and the handler may yet look at it.
@@ -115,6 +127,15 @@ static bool handles_signal_from_patch(const struct held *thread)
     return found;
 }
 
+// A handler of faults does look: Go's makes a panic of a fault only at an address that it knows.
+static int64_t patience_for(const struct found_frame *innermost)
+{
+    const struct signal_frame *frame = &innermost->frame;
+    int signal = frame->info.si_signo;
+    bool is_fault = (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE) && SI_FROMKERNEL(&frame->info);
+    return is_fault && !is_diverted(frame->context.uc_mcontext.ss) ? STRAGGLER_PATIENCE : HANDLER_PATIENCE;
+}
+
 static void prepare_thread(struct held *thread)
 {
     bool is_swap = change->undone_count > 0 && !change->only_withdrawn;
@@ -122,9 +143,11 @@ static void prepare_thread(struct held *thread)
         fail(FAILURE_BUSY, thread->tid, 0);
     thread->frames = change->only_withdrawn ? NULL : find_frames(thread);
     if (thread->frames && system_call_of(thread) == (uint64_t)NO_SYSTEM_CALL && handles_signal_from_patch(thread)) {
-        run_while(thread, handles_signal_from_patch, clock_reading(MONOTONIC_CLOCK) + HANDLER_PATIENCE);
+        run_while(thread, handles_signal_from_patch, clock_reading(MONOTONIC_CLOCK) + patience_for(thread->frames));
         thread->frames = find_frames(thread);
     }
+    if (uses_thread_blocks && thread->registers.fs_base == 0)
+        lend_thread_block(thread);
     if (thread_blocks)
         check_thread_block(thread);
 }
@@ -277,11 +300,13 @@ void change_code(const struct order *order, const uint8_t *payload)
     change = (const struct code_change *)payload;
     const uint64_t *addresses = (const uint64_t *)(change + 1);
     struct settings settings;
-    if (!READ(settings, process.runtime.settings))
+    uint32_t tid_offset = 0;
+    if (!READ(settings, process.runtime.settings) || !READ(tid_offset, process.runtime.tid_offset))
         return (void)fail(FAILURE_ENDED, process.pid, 0);
     if (!prepare_code(addresses))
         return;
     bool is_first = change->buffer != 0;
+    uses_thread_blocks = is_first && (settings.has_thread_stacks || tid_offset);
     thread_blocks = is_first && settings.has_thread_stacks ? allocate(sizeof *thread_blocks << THREAD_SLOT_BITS) : NULL;
     long buffer = is_first ? open_host_descriptor(change->buffer) : 0;
     struct held *only = change->holds_all ? NULL : hold_thread(order->tid, false);

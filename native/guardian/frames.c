@@ -26,13 +26,18 @@ bool is_frame_at(uint64_t address)
     return READ(frame, address) && is_frame(&frame, address);
 }
 
-// A thread that is in a hit has left its own stack.
-static uint64_t program_stack_from(uint64_t rsp)
+uint64_t program_stack_from(uint64_t rsp)
 {
     const uint64_t alignment = 1 << STACK_ALIGNMENT_BITS;
     uint64_t top = ((rsp - STACK_TOP_OFFSET + alignment - 1) & -alignment) + STACK_TOP_OFFSET;
     struct hit_stack stack;
     return READ(stack, top) && stack.signature == top ? stack.program_stack : rsp;
+}
+
+// Stacks may share a mapping, as all of Go's do, so a search can run on into another thread's alternate stack.
+static bool is_on_other_stack(const struct signal_frame *frame, uint64_t address, uint64_t rsp)
+{
+    return is_on_stack(frame->context.uc_stack, address) && !is_on_stack(frame->context.uc_stack, rsp);
 }
 
 // Adds those of one stack to the list's end. Gives the stack pointer of a frame that leads to another stack, or zero.
@@ -47,7 +52,8 @@ static uint64_t search_stack(uint64_t rsp, struct found_frame ***end)
         uint64_t size = read_some(chunk, start, min(sizeof chunk, limit - start));
         for (uint64_t at = 0; at < CHUNK_SIZE && at + sizeof(struct signal_frame) <= size; at += WORD) {
             const struct signal_frame *frame = (const struct signal_frame *)(chunk + at);
-            struct found_frame *found = is_frame(frame, start + at) ? allocate(sizeof *found) : NULL;
+            bool is_own = is_frame(frame, start + at) && !is_on_other_stack(frame, start + at, rsp);
+            struct found_frame *found = is_own ? allocate(sizeof *found) : NULL;
             if (!found)
                 continue;
             *found = (struct found_frame){.address = start + at, .frame = *frame};

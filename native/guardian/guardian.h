@@ -269,6 +269,8 @@ struct found_frame {
 // Innermost first. They may include the remains of a handler that has returned.
 struct found_frame *find_frames(const struct held *thread);
 bool is_frame_at(uint64_t address);
+// A thread that is in a hit has left its own stack.
+uint64_t program_stack_from(uint64_t rsp);
 void store_frame(struct found_frame *found);
 
 // ---- patch_sets.c

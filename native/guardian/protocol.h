@@ -108,7 +108,7 @@ struct registers {
 // The addresses of the runtime's symbols, in one process. All zero before it is loaded.
 struct runtime {
     uint64_t runtime_start, runtime_data, runtime_end, call_stack_top;
-    uint64_t gate, settings, thread_slots, first_thread_block, agent_call;
+    uint64_t gate, settings, thread_slots, first_thread_block, tid_offset, agent_call;
     uint64_t begin_tracing, end_tracing, place_independent, place_dependent, guard_remove, adopt_thread, release_thread;
     uint64_t map_buffer_from_channel, map_buffer_by_path, go_inert, unmap_everything;
 };

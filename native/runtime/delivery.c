@@ -11,6 +11,7 @@
 enum {
     // A thread that has passed so many points without leaving its patch is in a loop there, or in a long `rep`.
     MOST_POINTS_PASSED = 32,
+    PUSHF_OPCODE = 0x9c,
     DIVERTED_ADDRESS_MASK = (1 << (DIVERTED_KIND_SHIFT - DIVERTED_ADDRESS_SHIFT)) - 1,
 };
 
@@ -193,6 +194,9 @@ static void begin_deferring(struct thread *thread, struct ucontext *context)
     thread->stack.must_trap = is_in_hit(thread, registers->rsp);
     thread->has_our_trap_flag = !thread->stack.must_trap && !(registers->eflags & TRAP_FLAG);
     registers->eflags |= thread->has_our_trap_flag ? TRAP_FLAG : 0;
+    bool pushes_flags =
+        thread->has_our_trap_flag && set_holding(registers->rip) && *(const uint8_t *)registers->rip == PUSHF_OPCODE;
+    thread->after_push_of_flags = pushes_flags ? registers->rip + 1 : 0;
 }
 
 // Gives the context back what the program had. Says whether the trap flag was ours.
@@ -203,6 +207,9 @@ static bool end_deferring(struct thread *thread, struct ucontext *context, sigse
     *handler_mask &= ~(context->uc_sigmask & ~thread->program_mask);
     context->uc_sigmask = thread->program_mask;
     context->uc_mcontext.eflags &= thread->has_our_trap_flag ? ~(uint64_t)TRAP_FLAG : ~0UL;
+    // The program's `popf` would set the trap flag again.
+    if (thread->after_push_of_flags && context->uc_mcontext.rip == thread->after_push_of_flags)
+        *(uint64_t *)context->uc_mcontext.rsp &= ~(uint64_t)TRAP_FLAG;
     thread->is_deferring = false;
     thread->stack.must_trap = false;
     return thread->has_our_trap_flag;

@@ -23,7 +23,8 @@ struct writer *join_run(void)
     if (SYSTEM_CALL(__NR_getppid) == 0)
         settings.follows_forks = false;
     bool is_vfork_child = owning_process() != SYSTEM_CALL(__NR_getpid);
-    bool knows_itself = !tid_offset || is_vfork_child || cached_tid() == kernel_tid();
+    cache_tid(kernel_tid());
+    bool knows_itself = is_vfork_child || calling_tid() == kernel_tid();
     if (settings.follows_forks && knows_itself && run_goes_on())
         STORE(gate.writers, settings.writers);
     else if (run_goes_on())

@@ -28,7 +28,8 @@ extern struct bootstrap bootstrap;
 extern struct denied_calls denied_calls;
 extern const char runtime_start[], runtime_end[], runtime_data[];
 
-// Where libc keeps each thread's id, from its fs base. Zero where that is not known, and each hit asks the kernel.
+// Where each thread's id is, from its fs base: libc keeps it there, and in Go `cache_tid` does. Zero where that is not
+// known, and each hit asks the kernel.
 extern uint32_t tid_offset;
 
 static inline uint32_t kernel_tid(void)
@@ -36,7 +37,10 @@ static inline uint32_t kernel_tid(void)
     return (uint32_t)SYSTEM_CALL(__NR_gettid);
 }
 
-// A vfork child finds its parent's here.
+// For the calling thread's own id.
+void cache_tid(uint32_t tid);
+
+// A vfork child finds its parent's here. It is zero until it has been stored.
 static inline uint32_t cached_tid(void)
 {
     uint32_t tid;
@@ -47,7 +51,7 @@ static inline uint32_t cached_tid(void)
 // The same where that costs no system call.
 static inline uint32_t calling_tid(void)
 {
-    return tid_offset ? cached_tid() : kernel_tid();
+    return (tid_offset ? cached_tid() : 0) ?: kernel_tid();
 }
 
 static inline uint64_t fs_base(void)

@@ -4,7 +4,6 @@
 #include <linux/mman.h>
 
 enum {
-    THREAD_BLOCK_SIZE = 2048,
     // A smaller id, as in a container, could be any flag or count.
     LEAST_TELLING_TID = 300,
     HOLD_STEP = 200 * MICROSECOND,
@@ -26,9 +25,9 @@ static bool holds_own_tid(uint64_t address)
 // The word that the kernel clears at a thread's exit is no guide: it is a lock in musl, and a state from glibc 2.43.
 static uint32_t find_tid_offset(uint32_t expected)
 {
-    uint64_t block;
-    __asm__ volatile("rdfsbase %0" : "=r"(block));
-    if (expected && holds_own_tid(block + expected))
+    uint64_t block = fs_base();
+    // A static program that has not started has no block to check.
+    if (expected && (!block || holds_own_tid(block + expected)))
         return expected;
 
     uint32_t found = 0;
@@ -40,14 +39,22 @@ static uint32_t find_tid_offset(uint32_t expected)
     return matches == 1 && kernel_tid() >= LEAST_TELLING_TID ? found : 0;
 }
 
-// `has_thread_block` says that every thread's fs base is a C library's description of it.
+// `has_thread_block` says that every thread's fs base is a C library's description of it. Otherwise it is Go's, and the
+// offset is that of a spare word.
 long prepare_runtime(bool has_thread_block, uint32_t expected_tid_offset)
 {
-    if (has_thread_block)
-        tid_offset = find_tid_offset(expected_tid_offset);
+    tid_offset = has_thread_block ? find_tid_offset(expected_tid_offset) : expected_tid_offset;
     prepare_threads();
     owning_process();
     return SYSTEM_CALL(__NR_madvise, &gate, PAGE_SIZE, MADV_WIPEONFORK);
+}
+
+// Go starts each thread on a zeroed block, so only a fork leaves a stale id there. A vfork child has its parent's
+// block.
+void cache_tid(uint32_t tid)
+{
+    if (settings.has_go_threads && tid_offset && cached_tid() != tid && gate.pid == SYSTEM_CALL(__NR_getpid))
+        *(uint32_t *)(fs_base() + tid_offset) = tid;
 }
 
 int32_t owning_process(void)

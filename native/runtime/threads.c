@@ -10,7 +10,6 @@ enum {
     THREAD_SLOTS = 1 << THREAD_SLOT_BITS,
     KEY_BITS = 32,
     JUMP_SIZE = 5,
-    FIRST_BLOCK_WORDS = 16,
 };
 
 _Static_assert(sizeof(struct thread) <= ALTERNATE_STACK_OFFSET, "a thread's record lies under its alternate stack");
@@ -25,8 +24,8 @@ uint64_t stack_cache[1 << STACK_CACHE_BITS] LARGE_TABLE;
 struct thread_slot thread_slots[THREAD_SLOTS] LARGE_TABLE;
 // For a thread that is looking for its own. Each is large enough for a signal's frame.
 uint8_t spare_stacks[SPARE_STACKS][SPARE_STACK_SIZE] LARGE_TABLE;
-// Stands in for a thread control block until a static program has made its first.
-uint64_t first_thread_block[FIRST_BLOCK_WORDS];
+// Stands in for a thread control block until a static program has made its first. The id in it is zero.
+uint64_t first_thread_block[THREAD_BLOCK_SIZE / WORD];
 
 struct thread_slot *slot_for(uint64_t base)
 {
@@ -48,7 +47,7 @@ static void map_thread(struct thread_slot *slot)
         return;
     uint64_t aligned = (start + HIT_STACK_SIZE + STACK_ALIGNMENT - 1) & -(uint64_t)STACK_ALIGNMENT;
     struct thread *thread = (struct thread *)(aligned + STACK_TOP_OFFSET);
-    thread->stack.signature = (uint64_t)thread;
+    thread->stack.signature = thread->stack.goroutine = (uint64_t)thread;
     thread->mapping_start = start;
     // A signal may have come meanwhile, and its handler been first.
     if (!SWAP_IF(slot->thread, NULL, thread))

@@ -9,6 +9,8 @@
 
 enum {
     HIT_STACK_SIZE = 64 << 10,
+    // Of a thread control block, as far as a thread's id is looked for.
+    THREAD_BLOCK_SIZE = 2048,
     // More than one wait only where they arrived together.
     MOST_DEFERRED = 32,
 };
@@ -33,6 +35,8 @@ struct thread {
     bool is_deferring;
     bool has_our_trap_flag;
     uint32_t points_passed;
+    // Where the step ends, if it is over a `pushf`. Otherwise zero.
+    uint64_t after_push_of_flags;
     sigset_t program_mask;
     struct arrival deferred[MOST_DEFERRED];
 };
@@ -50,10 +54,5 @@ stack_t program_alternate_stack(stack_t real);
 bool disarms_itself(stack_t stack);
 void prepare_threads(void);
 void unmap_threads(void);
-
-static inline bool is_on_stack(stack_t stack, uint64_t pointer)
-{
-    return pointer - (uint64_t)stack.ss_sp - 1 < stack.ss_size;
-}
 
 #pragma GCC visibility pop

@@ -95,6 +95,7 @@ struct writer *claim_writer(struct counters *counters, uint64_t stack)
     if (thread_marks() & MARK_AGENT)
         return NULL;
     uint32_t tid = kernel_tid();
+    cache_tid(tid);
     struct writer *home = candidate(tid, 0);
     if (claim(home, tid | WRITER_DOUBTED, tid))
         return with_own_pid(home);
@@ -132,10 +133,9 @@ struct writer *find_writer(uint32_t tid)
 
 void doubt_writer(void)
 {
-    if (!LOAD(gate.writers) || !tid_offset)
-        return;
-    uint32_t tid = cached_tid();
-    SWAP_IF(candidate(tid, 0)->owner, tid, tid | WRITER_DOUBTED);
+    uint32_t tid = LOAD(gate.writers) && tid_offset ? cached_tid() : 0;
+    if (tid)
+        SWAP_IF(candidate(tid, 0)->owner, tid, tid | WRITER_DOUBTED);
 }
 
 // Whether the writer has filled its block in a burst, taking the first record's length to be typical.

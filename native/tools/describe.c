@@ -111,7 +111,7 @@ static void describe_private_memory(void)
     FIELD(first_bit), FIELD(laid_bit), FIELD(dropped_bit), FIELD(is_as_in_file);
 #undef CURRENT
 #define CURRENT hit_stack
-    STRUCT(HIT_STACK), FIELD(program_stack), FIELD(must_trap);
+    STRUCT(HIT_STACK), FIELD(program_stack), FIELD(must_trap), FIELD(goroutine);
 #undef CURRENT
 #define CURRENT agent_call
     STRUCT(AGENT_CALL), FIELD(is_serving);
@@ -176,7 +176,7 @@ static void describe_guardian(void)
 #undef CURRENT
 #define CURRENT runtime
     STRUCT(RUNTIME_ADDRESSES), FIELD(runtime_start), FIELD(runtime_data), FIELD(runtime_end), FIELD(call_stack_top);
-    FIELD(gate), FIELD(settings), FIELD(thread_slots), FIELD(first_thread_block), FIELD(agent_call), FIELD(begin_tracing);
+    FIELD(gate), FIELD(settings), FIELD(thread_slots), FIELD(first_thread_block), FIELD(tid_offset), FIELD(agent_call), FIELD(begin_tracing);
     FIELD(end_tracing), FIELD(place_independent), FIELD(place_dependent);
     FIELD(guard_remove), FIELD(adopt_thread), FIELD(release_thread);
     FIELD(map_buffer_from_channel), FIELD(map_buffer_by_path), FIELD(go_inert);

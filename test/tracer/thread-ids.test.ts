@@ -1,7 +1,17 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { compile } from "../support/compile.js";
-import { childrenOf } from "../support/process.js";
-import { attachTo, readTrace, Started } from "../support/tracepin.js";
+import { blockedIn, childrenOf, statusOf, SYSTEM_CALLS } from "../support/process.js";
+import {
+  attachTo,
+  infoOf,
+  newTracePath,
+  readTrace,
+  record,
+  Started,
+  startTracepin,
+  until,
+} from "../support/tracepin.js";
+import { buildGo } from "../symbols/support/go.js";
 
 test.each(["gcc", "gcc -static", "musl-gcc"])(
   "threads have their ids in process 2 of a container, by %s",
@@ -17,3 +27,33 @@ test.each(["gcc", "gcc -static", "musl-gcc"])(
     );
   },
 );
+
+const VISITS = 11_000;
+
+describe.each([
+  ["Go", () => buildGo("target/thread_ids.go"), 1],
+  ["static glibc", () => compile("target/thread_ids.c", "gcc -O2 -g -static -pthread"), 2],
+  ["static musl", () => compile("target/thread_ids.c", "musl-gcc -O2 -g -static"), 2],
+])("a launched program of %s", (_, build, visitsOfChildren) => {
+  test("has each hit's own thread, in its children too", () => {
+    const { snapshots } = record("visit collect *tid", build(), ["--follow-forks"]);
+    expect(snapshots.filter(({ tid, values }) => tid !== values["*tid"])).toEqual([]);
+    expect(snapshots).toHaveLength(VISITS + visitsOfChildren);
+  });
+
+  test("asks the kernel neither for its thread nor for memory at each hit", async () => {
+    const file = newTracePath();
+    const run = await startTracepin(["record", "-o", file, "-e", "visit collect *tid", "--", build()]).printed(
+      "tracing ",
+    );
+    const pid = Number(/tracing process (\d+)/.exec(run.stderr)![1]);
+    await until(() => statusOf(pid, "TracerPid") === "0" && blockedIn(pid) === SYSTEM_CALLS.read);
+    const strace = await new Started(["strace", "-f", "-e", "gettid,process_vm_readv", "-p", `${pid}`]).printed(
+      "attached",
+    );
+    run.send();
+    await Promise.all([run.ended, strace.ended]);
+    expect(infoOf(file).frames).toBe(VISITS);
+    expect(strace.stderr.match(/gettid\(|process_vm_readv\(/g)!.length).toBeLessThan(VISITS / 10);
+  });
+});

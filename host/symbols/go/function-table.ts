@@ -10,7 +10,17 @@ const AFTER_MAGIC = 0x08010000;
 /** Offsets in `pcHeader`, `moduledata` and `_func`. */
 const HEADER = { count: 8, text: 24, names: 32, unitFiles: 40, fileNames: 48, runs: 56, functions: 64 } as const;
 const MODULE_DATA = { text: 176 } as const;
-const RECORD = { name: 4, argumentSize: 8, depths: 16, files: 20, lines: 24, unit: 32, go118Flags: 37, flags: 41 };
+const RECORD = {
+  name: 4,
+  argumentSize: 8,
+  deferReturn: 12,
+  depths: 16,
+  files: 20,
+  lines: 24,
+  unit: 32,
+  go118Flags: 37,
+  flags: 41,
+};
 const FLAG = { writesStackPointer: 2, assembly: 4 } as const;
 const FILE_INDEX_SIZE = 4;
 const NO_FILE = 0xffffffff;
@@ -50,6 +60,12 @@ export class GoFunction implements Span {
   /** Of the arguments and results on the stack, and the room to spill those in registers. */
   get argumentSize(): number {
     return this.#field(RECORD.argumentSize);
+  }
+
+  /** Its call of `deferreturn`, to which the runtime jumps once a panic has been recovered from. */
+  get recovery(): number | undefined {
+    const offset = this.#field(RECORD.deferReturn);
+    return offset === 0 ? undefined : this.start + offset;
   }
 
   get isAssembly(): boolean {

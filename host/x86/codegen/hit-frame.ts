@@ -177,6 +177,11 @@ export class HitFrame {
   /** In a routine: leaves the number of the probe that called it in rax. */
   readonly loadProbe: Emitter = () => this.code.mov(rax, this.#placeOf("probe"));
 
+  /** Undefined where hits have no stack of their own. */
+  get knownGoroutine(): Memory | undefined {
+    return this.isInWalk ? undefined : this.surroundings.hitStack.knownGoroutine?.(this.#depth);
+  }
+
   get #depth(): number {
     return this.#pushed + this.#saved.length * WORD;
   }

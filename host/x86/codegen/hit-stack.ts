@@ -24,6 +24,8 @@ export interface HitStack {
   leave(code: Assembler, skipped?: Label): void;
   savedRax(depth: number): Memory;
   savedFlags(depth: number): Memory;
+  /** The goroutine that the runtime last checked on this thread. */
+  readonly knownGoroutine?: ((depth: number) => Memory) | undefined;
   /** Sets the register to what rsp was at the site, plus `offset`. It keeps the flags. */
   loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void;
 }
@@ -143,6 +145,10 @@ export class ThreadStack implements HitStack {
 
   savedFlags(): Memory {
     return threadLocal(this.scratch.flags, 16);
+  }
+
+  knownGoroutine(depth: number): Memory {
+    return at(rsp, depth + HIT_STACK.goroutine);
   }
 
   loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void {

@@ -141,7 +141,8 @@ class ModuleHooks {
         routine === "notice_clone"
           ? emitCloneHook(code, surroundings, this.#live(hookedAt))
           : emitNotice(code, surroundings, routine);
-      return { address: hookedAt, stage: "call", emit };
+      // It changes the return address, which the hits there must not see.
+      return { address: hookedAt, stage: routine === "notice_resumption" ? "guard" : "call", emit };
     });
     const systemCalls = module.systemCalls.flatMap((address): Hook[] => {
       const after = this.#live(address + SYSCALL_BYTES.length);

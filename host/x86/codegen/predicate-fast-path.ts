@@ -30,6 +30,7 @@ const asEntered = onceEach((surroundings: Surroundings): Surroundings => {
     leave: hitStack.leave.bind(hitStack),
     savedRax: hitStack.savedRax.bind(hitStack),
     savedFlags: hitStack.savedFlags.bind(hitStack),
+    knownGoroutine: hitStack.knownGoroutine?.bind(hitStack),
     loadProgramStack: hitStack.loadProgramStack.bind(hitStack),
   };
   return { ...surroundings, hitStack: entered };

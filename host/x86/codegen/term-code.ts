@@ -135,10 +135,8 @@ export class TermCode {
       case "threadId":
         code.mov(eax, OWNER);
         return code.and(eax, ~NATIVE.WRITER_BUSY);
-      case "goroutine": {
-        const registers = [register("r14"), register("rsp")].map((it) => this.emitter(it, failure));
-        return this.#frame.call("read_goroutine", ...registers, term.offset);
-      }
+      case "goroutine":
+        return this.#goroutineWord(term.offset, failure);
       case "event":
         return code.mov(rax, at(rsi, term.offset));
       case "processor":
@@ -287,6 +285,24 @@ export class TermCode {
     this.emit(right, failure);
     this.#code.mov(rcx, rax);
     this.#frame.pop(rax);
+  }
+
+  #goroutineWord(offset: number, failure: Failure): void {
+    const frame = this.#frame;
+    const { code, knownGoroutine } = frame;
+    const registers = [register("r14"), register("rsp")].map((it) => this.emitter(it, failure));
+    const askRuntime = (): void => frame.call("read_goroutine", ...registers, offset);
+    if (!knownGoroutine) return askRuntime();
+    const done = new Label();
+    const unknown = frame.aside(() => {
+      askRuntime();
+      code.jmp(done);
+    });
+    this.emit(register("r14"), failure);
+    code.cmp(rax, knownGoroutine);
+    code.jumpIf("ne", unknown);
+    code.mov(rax, at(rax, offset));
+    code.bind(done);
   }
 
   #select({ condition, then, otherwise }: Extract<Term, { op: "select" }>, failure: Failure): void {
