@@ -8,7 +8,7 @@ import { cached } from "../model/memo.js";
 import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
-import { goroutineIdOffset } from "../symbols/go/goroutine-id.js";
+import { runtimeOffset, whyGoIsUnread } from "../symbols/go/release.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { progress } from "../system/progress.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
@@ -71,6 +71,8 @@ function hasCostlyTailCalls(sites: readonly Site[]): boolean {
   );
 }
 
+const unreadGo = (modules: Iterable<Site["module"]>): string[] => [...modules].flatMap((it) => whyGoIsUnread(it) ?? []);
+
 function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[] {
   const { location, isOptional } = spec;
   const { program, settings, isStarting, isLate, libraries } = request;
@@ -80,12 +82,16 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
     const sites = resolveSites(program, location, libraries, warn);
+    for (const why of unreadGo(new Set(sites.map(({ module }) => module))))
+      warn(`${why}. It is traced as if it were C, so a call may be hit twice and its values may be wrong`);
     if (settings.maxOverhead === undefined || spec.isUnthrottled || !hasCostlyTailCalls(sites)) return sites;
     warn(`under --max-overhead, \`${spec.text}\` follows no tail calls: there, $duration leaves out the callee`);
     return resolveSites(program, location, libraries, undefined, false);
   } catch (error) {
     if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
     if (isLate || settings.pending || isOptional) return [];
+    const [unread] = unreadGo(program.modules);
+    if (unread) throw new TracepinError(error.kind, `${error.message}: ${unread}`, ["build it with a supported Go"]);
     throw location.kind === "function" && !(error instanceof NoReturn) ? errors.orPending(error) : error;
   }
 }
@@ -98,7 +104,7 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
     const scope = site.scope();
     const isGo = hasVaryingPc ? module.isGo : module.isGoAt(site.address);
     const goroutine = isGo
-      ? cached(goroutines, module, () => goroutineTerms(goroutineIdOffset(module, scope)))
+      ? cached(goroutines, module, () => goroutineTerms(runtimeOffset(module, scope, "runtime.g goid")))
       : undefined;
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
     const frame = pairsCalls && isEdge ? callFrameOf(site, scope) : undefined;

@@ -5,7 +5,7 @@ import type { Site } from "../../symbols/site.js";
 import { withCallKeys } from "./inlined-returns.js";
 import { libraryCallSites } from "./library-calls.js";
 import { resolveReturns } from "./returns.js";
-import { fatalSignalSite } from "./signalled.js";
+import { fatalSites } from "./signalled.js";
 import { symbolSites } from "./symbols.js";
 import { systemCallSites } from "./system-calls.js";
 import { TailCalls } from "./tail-calls.js";
@@ -32,7 +32,7 @@ export function resolveSites(
     case "watch":
       return [watchSite(program, location.target)];
     case "signal":
-      return [fatalSignalSite(program)];
+      return fatalSites(program);
     case "throw":
       return throwSites(program, among ?? program.modules, location.type);
     case "symbols":

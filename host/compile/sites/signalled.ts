@@ -5,7 +5,7 @@ import { EVENT } from "../../generated/layout.js";
 import { fileAddress } from "../../model/address.js";
 import { constant, EVENT_PC, missing, type Term } from "../../model/term.js";
 import type { EnumType } from "../../model/type.js";
-import type { Scope, Value } from "../../model/value.js";
+import { absent, type Scope, type Value } from "../../model/value.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { addressSite } from "../../symbols/resolve/addresses.js";
@@ -16,6 +16,7 @@ import { computed } from "../expression/places.js";
 import { provided } from "../expression/terms.js";
 import { INT, VOID_POINTER } from "../expression/types.js";
 import { codeOf } from "../../symbols/module-code.js";
+import { eventScope } from "./event-scope.js";
 
 const PROGRAM_COUNTER = computed(VOID_POINTER, EVENT_PC);
 
@@ -57,16 +58,49 @@ const SIGNAL: EnumType = {
   enumerators: Object.entries(constants.signals).map(([name, number]) => ({ name, value: BigInt(number) })),
 };
 
+const FATAL_DEFAULTS = ["$signal", "$fault_address", "$regs", "$stack"];
+
 const ofEvent = (part: "signal" | "address" | "has_address"): Term => ({ op: "event", offset: EVENT[part] });
 
-export function fatalSignalSite(program: Program): Site {
+function fatalSignalSite(program: Program): Site {
   const module = program.modules[0]!;
   const address = provided(ofEvent("has_address"), ofEvent("address"), "the kernel gives no address with this signal");
   const scope = globalScope(program, module, [
     ["signal", computed(SIGNAL, ofEvent("signal"))],
     ["fault_address", computed(VOID_POINTER, address)],
   ]);
-  return { ...signalledSite(module, "signal", scope), defaults: ["$signal", "$fault_address", "$regs", "$stack"] };
+  return { ...signalledSite(module, "signal", scope), defaults: FATAL_DEFAULTS };
+}
+
+/** Go ends itself by `exit` after a panic that nothing recovers from, or a fatal error, even one that a fault began. */
+const GO_DEATHS = { "runtime.fatalpanic": "an unrecovered panic", "runtime.fatalthrow": "a fatal error" };
+
+function goDeathSites(program: Program, module: ObjectFile): Site[] {
+  const present = new Set(module.isGo ? module.goFunctions().all.map(({ name }) => name) : []);
+  return Object.entries(GO_DEATHS).flatMap(([name, cause]) => {
+    const place = absent(`Go ends the program itself, after ${cause}`);
+    const given = new Map([
+      ["signal", { type: SIGNAL, place }],
+      ["fault_address", { type: VOID_POINTER, place }],
+    ]);
+    return (present.has(name) ? program.resolve({ kind: "function", name }, [module]) : []).map((at): Site => {
+      const scope = (): Scope => eventScope(at.scope(), { language: "go", parameters: [], given });
+      const { address, position } = at;
+      return {
+        module,
+        address,
+        kind: "throw",
+        position,
+        scope,
+        functionEntry: () => undefined,
+        defaults: FATAL_DEFAULTS,
+      };
+    });
+  });
+}
+
+export function fatalSites(program: Program): Site[] {
+  return [fatalSignalSite(program), ...program.modules.flatMap((module) => goDeathSites(program, module))];
 }
 
 // A variable's place differs from one instruction to the next. So each instruction that `while-stepping` can be seen to

@@ -35,6 +35,12 @@ function packageSpellings(path: string): string[] {
   return [path, ...endings, unversioned.slice(unversioned.lastIndexOf("/") + 1)];
 }
 
+/** The star that opens a pointer receiver is no wildcard, unless it is all that the parentheses hold. */
+function globOf(text: string): RegExp {
+  const pieces = text.split(/\(\*(?=[^()]+\))/).map((piece) => globToRegExp(piece).source.slice(1, -1));
+  return new RegExp(`^${pieces.join(String.raw`\(\*`)}$`);
+}
+
 /** A function's name as a user typed it. It may leave out type arguments, `(*` and `)`, and any leading parts. */
 export class GoNamePattern {
   readonly isGlob: boolean;
@@ -48,7 +54,7 @@ export class GoNamePattern {
     this.#text = text.replaceAll("[...]", "");
     const plain = withoutTypeArguments(this.#text);
     this.isGlob = /[*?]/.test(plain.replace(POINTER_RECEIVER, "$1"));
-    this.#glob = this.isGlob ? globToRegExp(plain) : undefined;
+    this.#glob = this.isGlob ? globOf(plain) : undefined;
     this.#fragment = plain.match(/\w+/g)?.at(-1) ?? "";
   }
 
@@ -56,7 +62,6 @@ export class GoNamePattern {
   matches(name: string, anyPackage: boolean): boolean {
     if (!name.includes(this.#fragment)) return false;
     const glob = this.#glob;
-    if (glob && POINTER_RECEIVER.test(this.#text) && !name.includes("(*")) return false;
     return this.#spellings(name, anyPackage).some((it) => (glob ? glob.test(it) : it === this.#text));
   }
 

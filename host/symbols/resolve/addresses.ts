@@ -5,6 +5,7 @@ import { type FunctionCopy, positionOf, type SourceLine } from "../dwarf/functio
 import { LAST_VIEW } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { notCode } from "../errors.js";
+import { goPositionsIn } from "../go/lines.js";
 import { demangle, isColdPiece, parentOfPiece, parseName } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
@@ -54,6 +55,7 @@ export function positionsIn(module: ObjectFile, address: number): SourcePosition
     positions.push(positionOf(copy.source.name || symbolNameAt(module, address), at));
     at = copy.caller && copy.calledAt;
   }
+  if (positions.length === 0 && !at) positions.push(...goPositionsIn(module, address));
   if (positions.length > 0) return positions;
   const name = symbolNameAt(module, address);
   return name === undefined && !at ? [] : [positionOf(name, at)];

@@ -6,6 +6,7 @@ import type { SourceFile } from "../dwarf/line-program.js";
 import type { LineRow } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
+import { goLinesIn } from "../go/lines.js";
 import { afterStackCheck } from "../go/stack-check.js";
 import { isSplitPart } from "../names/source-name.js";
 import { filePattern, isGlob } from "../names/patterns.js";
@@ -205,8 +206,25 @@ function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
     );
 }
 
-function nearestLines(statements: readonly Statement[], wanted: number): number[] {
-  const lines = [...new Set(statements.map((it) => it.row.line))].sort((a, b) => a - b);
+const UNMARKED_GO =
+  "Go that was built with -w does not say where a statement begins, and this line's code is in several pieces: the first is traced";
+
+function strippedGoSites(image: Image, module: ObjectFile, file: string, line: number | undefined): Site[] {
+  if (!module.isGo || module.debugInfo()) return [];
+  return goLinesIn(module, filePattern(file), line).map(({ go, position, addresses }) => {
+    const point = afterStackCheck(module, { address: addresses[0]!, view: 0 });
+    const doubts = addresses.length > 1 && addresses[0] !== go.start ? [UNMARKED_GO] : [];
+    return siteAt({ image, module, point, copy: undefined, entry: go.start }, "line", position, () => doubts);
+  });
+}
+
+function linesWithCode(image: Image, module: ObjectFile, file: string): number[] {
+  const inGo = strippedGoSites(image, module, file, undefined).flatMap(({ position }) => position.line ?? []);
+  return [...statementsIn(module, file, undefined).map(({ row }) => row.line), ...inGo];
+}
+
+function nearestLines(withCode: readonly number[], wanted: number): number[] {
+  const lines = [...new Set(withCode)].sort((a, b) => a - b);
   return [lines.findLast((it) => it < wanted), lines.find((it) => it > wanted)].filter((it) => it !== undefined);
 }
 
@@ -221,10 +239,10 @@ export function resolveLines(
   const isAtHand = (module: ObjectFile): boolean => module === modules[0] || !module.needsDownload;
   for (const some of [modules.filter(isAtHand), modules.filter((it) => !isAtHand(it))]) {
     const statements = some.flatMap((it) => statementsIn(it, file, line));
-    const sites = sitesOf(image, statements);
+    const sites = [...sitesOf(image, statements), ...some.flatMap((it) => strippedGoSites(image, it, file, line))];
     if (sites.length > 0)
       return line === undefined ? sites.sort((a, b) => (a.position.line ?? 0) - (b.position.line ?? 0)) : sites;
-    const inFile = line === undefined ? [] : some.flatMap((it) => statementsIn(it, file, undefined));
+    const inFile = line === undefined ? [] : some.flatMap((it) => linesWithCode(image, it, file));
     const nearest = nearestLines(inFile, line ?? 0);
     const next = nearest.at(-1) ?? 0;
     if (location.kind === "line" && location.slides && next > location.line)

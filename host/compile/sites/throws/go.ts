@@ -5,10 +5,10 @@ import { WORD } from "../../../model/record-layout.js";
 import { constant, load, ONE, plus, register, type Term, type Text, ZERO } from "../../../model/term.js";
 import { inMemory, type Value } from "../../../model/value.js";
 import { DATA, readStaticSymbols } from "../../../symbols/elf/symbols.js";
+import { moduleDataOf } from "../../../symbols/go/module-data.js";
 import type { ObjectFile } from "../../../symbols/object-file.js";
 import type { Program } from "../../../symbols/program.js";
 import type { Site } from "../../../symbols/site.js";
-import { packWord } from "../../../system/struct.js";
 import { both, isZero, provided, shiftedLeft, shiftedRight } from "../../expression/terms.js";
 import { LONG } from "../../expression/types.js";
 import { WHY } from "../errors.js";
@@ -21,8 +21,6 @@ const [TYPE, VALUE] = [register("rax"), register("rbx")];
 const ABI_TYPE = { flags: 20, name: 40, extraStarBit: 1 } as const;
 /** A name is a byte of flags, its length as a varint, and its bytes. */
 const VARINT = { bits: 7, mask: 0x7f } as const;
-/** In `runtime.moduledata`, which begins with the address of the table of functions. */
-const MODULE_DATA = { lowestPc: 20 * WORD, highestPc: 21 * WORD, types: 37 * WORD } as const;
 
 /** Each of these leads to a string, or to a struct that begins with its message. */
 // prettier-ignore
@@ -33,19 +31,10 @@ const WITH_MESSAGE = [
 
 const BOUNDS_ERROR = { type: "runtime.boundsError", x: 0, y: WORD, code: 2 * WORD + 1, conversionCode: 8 } as const;
 
-/** The address from which the offsets of names count. Stripping removes its symbol, and leaves `moduledata`. */
-function typesStart({ file }: ObjectFile, pc: number): number | undefined {
-  const symbol = readStaticSymbols(file, DATA).find(({ name }) => name === "runtime.types");
-  const table = file.sections().find(({ name }) => name.endsWith(".gopclntab"));
-  const holder = file.section(".go.module") ?? file.section(".noptrdata");
-  if (symbol || !table || !holder) return symbol?.start;
-  const { bytes } = file.contents(holder);
-  const mark = packWord(BigInt(table.start));
-  for (let at = -1; (at = bytes.indexOf(mark, at + 1)) >= 0 && at + MODULE_DATA.types + WORD <= bytes.length;) {
-    const member = (offset: number): number => Number(bytes.readBigUInt64LE(at + offset));
-    if (member(MODULE_DATA.lowestPc) <= pc && pc < member(MODULE_DATA.highestPc)) return member(MODULE_DATA.types);
-  }
-  return undefined;
+/** The address from which the offsets of names count. */
+function typesStart(module: ObjectFile): number | undefined {
+  const symbol = readStaticSymbols(module.file, DATA).find(({ name }) => name === "runtime.types");
+  return symbol?.start ?? moduleDataOf(module).types;
 }
 
 /** A type that `reflect` has made, or a plugin's, counts its name from elsewhere, and is not the module's own. */
@@ -101,7 +90,7 @@ export function goPanicSites(program: Program, module: ObjectFile, glob: string)
   if (!module.isGo) return [];
   const pattern = new TypePattern(glob, ".");
   return program.resolve({ kind: "function", name: "runtime.gopanic" }, [module]).flatMap((at) => {
-    const types = typesStart(module, Number(at.address));
+    const types = typesStart(module);
     if (types !== undefined) return panicsOf(typeName(module, types), pattern).map((it) => throwSite(at, it));
     const unknown = unknownText(WHY.noGoTypes);
     return pattern.matchesAll ? [throwSite(at, { type: unknown, what: unknown, when: ONE })] : [];
