@@ -22,6 +22,7 @@ import type { Compilation } from "./make-plan.js";
 import type { SitePlanner } from "./patch-requests.js";
 import type { ScopedSite } from "./probe/collect.js";
 import { type CompiledClauses, compileTracepoint } from "./probe/compile.js";
+import { goroutineStarts } from "./sites/goroutine-starts.js";
 import { resolveSites } from "./sites/resolve.js";
 import { NoReturn } from "./sites/returns.js";
 import { stepSites } from "./sites/signalled.js";
@@ -104,7 +105,12 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
     const scope = site.scope();
     const isGo = hasVaryingPc ? module.isGo : module.isGoAt(site.address);
     const goroutine = isGo
-      ? cached(goroutines, module, () => goroutineTerms(runtimeOffset(module, scope, "runtime.g goid")))
+      ? cached(goroutines, module, () =>
+          goroutineTerms(
+            runtimeOffset(module, scope, "runtime.g goid"),
+            runtimeOffset(module, scope, "runtime.g parentGoid"),
+          ),
+        )
       : undefined;
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
     const frame = pairsCalls && isEdge ? callFrameOf(site, scope) : undefined;
@@ -201,6 +207,12 @@ export function compileProbes(
       const hit = { spec, tracepoint, site, program, collection, entryProbe };
       compiledProbes.push(hit);
       for (const step of compileSteps(hit, planner, request)) compiledProbes.push(step);
+    }
+    if (!spec.followsGoroutines) return compiledProbes;
+    for (const { site, fields } of goroutineStarts(request.program, sites, warn)) {
+      const starts = { text: spec.text, location: spec.location, collect: [], program: { fields } };
+      planner.addSite(site, []);
+      compiledProbes.push({ spec: starts, tracepoint, site, ...compileAt([site], starts, planner, request)[0]! });
     }
     return compiledProbes;
   };

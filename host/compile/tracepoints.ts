@@ -80,6 +80,7 @@ export class Tracepoints {
     const unlimited = new Map(
       specs.map((spec, index): [number, TracepointSpec] => [index + 1, { ...spec, limit: undefined }]),
     );
+    unlimited.set(within.entry, { ...specs[within.entry - 1]!, followsGoroutines: true });
     // The run's own return comes after any of the user's, even one that was added later.
     const exit = specs[within.exit - 1]!;
     unlimited.delete(within.exit);

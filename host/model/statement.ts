@@ -55,6 +55,8 @@ export interface Statements {
   readonly list: readonly Statement[];
   /** Where this is zero they do nothing, and nothing is recorded. It lets a hit leave early. */
   readonly precondition?: Term | undefined;
+  /** The script has `self->` variables in the program, of which each goroutine has its own. */
+  readonly hasOwnVariables?: boolean;
   /** The offset at which keys are put together. */
   readonly keyRoom: number;
   /** The most bytes of any text. */

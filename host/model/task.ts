@@ -36,3 +36,6 @@ export function taskAt(probe: ProbeDescription, lane: number): number {
 export function goroutineName(lane: number): string {
   return String(taskOfLane(lane) || `at 0x${(lane - GOROUTINE_LANES - UNNAMED_GOROUTINES).toString(16)}`);
 }
+
+/** The first fields of a record that `--within` makes where Go starts a goroutine. Each is a word of the new one. */
+export const GOROUTINE_START_FIELDS = ["address", "id", "parent"] as const;

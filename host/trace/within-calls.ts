@@ -7,10 +7,11 @@ import type { MetadataFields } from "../model/collection.js";
 import { cached } from "../model/memo.js";
 import type { CallRules } from "../model/plan.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
-import { isGoroutineLane, laneOf } from "../model/task.js";
+import { GOROUTINE_START_FIELDS, isGoroutineLane, laneOf } from "../model/task.js";
 import { areOnOneStack } from "../system/maps.js";
 import { LiveCalls, type LiveCallVisitor } from "./live-calls.js";
 import { threadKey } from "./pack.js";
+import { StartedGoroutines } from "./started-goroutines.js";
 import { type ChunkRows, slotOf } from "./unpack.js";
 
 /** In the order in which the probes fire. A tracepoint of the user's may be at the entry or the return too. */
@@ -58,6 +59,8 @@ export interface WithinCall {
   /** The first snapshot that a tracepoint of the user's has made of its return. */
   userExit: number | undefined;
   departure: Departure | undefined;
+  /** Of a goroutine that calls have started: those calls. */
+  readonly owners?: ReadonlySet<WithinCall>;
 }
 
 export interface Verdicts {
@@ -77,6 +80,9 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   readonly #calls = new LiveCalls(this);
   /** By probe. */
   readonly #roles: (Role | undefined)[] = [];
+  /** The probes that tell of a goroutine's start. Their records are no hits. */
+  readonly startProbes = new Set<number>();
+  readonly #started: StartedGoroutines;
   /** By thread: the lane of its latest hit in Go code. */
   readonly #lanes = new Map<number, number>();
   /** By `frameKey`: the latest call that was left there. */
@@ -89,7 +95,9 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     private readonly rules: CallRules,
     private readonly rows: ChunkRows,
     private readonly verdicts: Verdicts,
-  ) {}
+  ) {
+    this.#started = new StartedGoroutines(this.undecided, verdicts);
+  }
 
   addProbes(probes: readonly ProbeDescription[]): void {
     const { entry, exit } = this.rules;
@@ -101,7 +109,10 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
       if (tracepoint === exit) return "exit";
       return tracepoint === entry ? "entry" : kind === "return" ? "user-exit" : "user-entry";
     };
-    for (const probe of probes) this.#roles.push(roleOf(probe));
+    for (const probe of probes) {
+      if (probe.tracepoint === entry && probe.kind === "address") this.startProbes.add(this.#roles.length);
+      this.#roles.push(roleOf(probe));
+    }
     this.#calls.addProbes(probes, (probe) => {
       const role = roleOf(probe);
       return role && EDGES[role];
@@ -117,6 +128,7 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   laneAt(row: number): number {
     const { pid, tid, goroutine, probe } = this.rows;
     const lane = laneOf(goroutine[row]!, tid[row]!);
+    if (this.startProbes.has(probe[row]!)) return lane;
     if (!Number.isNaN(goroutine[row])) this.#lanes.set(threadKey(pid[row]!, tid[row]!), lane);
     else if (this.#lanes.size > 0 && !this.#roles[probe[row]!])
       return this.#lanes.get(threadKey(pid[row]!, tid[row]!)) ?? lane;
@@ -142,6 +154,17 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     if (earlier) earlier.departure!.isFrameReused = true;
     if (isGoroutineLane(lane)) this.#noteGoroutine(call, row);
     return call;
+  }
+
+  other(row: number): void {
+    const { rows } = this;
+    const [probe, pid] = [rows.probe[row]!, rows.pid[row]!];
+    if (!this.startProbes.has(probe)) return;
+    const word = (name: (typeof GOROUTINE_START_FIELDS)[number]): number =>
+      rows.number(row, slotOf(rows, probe, GOROUTINE_START_FIELDS.indexOf(name)));
+    const taskOf = (name: "id" | "parent"): TaskKey => taskKey(pid, laneOf(word(name), 0));
+    const first = rows.firstFrame + row;
+    this.#started.start({ pid, task: taskOf("id"), parent: taskOf("parent"), address: word("address"), first });
   }
 
   edge(call: WithinCall, row: number): void {
@@ -183,7 +206,8 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   }
 
   /** A coroutine's stack may be an array on its thread's, so this can be wrong. `looksFar` reads the process's mappings. */
-  seemsAbandoned({ pid, frame, departure }: WithinCall, now: number, looksFar: boolean): boolean {
+  seemsAbandoned({ pid, frame, departure, owners }: WithinCall, now: number, looksFar: boolean): boolean {
+    if (owners) return [...owners].every((owner) => this.seemsAbandoned(owner, now, looksFar));
     if (!departure || now - departure.time <= GRACE_NS) return false;
     if (!(Math.abs(departure.frame - frame) >= STACK_GAP)) return true;
     return (
@@ -202,6 +226,7 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     call.keptSoFar = undefined;
     if (call.departure && this.#left.get(frameKey(call)) === call) this.#left.delete(frameKey(call));
     if (this.undecided.delete(call)) this.verdicts.decide(call, isMatch);
+    this.#started.end(call, isMatch);
   }
 
   #metadata(row: number, name: keyof MetadataFields): number {
@@ -216,5 +241,6 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     if (open[0]?.task !== call.task) for (const ended of open.splice(0)) this.abandon(ended);
     while (open.length > 0 && !open.at(-1)!.keptSoFar && !this.undecided.has(open.at(-1)!)) open.pop();
     open.push(call);
+    this.#started.enter(call);
   }
 }

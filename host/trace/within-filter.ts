@@ -192,7 +192,8 @@ export class CallFilter {
 
   #release(chunk: WaitingChunk, undecided: CallsByTask): void {
     this.#room += chunk.bytes;
-    this.outside.addAll(chunk.counts);
+    const { startProbes } = this.#calls;
+    for (const [probe, count] of chunk.counts) if (!startProbes.has(probe)) this.outside.add(probe, count);
     if (!hasSpans(chunk) && !awaits(chunk, undecided)) return;
 
     const kept: UnpackedRecord[] = [];
@@ -203,7 +204,7 @@ export class CallFilter {
       const [task, probe] = [taskKey(rows.pid[row]!, (chunk.lanes ?? rows.tid)[row]!), rows.probe[row]!];
       const isKept = tests.get(task)?.(chunk.first + row);
       const call = isKept ? undefined : latestBefore(undecided.get(task) ?? [], chunk.first + row);
-      if (!(isKept || call) || skipped.has(row)) continue;
+      if (!(isKept || call) || skipped.has(row) || startProbes.has(probe)) continue;
       this.outside.add(probe, -1);
       if (call) this.#countOverflow(call, probe, 1);
       else kept.push(this.#keep(rows.record(row)));

@@ -29,6 +29,8 @@ struct tables {
     // Of a thread's memory, and of the variables at its end.
     uint32_t thread_size;
     uint32_t scalars_size;
+    // The root of the tree in which goroutines keep their variables, or zero.
+    uint32_t goroutines;
     uint64_t thread_count OWN_CACHE_LINE;
     // Goes round the threads' memory, in search of one whose thread has ended.
     uint64_t searched;

@@ -59,6 +59,7 @@ void remove_slot(struct table *table, const uint32_t *slot);
 // Of the calling thread, whose writer this is. Null where there is no room.
 struct thread_memory *own_memory(struct writer *writer);
 void free_variables(struct thread_memory *own);
+bool swap_goroutine_variables(struct thread_memory *own, uint64_t address, uint64_t id);
 // How many words hold the value at `from`: a text of up to `limit` bytes, or with no limit one word.
 uint64_t words_of_value(const struct text_value *from, uint64_t limit);
 

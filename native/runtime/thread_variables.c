@@ -78,14 +78,20 @@ bool update_variable(struct thread_memory *own, const uint64_t *key, const uint6
     return row;
 }
 
-// Sets a state variable to `operand`, or adds that to it. Fails where there is no room.
-struct outcome update_thread_variable(struct writer *writer, uint32_t number, uint64_t operand, bool adds)
+// Sets a state variable to `operand`, or adds that to it. Fails where there is no room. `id` is zero outside a
+// goroutine.
+struct outcome update_thread_variable(struct writer *writer, uint32_t number, uint64_t operand, bool adds,
+                                      uint64_t goroutine, uint64_t id)
 {
     struct thread_memory *own = own_memory(writer);
     uint64_t key = STATE_VARIABLE_KEY + number;
     uint64_t value = 0;
-    if (own && adds)
+    if (!own || !swap_goroutine_variables(own, goroutine, id))
+        return (struct outcome){0, false};
+    if (adds)
         look_up_variable(own, &key, &key + 1, &value, 0);
     value += operand;
-    return (struct outcome){value, own && update_variable(own, &key, &key + 1, &value, 0)};
+    bool has_room = update_variable(own, &key, &key + 1, &value, 0);
+    swap_goroutine_variables(own, goroutine, id);
+    return (struct outcome){value, has_room};
 }

@@ -25,6 +25,7 @@ const XMM_BYTES = 16;
 const YMM_BYTES = 32;
 const MAX_ARGUMENTS = 64;
 const NO_GOROUTINE = "the goroutine was not recorded";
+const NO_PARENT = "only a goroutine knows which task started it";
 
 /** What `$regs` stands for, in GDB's order. */
 // prettier-ignore
@@ -148,6 +149,7 @@ const BUILTINS = new Map<string, Builtin>([
   ...count(MAX_ARGUMENTS).map((index): [string, Builtin] => [`arg${index}`, (scope) => argument(index, scope)]),
   fixed("tid", types.INT, { op: "threadId" }),
   ["task", (scope) => computed(types.LONG, scope.language === "go" ? missing(NO_GOROUTINE) : { op: "threadId" })],
+  fixed("parent_task", types.LONG, missing(NO_PARENT)),
   fixed("time", types.LONG, RUN_TIME),
   fixed("cpu", types.INT, { op: "processor" }),
   fixed("cpu_time", types.LONG, { op: "threadTime" }),

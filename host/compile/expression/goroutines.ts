@@ -17,6 +17,8 @@ const STACK_HIGH = member(NATIVE.GOROUTINE_STACK_HIGH);
 const ADDRESS = member(NATIVE.GOROUTINE_SELF);
 
 const UNKNOWN_ID = "without debug information, goroutines' ids are not known in this release of Go";
+const UNKNOWN_PARENT = "a goroutine's parent is known from Go 1.21, and after 1.26 only with debug information";
+const NO_PARENT = "no goroutine started this task";
 
 /** Above any stack's depth, so that a frame's place is positive. */
 const STACK_TOP = 2 ** 32;
@@ -37,16 +39,20 @@ export interface GoroutineTerms {
   readonly address: Term;
   /** `$task`. */
   readonly task: Value;
+  /** `$parent_task`. */
+  readonly parentTask: Value;
 }
 
 /** `idOffset` is that of `goid`, which is 0 on the stack that Go's scheduler has for each thread. */
-export function goroutineTerms(idOffset: number | undefined): GoroutineTerms {
+export function goroutineTerms(idOffset: number | undefined, parentOffset: number | undefined): GoroutineTerms {
+  const parent = parentOffset === undefined ? missing(UNKNOWN_PARENT) : member(parentOffset);
+  const parentTask = computed(LONG, select(parent, parent, missing(NO_PARENT)));
   if (idOffset === undefined) {
     const word = select(ADDRESS, plus(ADDRESS, UNNAMED_GOROUTINES), ZERO);
-    return { word, address: ADDRESS, task: computed(LONG, missing(UNKNOWN_ID)) };
+    return { word, address: ADDRESS, task: computed(LONG, missing(UNKNOWN_ID)), parentTask };
   }
   const id = member(idOffset);
-  return { word: id, address: ADDRESS, task: computed(LONG, select(id, id, { op: "threadId" })) };
+  return { word: id, address: ADDRESS, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
 }
 
 /** Stands for a frame's address, by which calls nest, and stays the same when the stack moves. */

@@ -105,6 +105,8 @@ export interface TracepointSpec {
   readonly isUnthrottled?: boolean;
   /** The return of `--within`. The host must see calls end that fail its condition, so each record says whether that held. */
   readonly recordsMatch?: boolean;
+  /** The entry of `--within`. In Go it has further probes, where goroutines are started. */
+  readonly followsGoroutines?: boolean;
   /** The module in which its returns record no duration, so that their entries need not read the clock. */
   readonly untimedIn?: string | undefined;
   /** How many sites `chooseSites` leaves out for --max-overhead. */

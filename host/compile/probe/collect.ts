@@ -111,7 +111,9 @@ export class ProbeSite {
     readonly opened?: EntryProbe,
   ) {
     const { pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice } = scope;
-    const given = goroutine ? new Map([...(scope.given ?? []), ["task", goroutine.task]]) : scope.given;
+    const given = goroutine
+      ? new Map([...(scope.given ?? []), ["task", goroutine.task], ["parent_task", goroutine.parentTask]])
+      : scope.given;
     this.kind = kind;
     // prettier-ignore
     this.scope = {

@@ -1,6 +1,7 @@
 import { THREAD_MEMORY } from "../../generated/layout.js";
 import { WORD } from "../../model/record-layout.js";
 import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { laneOfSnapshot } from "../../trace/pairing.js";
 import { faults } from "./errors.js";
 import type { HitMachine } from "./hit-memory.js";
 import type { Processes } from "./processes.js";
@@ -140,8 +141,15 @@ export class DHit {
     return this.frame?.tid ?? process.pid;
   }
 
+  /** Whose `self->` variables it has: a goroutine's lane, or else the thread's id. */
+  get lane(): number {
+    return this.frame ? laneOfSnapshot(this.frame) : this.tid;
+  }
+
   /** It differs between two threads that have had one id. Only a hit in the program has it. */
   get threadSerial(): DValue | undefined {
-    return this.frame && !isSampled(this.frame.probe) ? this.values[THREAD_MEMORY.serial / WORD] : undefined;
+    return this.frame && !isSampled(this.frame.probe) && this.lane === this.tid
+      ? this.values[THREAD_MEMORY.serial / WORD]
+      : undefined;
   }
 }

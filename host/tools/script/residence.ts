@@ -17,6 +17,8 @@ import { nodesOfClause } from "./syntax.js";
 import { isText } from "./types.js";
 import type { DVariable } from "./variables.js";
 
+/** For the scalars of a few hundred thousand goroutines. */
+const TASK_SCALARS = 32 << 20;
 /** Past this, a thread's texts would take too much of the program's memory. */
 const LONGEST_TEXT_IN_PROGRAM = 4096;
 const AGGREGATION_ARENA = 16 << 20;
@@ -42,6 +44,8 @@ export interface Residence {
   readonly keySize: number;
   /** Whether the host keeps any variable by thread. */
   readonly needsThread: boolean;
+  /** Whether the program keeps any. */
+  readonly hasOwnVariables: boolean;
   /** No hit of a draft needs the host unless it faults, so ticks need not wait for hits. */
   readonly isHostIdle: boolean;
   readonly tableSizes: TableSizes;
@@ -116,6 +120,7 @@ function mirrorAll(placements: readonly Placement[], { options, textLimit }: Sha
     textLimit,
     spare: 0,
     needsThread: false,
+    hasOwnVariables: false,
     nameOf: () => "",
   };
   for (;;) {
@@ -170,13 +175,18 @@ export function settleResidence(shared: Shared, drafts: readonly Draft[]): Resid
   // A site may know more than its draft, and then aggregates in the program where the draft does not.
   const mayMakeRows =
     bestLevel === KNOWN && placed.flatMap(allOf).some((it) => it.kind === "aggregate" && it.aggregation.isInProgram);
+  const hasOwnVariables = kept.some(({ isByThread }) => isByThread);
   const tableSizes = {
     thread,
     scalars: thread - keyRoom - keySize,
     threads: Math.min(MOST_THREAD_MEMORY, (1 + NATIVE.WRITER_COUNT) * thread),
-    variables: kept.some(({ offset }) => offset === undefined) ? options.dynvarsize : 0,
+    variables: kept.some(({ offset }) => offset === undefined)
+      ? options.dynvarsize
+      : hasOwnVariables
+        ? Math.min(options.dynvarsize, TASK_SCALARS)
+        : 0,
     aggregations: mayMakeRows ? AGGREGATION_ARENA : 0,
   };
   const needsThread = variables.all.some((it) => it.residence !== "program" && it.isByThread);
-  return { bestLevel, spare, keyRoom, keySize, needsThread, isHostIdle, tableSizes };
+  return { bestLevel, spare, keyRoom, keySize, needsThread, hasOwnVariables, isHostIdle, tableSizes };
 }

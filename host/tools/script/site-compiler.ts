@@ -86,7 +86,13 @@ export class SiteCompiler {
       throw errors.noRoomAtSite(enabling.description.at);
     const { statements: list, precondition, condition, fields } = lowering;
     return {
-      statements: { list, precondition, keyRoom: residence.keyRoom, textLimit },
+      statements: {
+        list,
+        precondition,
+        keyRoom: residence.keyRoom,
+        textLimit,
+        hasOwnVariables: residence.hasOwnVariables,
+      },
       condition,
       fields,
       script: { number: this.placements.push(placement) - 1, values: [...valuesToRelocate(placement).values()] },

@@ -1,6 +1,7 @@
 // The values of the variables that the host keeps.
 
 import { cached } from "../../model/memo.js";
+import { type TaskKey, taskKey } from "../../trace/within-calls.js";
 import { faults } from "./errors.js";
 import type { DHit } from "./hit.js";
 import { type Allowance, type DValue, entryBytes, keyOf } from "./values.js";
@@ -12,8 +13,6 @@ const BLOCK_BITS = 24n;
 export const LARGEST_VARIABLE = 1 << Number(BLOCK_BITS);
 /** So many fit above the first address. */
 const BLOCK_COUNT = 1 << 22;
-/** Above the kernel's limit on thread ids. */
-const THREAD_IDS = 1 << 22;
 
 type Entries = Map<DValue, DValue>;
 
@@ -39,14 +38,16 @@ interface Block {
 
 const startOfBlock = (address: bigint): bigint => address - BigInt.asUintN(Number(BLOCK_BITS), address);
 
-const threadKeyOf = ({ pid, tid }: Pick<DHit, "pid" | "tid">): number => pid * THREAD_IDS + tid;
+type Task = Pick<DHit, "pid" | "tid"> & { readonly lane?: number };
+
+const threadKeyOf = ({ pid, tid, lane = tid }: Task): TaskKey => taskKey(pid, lane);
 
 export const isOfVariable = (address: bigint): boolean => address >= FIRST_ADDRESS;
 
 export class VariableStore {
   readonly #scalars: Entries = new Map();
   readonly #arrays: Entries = new Map();
-  readonly #threads = new Map<number, Thread>();
+  readonly #threads = new Map<TaskKey, Thread>();
   /** By their addresses. */
   readonly #blocks = new Map<DValue, Block>();
   /** The blocks of `self->` variables and arrays that this firing has used. */
@@ -110,11 +111,12 @@ export class VariableStore {
       if (block?.bytes.every((byte) => byte === 0)) this.#remove(block.entries, block.key);
     }
     if (this.#touched.size > 0) this.#touched.clear();
-    if (this.#threads.get(threadKeyOf(hit))?.entries.size === 0) this.#threads.delete(threadKeyOf(hit));
+    if (this.#threads.size > 0 && this.#threads.get(threadKeyOf(hit))?.entries.size === 0)
+      this.#threads.delete(threadKeyOf(hit));
   }
 
   /** Drops the variables of an earlier thread that had this id. */
-  startThread(thread: Pick<DHit, "pid" | "tid">): void {
+  startThread(thread: Task): void {
     const entries = this.#threads.get(threadKeyOf(thread))?.entries;
     for (const key of [...(entries?.keys() ?? [])]) this.#remove(entries!, key);
     this.#threads.delete(threadKeyOf(thread));

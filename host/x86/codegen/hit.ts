@@ -34,8 +34,6 @@ export interface ProbeAtSite extends SiteContext {
   readonly isTrap?: boolean;
   /** Only under --within. */
   readonly withinRole?: WithinRole | undefined;
-  /** Its records name a goroutine. */
-  readonly hasGoroutine?: boolean;
   readonly every: number | undefined;
   readonly limit: number | undefined;
   /** `emitSignalProbe` writes the code that records each step. */

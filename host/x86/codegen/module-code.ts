@@ -218,7 +218,8 @@ class ModuleHooks {
     const { frameAddress, isGo, entrySlot } = this.#contextOf(probe);
     const [pc, number, isTrap] = [addressOfProbe(plan, probe), firstProbe + index, method === "trap" && !!hookedAt];
     const stepping = this.#steppingOf(probe);
-    const [withinRole, hasGoroutine] = [this.#withinRoleOf(probe), probe.collection.metadata?.goroutine !== undefined];
+    const withinRole = this.#withinRoleOf(probe);
+    const task = program.fields[probe.collection.metadata?.goroutine ?? -1];
     return {
       pc,
       frameAddress,
@@ -232,7 +233,7 @@ class ModuleHooks {
       isTrap,
       stepping,
       withinRole,
-      hasGoroutine,
+      taskWord: task && "term" in task ? task.term : undefined,
     };
   }
 

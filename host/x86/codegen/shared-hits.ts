@@ -51,7 +51,7 @@ export class SharedHits {
   /** A tracepoint's number settles its `every` and its `limit`, and the sharing of terms makes equal ones the same. */
   #likenessOf(hit: ProbeAtSite): Trie<Label> {
     let likeness = this.#routines.at(hit.program).at(hit.tracepoint).at(hit.isTrap).at(frameOf(hit));
-    if (hit.withinRole) likeness = likeness.at(hit.withinRole).at(hit.hasGoroutine);
+    if (hit.withinRole) likeness = likeness.at(hit.withinRole).at(hit.taskWord !== undefined);
     for (const value of entryValuesIn(hit.program)) likeness = likeness.at(hit.entrySlot(value));
     return likeness;
   }

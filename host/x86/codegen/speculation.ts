@@ -91,7 +91,7 @@ export class SpeculationCode {
   begin(): void {
     const { code } = this.frame;
     // Goroutines come and go on a thread, and the host gives even its hits in C to the latest.
-    const isLeftToHost = this.probe.hasGoroutine === true || !this.#within.defersSignals;
+    const isLeftToHost = this.probe.taskWord !== undefined || !this.#within.defersSignals;
     if (!isLeftToHost && this.probe.withinRole !== "entry") return;
     emitAddress(this.frame);
     if (isLeftToHost) code.mov(OPEN_CALLS, NATIVE.NEVER_RETURNING);

@@ -193,9 +193,20 @@ export function emitStatements(
   emitThreadMemory(frame, MEMORY_REGISTER);
   if ([...termsIn(probe.program)].some(({ op }) => op === "time"))
     code.mov(ticksOfHit(MEMORY_REGISTER), isStamped ? TICKS_REGISTER : 0);
+  const isByTask = statements.hasOwnVariables && probe.taskWord;
+  const swapVariables = (): void => {
+    const task = new TermCode(frame, probe, true).taskArguments(frame.failure(withoutMemory));
+    frame.call("swap_goroutine_variables", MEMORY_REGISTER, ...task);
+  };
+  if (isByTask) {
+    swapVariables();
+    code.test(al, al);
+    code.jumpIf("e", frame.aside(withoutMemory));
+  }
   new StatementCode(frame, probe, statements).emitAll(
     statements.list,
     frame.failure(() => code.jmp(done)),
   );
   code.bind(done);
+  if (isByTask) swapVariables();
 }

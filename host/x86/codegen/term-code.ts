@@ -36,6 +36,8 @@ const SEARCH_ROUTINES = {
 export interface SiteContext {
   readonly frameAddress: Term;
   readonly isGo?: boolean;
+  /** The word by which its records name their task, where that is not their thread. */
+  readonly taskWord?: Term | undefined;
   /** The code is a signal probe's, with the registers in a signal's context at rdi, and the event at rsi. */
   readonly hasVaryingPc?: boolean;
   /** At a return. */
@@ -89,6 +91,14 @@ export class TermCode {
 
   emitter(term: Term, failure: Failure): Emitter {
     return () => this.emit(term, failure);
+  }
+
+  /** The address and the id of the hit's task, as `swap_goroutine_variables` takes them. */
+  taskArguments(failure: Failure): Argument[] {
+    const { taskWord, isGo } = this.site;
+    if (!taskWord || !isGo) return [0, 0];
+    const address: Term = { op: "goroutine", offset: NATIVE.GOROUTINE_SELF };
+    return [address, taskWord].map((it) => this.emitter(it, failure));
   }
 
   /** Goes to `otherwise` where the term is zero or fails. */
@@ -335,6 +345,7 @@ export class TermCode {
       frame.surroundings.stateVariable(name),
       update ? this.emitter(update.operand, failure) : 0,
       Number(update?.kind !== "set"),
+      ...this.taskArguments(failure),
     );
     this.#failUnlessOk(failure);
   }
