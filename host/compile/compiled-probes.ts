@@ -4,18 +4,26 @@ import { hex } from "../model/address.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
-import { cached } from "../model/memo.js";
+import { cached, onceEach } from "../model/memo.js";
 import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { runtimeOffset, whyGoIsUnread } from "../symbols/go/release.js";
+import type { Program } from "../symbols/program.js";
+import { tokioTaskId } from "../symbols/rust/tokio.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { progress } from "../system/progress.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn, FRAME_AT_EDGE } from "../x86/index.js";
 import { doubtsAbout } from "./sites/doubts.js";
 import { errors } from "./errors.js";
-import { goroutineTerms, type GoroutineTerms, MOVING_FRAME_KEY, placeOnStack } from "./expression/goroutines.js";
+import {
+  goroutineTerms,
+  type GoroutineTerms,
+  MOVING_FRAME_KEY,
+  placeOnStack,
+  tokioTerms,
+} from "./expression/goroutines.js";
 import { locating } from "./language/errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
@@ -97,7 +105,12 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
   }
 }
 
-function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
+const tokioTasksIn = onceEach((program: Program): { terms?: GoroutineTerms } => {
+  const id = tokioTaskId(program.image);
+  return id ? { terms: tokioTerms(id) } : {};
+});
+
+function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
   const entryProbes = new Map<Site, ScopedSite>();
   const goroutines = new Map<Site["module"], GoroutineTerms>();
   const withScope = (site: Site): ScopedSite => {
@@ -111,9 +124,9 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
             runtimeOffset(module, scope, "runtime.g parentGoid"),
           ),
         )
-      : undefined;
+      : tokioTasksIn(program).terms;
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
-    const frame = pairsCalls && isEdge ? callFrameOf(site, scope) : undefined;
+    const frame = pairsCalls && isEdge ? (site.callFrame ?? callFrameOf(site, scope)) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;
     const opened = entryProbe && cached(entryProbes, entryProbe, () => withScope(entryProbe));
     return {
@@ -146,7 +159,7 @@ function compileAt(
   if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
   const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
   const pairsCalls = !spec.script && [...request.specs.values()].some(({ location }) => location.returns);
-  const clauses = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
+  const clauses = compileTracepoint(spec, withScopes(request.program, sites, pairsCalls), limits);
   if (clauses.some(({ entryProbe }) => entryProbe && callSizeOf(entryProbe) === undefined))
     throw errors.keepsTooMuch(spec.text);
   return clauses;
@@ -174,6 +187,7 @@ export function inspectForScripts(request: Compilation): void {
   const scopedSitesOf = (spec: TracepointSpec): Iterable<ScopedSite> => {
     try {
       return withScopes(
+        request.program,
         chosenSites(spec, request, () => undefined),
         false,
       );

@@ -36,6 +36,8 @@ export interface Site {
   readonly entryProbe?: Site;
   /** Tells a thread's open calls apart, and is the same at a `return` and its `entryProbe`. By default, the frame's address. */
   readonly callKey?: Term;
+  /** What calls nest by, where that is not `callKey`. */
+  readonly callFrame?: Term;
   /** Of a `call` in Go: the stack may move before it returns. */
   readonly hasMovingFrame?: boolean;
   /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */

@@ -237,7 +237,9 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
 
   /** A goroutine that recovers from a panic may end with no further hit. Another at its address shows that it has. */
   #noteGoroutine(call: WithinCall, row: number): void {
-    const open = cached(this.#inGoroutine, `${call.pid} ${this.#metadata(row, "goroutineAddress")}`, () => []);
+    const address = this.#metadata(row, "goroutineAddress");
+    if (Number.isNaN(address)) return;
+    const open = cached(this.#inGoroutine, `${call.pid} ${address}`, () => []);
     if (open[0]?.task !== call.task) for (const ended of open.splice(0)) this.abandon(ended);
     while (open.length > 0 && !open.at(-1)!.keptSoFar && !this.undecided.has(open.at(-1)!)) open.pop();
     open.push(call);

@@ -1,6 +1,6 @@
 // What registers held when a function was entered, kept by the frame's address until another call takes its place.
 // The table is shared by all threads without a lock: a torn or replaced entry fails its check, and reads as missing.
-#include "runtime.h"
+#include "entry_values.h"
 
 enum {
     ENTRY_BITS = 17,

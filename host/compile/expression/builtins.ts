@@ -110,7 +110,7 @@ function goArgument(index: number, scope: Scope): Term {
 }
 
 /** A site is given its own `$task` where its hits record their goroutine, as none of format 3 do. */
-const isOnGoroutine = (scope: Scope): boolean => scope.given?.has("task") ?? false;
+const isOnGoroutine = (scope: Scope): boolean => scope.language === "go" && (scope.given?.has("task") ?? false);
 
 function argument(index: number, scope: Scope): Value {
   if (scope.entry) {

@@ -36,7 +36,8 @@ export const MOVING_FRAME_KEY = binary(
 export interface GoroutineTerms {
   /** For the `goroutine` metadata field. */
   readonly word: Term;
-  readonly address: Term;
+  /** Undefined for a task of tokio's, which has no stack of its own. */
+  readonly address?: Term;
   /** `$task`. */
   readonly task: Value;
   /** `$parent_task`. */
@@ -55,8 +56,15 @@ export function goroutineTerms(idOffset: number | undefined, parentOffset: numbe
   return { word: id, address: ADDRESS, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
 }
 
+/** A task of tokio's is recorded as a goroutine is. */
+export function tokioTerms(id: Term): GoroutineTerms {
+  const parentTask = computed(LONG, missing("tokio does not keep which task started another"));
+  return { word: id, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
+}
+
 /** Stands for a frame's address, by which calls nest, and stays the same when the stack moves. */
-export function placeOnStack({ word }: GoroutineTerms, frame: Term): Term {
+export function placeOnStack({ word, address }: GoroutineTerms, frame: Term): Term {
+  if (!address) return frame;
   return select(word, plus(binary("subtract", frame, STACK_HIGH), STACK_TOP), frame);
 }
 

@@ -104,7 +104,9 @@ function bearingsOf(
   const isTimed = opened && !script && module !== untimedIn && !scope.given?.has("duration");
   const metadata = {
     ...task,
-    ...(task && callFrame && kind === "call" && { goroutineAddress: list.metadataField(goroutine.address) }),
+    ...(goroutine?.address &&
+      callFrame &&
+      kind === "call" && { goroutineAddress: list.metadataField(goroutine.address) }),
     callFrame: callFrame && list.metadataField(callFrame),
     duration: isTimed ? list.metadataField(DURATION) : undefined,
     ...(recordsMatch && { isMatch: list.metadataField({ op: "call", part: "isMatch" }) }),

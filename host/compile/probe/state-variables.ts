@@ -6,6 +6,7 @@ import { errors } from "./errors.js";
 
 /** Only these locations give them, so elsewhere they are free to be state variables. */
 const GIVEN_NAMES: Partial<Record<TracepointSpec["location"]["kind"], readonly string[]>> = {
+  function: ["running"],
   usdt: ["provider", "probe"],
   watch: ["old", "new"],
   signal: ["signal", "fault_address"],

@@ -2,6 +2,7 @@ import type { TracepointLocation } from "../../model/location.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
+import { resolveCalls } from "./async-calls.js";
 import { withCallKeys } from "./inlined-returns.js";
 import { libraryCallSites } from "./library-calls.js";
 import { resolveReturns } from "./returns.js";
@@ -40,7 +41,7 @@ export function resolveSites(
     case "function":
       return location.returns
         ? resolveReturns(program, location, among, tailCalls, warn)
-        : withCallKeys(program.resolve(location, among));
+        : withCallKeys(resolveCalls(program, location, among, warn));
     default:
       return program.resolve(location, among);
   }

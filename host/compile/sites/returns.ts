@@ -16,6 +16,7 @@ import { keptFromEntry } from "../expression/builtins.js";
 import { withMovedPointers } from "../expression/goroutines.js";
 import { computed, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
+import { asCompletion, resolveCalls } from "./async-calls.js";
 import { undecodedReturns } from "./errors.js";
 import { type Exit, exitsOf, undecodedIn } from "./exits.js";
 import { inlinedReturns, MOST_INLINED_CALLS, withCallKeys } from "./inlined-returns.js";
@@ -67,7 +68,7 @@ export function returnsOf(entryProbe: Site, tailCalls: TailCalls): Site[] {
   const isWord = ["integer", "enum", "pointer"].includes(result.type.kind) && result.type.size <= WORD;
   const results = { retval: result, retword: isWord ? converted(result, LONG) : RAX };
   return (exitsOf(module, Number(entry)) ?? []).map((exit) => {
-    const tailCallHooks = tailCalls.follow(module, exit);
+    const tailCallHooks = entryProbe.callFrame ? undefined : tailCalls.follow(module, exit);
     const given = new Map(
       Object.entries(results).map(([name, value]) => [name, resultAt(exit, !!tailCallHooks, value)]),
     );
@@ -96,7 +97,7 @@ export function resolveReturns(
   warn: (warning: string) => void,
 ): Site[] {
   const { name, isOutOfLine } = location;
-  const found = program.resolve(location, among);
+  const found = resolveCalls(program, location, among, warn);
   const starts = isOutOfLine ? found : withCallKeys(found);
   const calls = starts.filter(({ kind }) => kind === "call");
   const inlined = starts.filter(({ kind, callKey }) => kind === "inlined" && callKey);
@@ -119,5 +120,8 @@ export function resolveReturns(
   }
   if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
   if (leftOut > 0) warn(omission);
-  return sites;
+  const warnings = new Set<string>();
+  const ends = sites.map((site) => asCompletion(site, (warning) => warnings.add(warning)));
+  if (warnings.size > 0) warn([...warnings][0]! + (warnings.size > 1 ? `; so too for ${warnings.size - 1} more` : ""));
+  return ends;
 }

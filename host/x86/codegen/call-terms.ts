@@ -71,6 +71,14 @@ export function emitCallPart(
   emitNanoseconds(code, call.nanosecondsATick);
 }
 
+/** From ticks in rax. Those of a call that began before the run may be an earlier future's. */
+export function emitRunningTime(frame: HitFrame, call: EndingCall | undefined, failure: Failure): void {
+  if (!call) return frame.fail(failure);
+  failUnlessBegun(frame, failure);
+  frame.code.mov(rcx, rax);
+  emitNanoseconds(frame.code, call.nanosecondsATick);
+}
+
 /** `index` is among the entry probe's `words`. */
 export function emitKeptWord(frame: HitFrame, { words }: EndingCall, index: number, failure: Failure): void {
   const offset = OPEN_CALL.size + layOut(words).offsets[index]!;

@@ -77,7 +77,7 @@ function needsOf(
   const isOpened =
     kind !== "call" ||
     returns.some(({ extras }) => extras!.ending!.isShared || extras!.ending!.isTailCall) ||
-    terms.some(({ op }) => op === "call" || op === "atEntry");
+    terms.some(({ op }) => op === "call" || op === "atEntry" || op === "poll");
   return { isTimed: terms.some(isDuration), isOpened };
 }
 

@@ -6,10 +6,19 @@ import type { RuntimeSymbol } from "../../model/plan.js";
 import type { Field } from "../../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
-import { isPerThread, operands, register, splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
+import {
+  isPerThread,
+  operands,
+  register,
+  splitOffset,
+  subterms,
+  type Term,
+  TermNumbering,
+  type Text,
+} from "../../model/term.js";
 import { frameAccess, LARGEST_FRAME } from "../frame-access.js";
 import { type Assembler, Label, loadInto } from "./assembler.js";
-import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
+import { emitCallPart, emitKeptWord, emitRunningTime, type EndingCall } from "./call-terms.js";
 import {
   type Argument,
   type Emitter,
@@ -32,6 +41,8 @@ const SEARCH_ROUTINES = {
   contains: "text_contains",
   address: "find_text",
 } as const;
+
+const POLL_ROUTINES = { begin: "begin_poll", end: "end_poll", running: "running_ticks" } as const;
 
 export interface SiteContext {
   readonly frameAddress: Term;
@@ -95,9 +106,10 @@ export class TermCode {
 
   /** The address and the id of the hit's task, as `swap_goroutine_variables` takes them. */
   taskArguments(failure: Failure): Argument[] {
-    const { taskWord, isGo } = this.site;
-    if (!taskWord || !isGo) return [0, 0];
-    const address: Term = { op: "goroutine", offset: NATIVE.GOROUTINE_SELF };
+    const { taskWord } = this.site;
+    if (!taskWord) return [0, 0];
+    const isGoroutine = [...subterms([taskWord])].some(({ op }) => op === "goroutine");
+    const address: Term = isGoroutine ? { op: "goroutine", offset: NATIVE.GOROUTINE_SELF } : taskWord;
     return [address, taskWord].map((it) => this.emitter(it, failure));
   }
 
@@ -165,6 +177,10 @@ export class TermCode {
         return code.mov(rax, this.#threadMemory());
       case "call":
         return emitCallPart(this.#frame, call, term.part, failure);
+      case "poll":
+        this.#frame.call(POLL_ROUTINES[term.part], ...term.operands.map((it) => this.emitter(it, failure)));
+        this.#failUnlessOk(failure);
+        return term.part === "running" ? emitRunningTime(this.#frame, call, failure) : undefined;
       case "atEntry":
         return call ? this.#fromEntryProbe(call, term.value, failure) : this.#atEntry(term.value, failure);
       case "state":

@@ -1,0 +1,92 @@
+// The polls of Rust's async functions. A poll's exit no longer has the future's address, so its entry notes that by the
+// frame. Each tracepoint at an instruction calls these, so a second call does no more than the first.
+#include "entry_values.h"
+
+#include <x86gprintrin.h>
+
+enum {
+    POLL_BITS = 14,
+    POLL_WAYS = 8,
+    // The slots of entry values from this one up hold futures' running times.
+    RUNNING_SLOTS = 1 << 16,
+    UNRESUMED = 0,
+};
+
+struct poll {
+    uint64_t frame;
+    uint64_t future;
+    uint64_t slot;
+    uint64_t ticks;
+    bool is_over;
+} OWN_CACHE_LINE;
+
+static struct poll polls[1 << POLL_BITS] LARGE_TABLE;
+
+static uint64_t slot_of(uint64_t function)
+{
+    return RUNNING_SLOTS + function % (RUNNING_SLOTS - 1);
+}
+
+static struct poll *poll_in_way(uint64_t frame, uint32_t way)
+{
+    return &polls[((frame * GOLDEN_RATIO >> (64 - POLL_BITS)) + way) % (1 << POLL_BITS)];
+}
+
+static struct poll *find_poll(uint64_t frame)
+{
+    for (uint32_t way = 0; way < POLL_WAYS; way++)
+        if (LOAD(poll_in_way(frame, way)->frame) == frame)
+            return poll_in_way(frame, way);
+    return NULL;
+}
+
+// A frame keeps its place from poll to poll. Where none is free, it takes the one that has been unused for longest.
+static struct poll *claim_poll(uint64_t frame)
+{
+    struct poll *oldest = poll_in_way(frame, 0);
+    for (uint32_t way = 0; way < POLL_WAYS; way++) {
+        struct poll *poll = poll_in_way(frame, way);
+        if (!LOAD(poll->frame) && SWAP_IF(poll->frame, 0, frame))
+            return poll;
+        if (poll->ticks < oldest->ticks)
+            oldest = poll;
+    }
+    uint64_t other = LOAD(oldest->frame);
+    return SWAP_IF(oldest->frame, other, frame) ? oldest : NULL;
+}
+
+// `function` tells a future from one that it holds at the same address. Gives `state`.
+struct outcome begin_poll(uint64_t frame, uint64_t future, uint64_t function, uint64_t state)
+{
+    struct poll *poll = find_poll(frame) ?: claim_poll(frame);
+    uint64_t slot = slot_of(function);
+    if (poll) {
+        poll->future = future;
+        poll->slot = slot;
+        poll->is_over = false;
+        poll->ticks = __rdtsc();
+    }
+    if (state == UNRESUMED)
+        remember_entry_value(future, slot, 0);
+    return (struct outcome){state, true};
+}
+
+// Gives the future. Fails where the poll began before the run.
+struct outcome end_poll(uint64_t frame, uint64_t function)
+{
+    struct poll *poll = find_poll(frame);
+    if (!poll || poll->slot != slot_of(function))
+        return (struct outcome){0, false};
+    struct outcome before = recall_entry_value(poll->future, poll->slot);
+    if (before.ok && !poll->is_over)
+        remember_entry_value(poll->future, poll->slot, before.value + (__rdtsc() - poll->ticks));
+    poll->is_over = true;
+    return (struct outcome){poll->future, true};
+}
+
+// After `end_poll`: the ticks of all the future's polls.
+struct outcome running_ticks(uint64_t frame)
+{
+    const struct poll *poll = find_poll(frame);
+    return poll ? recall_entry_value(poll->future, poll->slot) : (struct outcome){0, false};
+}
