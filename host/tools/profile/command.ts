@@ -10,11 +10,12 @@ import { isClock, NAMED_EVENTS } from "../../system/perf/events.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { Session } from "../../tracer/session.js";
 import { errors } from "./errors.js";
+import { PARKING_TRACEPOINT } from "./goroutine-waits.js";
 import { planSampling, type ProfileOptions, type SamplingPlan } from "./plan.js";
 import { samplingBy } from "./sampler.js";
 import type { TopFlags } from "./top.js";
 
-type Flags = RunFlags & ProfileOptions & TopFlags & { readonly top?: boolean };
+type Flags = RunFlags & ProfileOptions & TopFlags & { readonly top?: boolean; readonly goroutines?: boolean };
 
 function describePlan({ event, pace, recordsWaits }: SamplingPlan): string {
   const rate =
@@ -62,7 +63,8 @@ export async function run(command: readonly string[], given: Flags): Promise<voi
   if (interval === 0) throw errors.badInterval();
   if (top && given.output === "-") throw errors.topOwnsStdout();
   if (top && given.background) throw errors.topInBackground();
-  const flags = { ...given, output: given.output ?? (top ? undefined : "trace.tpin") };
+  const parking = given.goroutines && { tracepoint: [...(given.tracepoint ?? []), PARKING_TRACEPOINT] };
+  const flags = { ...given, ...parking, output: given.output ?? (top ? undefined : "trace.tpin") };
   const plan = planSampling({ ...flags, waits: flags.waits && flags.output !== undefined });
   const showTop = top ? (await import("./top.js")).showTop : undefined;
   const hasTracepoints = (flags.tracepoint ?? flags.command ?? flags.within) !== undefined;

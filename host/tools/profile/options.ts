@@ -12,6 +12,7 @@ export function defineProfileCommand(tracepin: Command): void {
     .addOption(period.argParser(parseCount).conflicts("frequency"))
     .option("--stack-size <size>", "how much stack a sample copies, up to 64K (default: 32K)", parseSize)
     .option("--no-waits", "leave out the time that threads spend off the CPU")
+    .option("--goroutines", "record where Go's goroutines wait too, by a tracepoint in its scheduler")
     .option("--top", "show the busiest functions as it goes")
     .option("--interval <time>", "how often --top is drawn (default: 1s)", parseDuration)
     .option("--json", "with --top, print one JSON object a function and interval");

@@ -8,6 +8,7 @@ import { durationText } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { errors } from "./errors.js";
+import { isIdleScheduler, recordsParking, sumParkings } from "./goroutine-waits.js";
 import { hasTracepoints, sampledEventOf, type StackSum, type StackSums, sumStacks } from "./samples.js";
 import {
   callerLines,
@@ -133,6 +134,14 @@ export function readsAsProfile(file: TraceFile, flags: ProfileFlags): boolean {
   throw isProfile ? errors.forCalls(flag) : errors.forProfiles(flag);
 }
 
+/** The idling of Go's scheduler says nothing of what its goroutines wait for. */
+function tellingWaits(file: TraceFile, { waits }: StackSums, { tid }: ProfileFlags): StackSum[] {
+  const telling = waits.filter((sum) => !isIdleScheduler(sum));
+  if (telling.length < waits.length && !recordsParking(file))
+    say("the waits of Go's idle threads are left out", ["`profile --goroutines` records where goroutines wait"]);
+  return tid === undefined ? [...sumParkings(file), ...telling] : telling;
+}
+
 export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promise<void> {
   const sums = sumsOf(file, flags);
   const { json } = flags;
@@ -142,7 +151,7 @@ export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promi
     return json ? printJson(threads) : printLines(threadLines(threads));
   }
   if (flags.waits) {
-    const waits = waitReports(sums.waits, names);
+    const waits = waitReports(tellingWaits(file, sums, flags), names);
     if (waits.length === 0) say("the profile has no waits");
     return json ? printJson(waits) : printLines(waitLines(waits));
   }
@@ -154,7 +163,8 @@ export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promi
     await printJson(withCalls(functionShares(sums.samples, flags.sort ?? "children"), calls));
   else await showShares(sums, flags);
   if (isOverview && !json) {
-    if (sums.waits.length > 0) await printLines(["", ...longestWaitLines(waitReports(sums.waits, names))]);
+    const waits = waitReports(tellingWaits(file, sums, flags), names);
+    if (waits.length > 0) await printLines(["", ...longestWaitLines(waits)]);
     if (calls.length > 0) await printLines(["", ...functionLines(calls)]);
   }
   tellOfGaps(file, sums);

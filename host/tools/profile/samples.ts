@@ -7,6 +7,7 @@ import { type RawSnapshot, isSampled, metadataOf } from "../../model/raw-snapsho
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
+import { PARKING_TRACEPOINT } from "./goroutine-waits.js";
 
 export type SampledKind = "sample" | "wait";
 
@@ -20,6 +21,8 @@ export interface StackSum extends SampledStack {
   readonly tid: number;
   /** Of waits: the thread could have run on. */
   readonly isPreempted: boolean;
+  /** Of waits: a goroutine's, which no thread shared. `tid` is then the process's. */
+  readonly isParked?: boolean;
   count: number;
   /** The periods of the samples, or the nanoseconds of the waits. */
   weight: number;
@@ -41,7 +44,7 @@ export function sampledEventOf({ run }: Catalogue): string | undefined {
 }
 
 export function hasTracepoints({ run }: Catalogue): boolean {
-  return run.tracepoints.some((text) => !text.startsWith(SAMPLED_PREFIX));
+  return run.tracepoints.some((text) => !text.startsWith(SAMPLED_PREFIX) && text !== PARKING_TRACEPOINT);
 }
 
 function sampledStackOf(snapshot: RawSnapshot): SampledStack {

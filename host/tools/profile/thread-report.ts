@@ -27,7 +27,7 @@ export interface ThreadReport extends Thread {
 
 /** The waits of one thread at one stack. */
 export interface WaitReport extends Thread {
-  readonly state: "blocked" | "preempted";
+  readonly state: "blocked" | "preempted" | "parked";
   readonly waits: number;
   readonly total: number;
   /** Innermost first. Empty where it was not seen. */
@@ -65,10 +65,10 @@ export function waitReports(waits: readonly StackSum[], names: Names): WaitRepor
     isPreempted || !hasStack
       ? []
       : frames.map(({ function: name, file = null, line = null }) => ({ function: name, file, line }));
-  return grouped(waits, (sum) => JSON.stringify([sum.tid, sum.isPreempted, stackOf(sum)]))
+  return grouped(waits, (sum) => JSON.stringify([sum.tid, sum.isPreempted, sum.isParked, stackOf(sum)]))
     .map((sums): WaitReport => {
       const first = sums[0]!;
-      const state = first.isPreempted ? "preempted" : "blocked";
+      const state = first.isParked ? "parked" : first.isPreempted ? "preempted" : "blocked";
       const totals = { waits: totalCount(sums), total: totalWeight(sums) };
       return { ...threadOf(first, names), state, ...totals, stack: stackOf(first) };
     })
@@ -105,7 +105,12 @@ export function longestWaitLines(reports: readonly WaitReport[]): string[] {
   const rows = merged.slice(0, LONGEST_WAITS).map((report) => {
     const names = report.stack.map((level) => level.function);
     const shown = [...names.slice(0, LEVELS_IN_A_LINE), ...(names.length > LEVELS_IN_A_LINE ? ["..."] : [])];
-    const threads = report.threads > 1 ? count(report.threads, "thread") : threadText(report);
+    const threads =
+      report.state === "parked"
+        ? "goroutines"
+        : report.threads > 1
+          ? count(report.threads, "thread")
+          : threadText(report);
     return [durationText(report.total), String(report.waits), threads, shown.join(" < ") || withoutStack(report)];
   });
   const more = merged.length > LONGEST_WAITS ? [`and ${merged.length - LONGEST_WAITS} more; --waits shows all`] : [];
@@ -120,8 +125,12 @@ export function waitLines(reports: readonly WaitReport[]): string[] {
       (level) => `    ${level.function}${level.file === null ? "" : ` at ${level.file}:${level.line}`}`,
     ),
   ];
-  return grouped(reports, ({ tid }) => tid)
+  const headingOf = (own: readonly WaitReport[]): string =>
+    own[0]!.state === "parked"
+      ? `goroutines of process ${own[0]!.pid}: ${timeOf(own)} parked`
+      : `thread ${threadText(own[0]!)}: ${timeOf(own)} off the CPU`;
+  return grouped(reports, ({ tid, state }) => `${tid} ${state === "parked"}`)
     .sort((a, b) => a[0]!.tid - b[0]!.tid)
-    .flatMap((own) => ["", `thread ${threadText(own[0]!)}: ${timeOf(own)} off the CPU`, ...own.flatMap(linesOf)])
+    .flatMap((own) => ["", headingOf(own), ...own.flatMap(linesOf)])
     .slice(1);
 }
