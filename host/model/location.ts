@@ -22,7 +22,7 @@ export type EventLocation =
   | { readonly kind: "signal" }
   /** `type` is a glob. */
   | { readonly kind: "throw"; readonly type: string }
-  /** The global functions that have exactly these names in a symbol table. No text stands for it. */
+  /** The global functions that have exactly these names in a symbol table, or those of Go's `runtime.` that match. No text stands for it. */
   | { readonly kind: "symbols"; readonly names: readonly string[]; readonly whenAbsent?: Error | undefined };
 
 export type TracepointLocation = (Location | EventLocation) & {

@@ -5,6 +5,7 @@ import { fileAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import type { EventLocation } from "../../model/location.js";
 import { calleeNames } from "../../symbols/module-code.js";
+import { globToRegExp } from "../../symbols/names/patterns.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { positionsIn } from "../../symbols/resolve/addresses.js";
@@ -36,6 +37,16 @@ function entrySite(program: Program, module: ObjectFile, address: number): Site 
   return { ...site, kind: "call", scope: () => eventScope(site.scope(), atEntry), functionEntry: () => site.address };
 }
 
+/** Stripping leaves Go's own table, and a Go function's site must follow its stack check. */
+function goEntriesIn(program: Program, module: ObjectFile, globs: readonly string[]): Site[] {
+  if (!module.isGo || globs.length === 0) return [];
+  const patterns = globs.map(globToRegExp);
+  const functions = module.goFunctions().all.filter(({ name }) => patterns.some((it) => it.test(name)));
+  return functions.flatMap(({ name }) =>
+    program.resolve({ kind: "function", name }, [module]).filter(({ kind }) => kind === "call"),
+  );
+}
+
 function entriesIn(program: Program, module: ObjectFile, names: ReadonlySet<string>): Site[] {
   // Others can call only what a library exports.
   const symbols = module === program.modules[0] ? module.symbols().code : module.dynamic().symbols();
@@ -63,9 +74,14 @@ function exitSites(program: Program, modules: readonly ObjectFile[], entry: Site
 
 export function symbolSites(program: Program, modules: readonly ObjectFile[], location: SymbolLocation): Site[] {
   const { names, returns, whenAbsent } = location;
-  const entries = modules.flatMap((module) => entriesIn(program, module, new Set(names)));
+  const isOfGo = (name: string): boolean => name.startsWith("runtime.");
+  const entries = modules.flatMap((module) => [
+    ...entriesIn(program, module, new Set(names.filter((name) => !isOfGo(name)))),
+    ...goEntriesIn(program, module, names.filter(isOfGo)),
+  ]);
   const sites = returns ? entries.flatMap((entry) => exitSites(program, modules, entry)) : entries;
   if (sites.length > 0) return sites;
-  if (whenAbsent && modules.includes(program.modules[0]!)) throw whenAbsent;
+  const main = program.modules[0]!;
+  if (whenAbsent && modules.includes(main) && !(main.isGo && main.goFunctions().all.length > 0)) throw whenAbsent;
   throw new TracepinError("location", `no module defines \`${names[0]}\``);
 }

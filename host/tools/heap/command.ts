@@ -23,7 +23,6 @@ const noAllocator = (): TracepinError =>
   refused(
     "the program and its libraries have no `malloc` that can be found",
     "a static program needs its symbols: build it without -s, or give its debug file with --debug-dir",
-    "Go's own heap is not seen; use its pprof",
   );
 
 function specOf(name: HeapEventName): TracepointSpec {

@@ -2,7 +2,7 @@
 
 import type { Columns } from "../../analysis/columns.js";
 import { HALF_RANGE, HALVES, WORD } from "../../model/record-layout.js";
-import { ARGUMENT_REGISTERS } from "../../model/registers.js";
+import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
@@ -11,6 +11,8 @@ import { slotOf, type WordSlot } from "../../trace/unpack.js";
 // prettier-ignore
 type HeapRole =
   | "allocate" | "release"
+  /** A request to Go's allocator. Its collector frees whole spans by their bitmaps, so no block's release is seen. */
+  | "allocateInGo"
   /** The two ends of a call that may move a block. */
   | "beginMove" | "endMove"
   /** The thread's next block is for a request of no bytes, which the C++ library turns into one for a byte. */
@@ -38,6 +40,9 @@ const combine = (...parts: string[][]): string[] =>
 const [ALIGNED, NOTHROW, SIZED] = ["St11align_val_t", "RKSt9nothrow_t", "m"];
 const NEW = ["_Znwm", "_Znam"];
 const DELETE = combine(["_ZdlPv", "_ZdaPv"], [...combine(["", ALIGNED], ["", NOTHROW]), SIZED, SIZED + ALIGNED]);
+
+/** With its size-specialised allocators, the compiler calls one of the later functions where it knows the size. */
+const GO_MALLOC = combine(["runtime.mallocgc"], ["", "TinySize*", "SmallNoScanSC*", "SmallScanNoHeaderSC*"]);
 
 const REALLOC = withPrefixes("realloc", "rallocx");
 
@@ -84,6 +89,7 @@ export const HEAP_EVENTS = {
     clauses: `if (int)$arg2 == ${MADV_DONTNEED} || (int)$arg2 == ${MADV_FREE} ${OF_RANGE}`,
   },
   exit: { role: "exit", symbols: ["_exit", "_Exit"], clauses: "collect (int)$arg0" },
+  go_malloc: { role: "allocateInGo", symbols: GO_MALLOC, size: [0], clauses: "if $arg0 collect $arg0, $stack" },
 } satisfies Record<string, HeapEvent>;
 
 export type HeapEventName = keyof typeof HEAP_EVENTS;
@@ -122,7 +128,7 @@ function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEven
     return slotOf(file, probe, index);
   };
   const isReturn = kind === "return";
-  const given = ARGUMENT_REGISTERS.map((name) =>
+  const given = (role === "allocateInGo" ? GO_ARGUMENT_REGISTERS : ARGUMENT_REGISTERS).map((name) =>
     slotWhere((term) => (isReturn ? term.op === "atEntry" && isRegister(term.value, name) : isRegister(term, name))),
   );
   const result = slotWhere((term) => isReturn && (isRegister(term, "rax") || isRegister(term, "rdi")));

@@ -53,6 +53,10 @@ class HeapReplay {
       case "allocate":
       case "endMove":
         return this.#allocate(heap, thread, columns, row, probe);
+      case "allocateInGo": {
+        const path = this.totals.paths.byGoStack.get(columns, row);
+        return path ? this.totals.allocateInGo(path, columns.number(row, probe.size[0])) : undefined;
+      }
       case "release":
         return heap.release(thread, columns.number(row, probe.arguments[0]));
       case "beginMove":

@@ -22,7 +22,7 @@ interface HeapFigures {
   readonly failures: number;
   /** In nanoseconds, of the blocks that were released. */
   readonly meanLifetime: number | null;
-  /** Only where records were lost. */
+  /** Only where records were lost, and for Go's blocks. */
   readonly uncertainAllocations?: number;
   readonly uncertainBytes?: number;
 }
@@ -31,12 +31,13 @@ interface StackReport extends HeapFigures {
   /** The names of functions, innermost first. */
   readonly stack: readonly string[];
   readonly truncated?: true;
+  readonly garbageCollected?: true;
   /** The figures again, for each distinct path through those functions' source lines. */
   readonly paths: readonly (HeapFigures & { readonly lines: readonly (string | null)[] })[];
 }
 
 export function figuresOf(paths: readonly Path[]): HeapFigures {
-  const total = (name: Exclude<keyof Path, "frames" | "isCut">): number =>
+  const total = (name: Exclude<keyof Path, "frames" | "isCut" | "isGarbageCollected">): number =>
     paths.reduce((sum, path) => sum + path[name], 0);
   const uncertainAllocations = total("uncertainAllocations");
   return {
@@ -60,6 +61,8 @@ function lineOf({ file, line }: StackFrame): string | null {
   return file === undefined || line === undefined ? (file ?? null) : `${file}:${line}`;
 }
 
+const isInGo = (path: Path): boolean => path.isGarbageCollected;
+
 const namesOf = ({ frames }: Path): string[] => frames.map((frame) => frame.function);
 
 const byWeight = (a: HeapFigures, b: HeapFigures): number => b.liveBytes - a.liveBytes || b.bytes - a.bytes;
@@ -77,6 +80,7 @@ export function* reportStacks(totals: HeapTotals): Generator<StackReport> {
       stack: namesOf(paths[0]!),
       ...figures,
       ...(paths.some(({ isCut }) => isCut) && { truncated: true }),
+      ...(paths.some(isInGo) && { garbageCollected: true }),
       paths: paths.map((path) => ({ lines: path.frames.map(lineOf), ...figuresOf([path]) })).sort(byWeight),
     };
   }
@@ -119,12 +123,16 @@ function heldText(inUse: number, held: number): string {
 }
 
 function summaryLines({ peak, heldAtEnd, unmatchedReleases }: HeapTotals, paths: readonly Path[]): string[] {
-  const all = figuresOf(paths);
+  const [all, inGo] = [figuresOf(paths.filter((path) => !isInGo(path))), figuresOf(paths.filter(isInGo))];
   const { uncertainBytes = 0, uncertainAllocations = 0 } = all;
   const releases = all.allocations - all.liveAllocations - uncertainAllocations;
   const unmatched = `and ${count(unmatchedReleases, "block")} from before the run, or the allocator's own`;
+  const allocated = ["allocated", blocksText(all.bytes + inGo.bytes, all.allocations + inGo.allocations)];
+  const ofGo = ["  in Go's heap", `${blocksText(inGo.bytes, inGo.allocations)}, whose release is not seen`];
+  if (inGo.allocations > 0 && all.allocations + all.failures === 0) return tableLines([allocated, ofGo], 0);
   const rows = [
-    ["allocated", blocksText(all.bytes, all.allocations)],
+    allocated,
+    inGo.allocations > 0 && ofGo,
     ["released", blocksText(all.bytes - all.liveBytes - uncertainBytes, releases)],
     unmatchedReleases > 0 && ["", unmatched],
     all.failures > 0 && ["failed", count(all.failures, "request")],
@@ -160,6 +168,11 @@ const RANKINGS: readonly Ranking[] = [
     describe: (path) => `${blocksText(path.liveBytes, path.liveAllocations)}, of ${path.allocations} allocated`,
   },
   { title: "AT THE PEAK", weight: (path) => path.peakBytes, describe: (path) => bytesText(path.peakBytes) },
+  {
+    title: "MOST BYTES IN GO'S HEAP",
+    weight: (path) => (isInGo(path) ? path.bytes : 0),
+    describe: (path) => blocksText(path.bytes, path.allocations),
+  },
   {
     title: "MOST ALLOCATIONS",
     weight: (path) => path.allocations,
@@ -220,7 +233,9 @@ function heapComparisonLines(comparisons: readonly StackComparison[]): string[] 
 
 export function heapTotalsOf(file: TraceFile): HeapTotals {
   const { totals } = replayHeap(file);
-  if (totals.paths.all.some(({ uncertainAllocations }) => uncertainAllocations > 0)) {
+  if (totals.paths.all.some(isInGo))
+    say("Go's collector frees blocks unseen, so Go's have no lifetimes, and no part in what is live or in the peak");
+  if (totals.paths.all.some((path) => !isInGo(path) && path.uncertainAllocations > 0)) {
     say("records are missing, so blocks from before the last gap count as uncertain, and not as live");
   }
   return totals;

@@ -24,6 +24,8 @@ export class Path implements Stack {
   /** Never seen to be released, but older than a loss of records. */
   uncertainAllocations = 0;
   uncertainBytes = 0;
+  /** Its blocks are Go's, so all are uncertain. */
+  isGarbageCollected = false;
   bytesInUse = 0;
   /** What `bytesInUse` was at the peak that has this number. */
   peakBytes = 0;
@@ -55,9 +57,25 @@ function programStackOf(snapshot: RawSnapshot): Stack {
   return { frames, isCut: cut && !OUTERMOST.test(frames.at(-1)?.function ?? "") };
 }
 
+const GO_RUNTIME = /^(runtime\.|internal\/runtime\/)/;
+
+/** From the first function outside Go's runtime, if there is one. Null for a request that the allocator only passes on. */
+function goStackOf(snapshot: RawSnapshot): Stack | null {
+  const { levels, cut } = levelsOf(snapshot);
+  const callers = levels.filter(({ pc }) => pc !== snapshot.pc).map(frameOf);
+  if (callers[0]?.function === "runtime.mallocgc") return null;
+  const isOwn = (frame: StackFrame): boolean => !GO_RUNTIME.test(frame.function);
+  const first = callers.findIndex(isOwn);
+  return { frames: first < 0 ? callers : callers.slice(first, callers.findLastIndex(isOwn) + 1), isCut: cut };
+}
+
 class Paths {
   readonly all: Path[] = [];
   readonly byStack = new StackCache((snapshot) => this.#pathOf(programStackOf(snapshot)));
+  readonly byGoStack = new StackCache((snapshot) => {
+    const stack = goStackOf(snapshot);
+    return stack && this.#pathOf(stack);
+  });
   readonly #table = new StackTable<Path>(lineKey);
 
   #pathOf({ frames, isCut }: Stack): Path {
@@ -111,6 +129,13 @@ export class HeapTotals {
     this.use(block);
   }
 
+  allocateInGo(path: Path, size: number): void {
+    this.#count({ path: path.index, size }, 1);
+    path.isGarbageCollected = true;
+    path.uncertainAllocations++;
+    path.uncertainBytes += size;
+  }
+
   /** Takes back an inner call's allocation, since the outer call is about to record the same block. */
   retract(block: Block): void {
     this.#count(block, -1);
@@ -157,7 +182,7 @@ export class HeapTotals {
     }
   }
 
-  #count({ path: index, size }: Block, sign: number): void {
+  #count({ path: index, size }: Pick<Block, "path" | "size">, sign: number): void {
     const path = this.paths.all[index]!;
     const sizeIndex = sizeClass(size);
     path.allocations += sign;
