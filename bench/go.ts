@@ -2,16 +2,16 @@
 
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { openTrace } from "tracepin";
+import { debuggerEnvironment, DELVE, GO_ENVIRONMENT } from "./go-tools.js";
 import { CLI, judge, median, nanosecondsIn, ROOT, ROUNDS, SCRATCH } from "./measure.js";
 import { FLOOR, measurePeer } from "./peers.js";
 
 const CALLS = 5e6;
 const DELVE_CALLS = 2000;
-const DELVE = join(ROOT, "build/delve/dlv");
 const LEAST_JUMP_SHARE = 99;
 const ENTRY = "main.work collect id, amount";
 const WAYS = [
@@ -30,8 +30,7 @@ function readUntil(stream: Readable, text: string): Promise<string> {
 
 function build(): string {
   const output = join(SCRATCH, "hot-go");
-  const env = { ...process.env, PATH: `${join(ROOT, "build/go/usr/bin")}:${process.env.PATH}`, CGO_ENABLED: "0" };
-  execFileSync("go", ["build", "-o", output, join(ROOT, "bench/hot.go")], { env });
+  execFileSync("go", ["build", "-o", output, join(ROOT, "bench/hot.go")], { env: GO_ENVIRONMENT });
   return output;
 }
 
@@ -69,10 +68,8 @@ async function measure(hot: string, tracepoints: readonly string[]): Promise<num
 /** It prints the arguments and the result of each call. */
 function measureDelve(hot: string): string {
   if (!existsSync(DELVE)) return "not run: Delve is not installed";
-  mkdirSync(join(SCRATCH, "go/telemetry"), { recursive: true });
-  writeFileSync(join(SCRATCH, "go/telemetry/mode"), "off");
   const flags = ["--check-go-version=false", "--exec", hot, "^main\\.work$", "--", String(DELVE_CALLS)];
-  const env = { ...process.env, XDG_CONFIG_HOME: SCRATCH, DEBUGINFOD_URLS: "" };
+  const env = debuggerEnvironment();
   const { stderr } = spawnSync(DELVE, ["trace", ...flags], { encoding: "utf8", env, cwd: SCRATCH });
   if (stderr.match(/main\.work => /g)?.length !== DELVE_CALLS) throw new Error(`Delve missed calls:\n${stderr}`);
   return `${nanosecondsIn(stderr).toFixed(0)} ns`;

@@ -8,6 +8,7 @@ import { benchmarkGo } from "./go.js";
 import { benchmarkHeap } from "./heap.js";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
+import { benchmarkMaps } from "./maps.js";
 import { benchmarkOverhead } from "./overhead.js";
 import { benchmarkPause } from "./pause.js";
 import { benchmarkProfile } from "./profile.js";
@@ -21,6 +22,7 @@ import { benchmarkView } from "./view.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
   hits: benchmarkHits,
+  maps: benchmarkMaps,
   overhead: benchmarkOverhead,
   start: benchmarkStart,
   pause: benchmarkPause,

@@ -67,7 +67,9 @@ function openShell(blocks: { body: string }[]) {
     const [, name] = /^(?:#|\/\/|--|\/\*) ([\w-]+\.\w+)(?: \*\/)?\n/.exec(body) ?? [];
     if (name) writeFileSync(join(cwd, name), body);
   }
-  const env = { PATH: `${cwd}/node_modules/.bin:${dirname(process.execPath)}:/usr/bin:/bin`, HOME: cwd };
+  const [goRoot, GOCACHE] = execFileSync("go", ["env", "GOROOT", "GOCACHE"], { encoding: "utf8" }).split("\n");
+  const PATH = `${cwd}/node_modules/.bin:${dirname(process.execPath)}:${goRoot}/bin:/usr/bin:/bin`;
+  const env = { PATH, HOME: cwd, GOCACHE, GOTOOLCHAIN: "local", GOPROXY: "off", GOFLAGS: "-buildvcs=false" };
   const shell = new Started(["bash"], { cwd, env, detached: true });
   shell.send("exec 2>&1\n");
   onTestFinished(() => endGroup(shell.pid));
