@@ -4,7 +4,17 @@ import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
 import { counted, durationText, secondsText } from "./format.js";
 import { Painter } from "./paint.js";
 import { onChange, state, update } from "./state.js";
-import { AXIS_HEIGHT, GUTTER, isGoroutine, layOutTracks, type Picture, Scene, type Track, trackOf } from "./tracks.js";
+import {
+  AXIS_HEIGHT,
+  GUTTER,
+  isGoroutine,
+  layOutTracks,
+  type Picture,
+  Scene,
+  taskNounOf,
+  type Track,
+  trackOf,
+} from "./tracks.js";
 import { followWheel, panBy, shownWindow, withMargin, ZOOM_KEYS, zoomTo, zoomToCall, zoomToChosen } from "./zoom.js";
 
 /** A pointer that moves less than this has clicked. */
@@ -24,7 +34,7 @@ function threadCountText(threads: readonly ThreadSummary[]): string {
   const text = counted(threads.length - goroutines, "thread");
   return goroutines === 0
     ? text
-    : `${goroutines < threads.length ? `${text}, ` : ""}${counted(goroutines, "goroutine")}`;
+    : `${goroutines < threads.length ? `${text}, ` : ""}${counted(goroutines, taskNounOf(threads.find(isGoroutine)!))}`;
 }
 
 export class TimelinePanel {

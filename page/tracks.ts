@@ -49,11 +49,12 @@ export function layOutTracks(threads: readonly ThreadSummary[]): Track[] {
 }
 
 export const isGoroutine = ({ frames }: ThreadSummary): boolean => frames === 0;
+export const taskNounOf = ({ isAsyncTask }: ThreadSummary): string => (isAsyncTask ? "task" : "goroutine");
 
 /** Two short lines. */
 export function namesOf(thread: ThreadSummary): [string, string] {
   const { pid, lane, name } = thread;
-  if (isGoroutine(thread)) return ["goroutine", name ?? ""];
+  if (isGoroutine(thread)) return [taskNounOf(thread), name ?? ""];
   return [String(lane), name || (pid === lane ? "main" : `of ${pid}`)];
 }
 
@@ -81,7 +82,7 @@ function sliceHit([from, to, name, frame, duration, calls]: Slice, names: readon
 
 function threadHit(thread: ThreadSummary): Hit {
   const { pid, lane, name, frames } = thread;
-  if (isGoroutine(thread)) return { text: `goroutine ${name} of process ${pid}` };
+  if (isGoroutine(thread)) return { text: `${taskNounOf(thread)} ${name} of process ${pid}` };
   return { text: `${name ? `${name}\n` : ""}thread ${lane} of process ${pid}\n${counted(frames, "snapshot")}` };
 }
 

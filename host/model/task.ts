@@ -1,4 +1,5 @@
-// A task is what calls nest in: a goroutine, or else a thread. A goroutine and a thread may have the same id, so readers
+// A task is what calls nest in: a goroutine, or else a thread. A task of tokio's is recorded as a goroutine is.
+// A goroutine and a thread may have the same id, so readers
 // tell tasks apart by their lanes. native/host/calls.h has the same rule for columns.
 
 import { NATIVE } from "../generated/layout.js";
@@ -30,6 +31,11 @@ export function taskOfLane(lane: number): number {
 /** Of a hit of `probe` in that lane. NaN where it is not known. */
 export function taskAt(probe: ProbeDescription, lane: number): number {
   return lacksGoroutine(probe) ? NaN : taskOfLane(lane);
+}
+
+/** What a trace's tasks that are no threads are called. */
+export function taskNoun(probes: readonly ProbeDescription[]): "goroutine" | "task" {
+  return probes.some(({ collection }) => collection.scope.language === "go") ? "goroutine" : "task";
 }
 
 /** What tells a goroutine from others, for people: its id, or else its address. */

@@ -15,7 +15,7 @@ import { Evaluator } from "../replay/evaluator.js";
 import { CommandRunner } from "../replay/interpreter.js";
 import { placeQuery } from "../replay/places.js";
 import { ReplaySession } from "../replay/session.js";
-import { BACKWARDS, type Direction, FORWARDS, type Query } from "../replay/timeline.js";
+import { BACKWARDS, type Direction, FORWARDS, type Query, taskQuery } from "../replay/timeline.js";
 import { BreakpointFilters, Files, type Requested } from "./breakpoints.js";
 import { errors } from "./errors.js";
 import { VariableTree } from "./variables.js";
@@ -126,13 +126,17 @@ export class Playback {
 
   step(direction: Direction, isInThread = false): Promise<StopEvent> {
     const remark = `This is the ${isInThread ? "thread's " : ""}${endWord(direction)} snapshot.`;
-    return this.#stepTo(direction, isInThread ? { tid: this.frame.tid } : {}, remark);
+    return this.#stepTo(direction, isInThread ? taskQuery(this.frame) : {}, remark);
   }
 
   stepOut(): Promise<StopEvent> {
-    const { tid, position: own } = this.frame;
+    const own = this.frame.position;
     const elsewhere = placeQuery((position) => position.function !== own.function);
-    return this.#stepTo(FORWARDS, { tid, ...elsewhere }, "The thread has no later snapshot in another function.");
+    return this.#stepTo(
+      FORWARDS,
+      { ...taskQuery(this.frame), ...elsewhere },
+      "The thread has no later snapshot in another function.",
+    );
   }
 
   async run(direction: Direction, breakpoints: readonly Requested[]): Promise<StopEvent> {

@@ -5,8 +5,8 @@ import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/
 import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
 import type { Piece } from "../../command/output-file.js";
-import { onceEachInRuns } from "../../model/memo.js";
-import { goroutineName, isGoroutineLane } from "../../model/task.js";
+import { once, onceEachInRuns } from "../../model/memo.js";
+import { goroutineName, isGoroutineLane, taskNoun } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
 import { SampledRows } from "../../tools/profile/samples.js";
@@ -61,10 +61,11 @@ interface Slice {
 class Timeline implements CallVisitor<Slice> {
   readonly #lanes = new ByThread((pid, lane) =>
     isGoroutineLane(lane)
-      ? this.#newLane({ pid, tid: this.#tid, name: `goroutine ${goroutineName(lane)}` })
+      ? this.#newLane({ pid, tid: this.#tid, name: `${this.#taskNoun()} ${goroutineName(lane)}` })
       : this.#newLane({ pid, tid: lane }),
   );
   readonly #nameAt = onceEachInRuns((place: HitPlace) => this.source.eventName(place));
+  readonly #taskNoun = once(() => taskNoun(this.source.file.probes));
   #tracks = 0;
   /** The thread of the current event. */
   #tid = 0;

@@ -61,7 +61,7 @@ export const errors = {
       first === undefined ? "this trace has no frames" : `this trace has frames ${first} to ${last}`,
     ),
   atStart: () => usage("Already at start of trace buffer."),
-  endOfThread: (tid: number, side: string) => usage(`Thread ${tid} has no ${side} trace frame.`),
+  endOfTask: (task: string, side: string) => usage(`${task} has no ${side} trace frame.`),
   noTracepoint: (number: number | string) => usage(`No tracepoint number ${number}.`, "`info tracepoints` lists them"),
   noCurrentTracepoint: () => usage("No current tracepoint -- please supply an argument."),
   noLevel: (level: number) => usage(`No frame at level ${level}.`),

@@ -44,7 +44,9 @@ export function isSameLine(a: SourcePosition, b: SourcePosition): boolean {
 }
 
 /** Finds frames by where they are. */
-export function placeQuery(isWanted: (position: SourcePosition, pc: bigint) => boolean): Required<Omit<Query, "tid">> {
+export function placeQuery(
+  isWanted: (position: SourcePosition, pc: bigint) => boolean,
+): Required<Omit<Query, "tid" | "task">> {
   return {
     probe: (probe) => hasVaryingPc(probe) || isWanted(probe.position, probe.address),
     frame: ({ hitPlace }) => isWanted(hitPlace.position, hitPlace.pc),

@@ -3,6 +3,7 @@
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import type { OutputFormat } from "../../model/collection.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
+import { goroutineName } from "../../model/task.js";
 import { readingsOf } from "../../trace/values/reader.js";
 import { partsOf, pathTo } from "../../trace/values/parts.js";
 import type { Reading } from "../../trace/values/reading.js";
@@ -14,7 +15,7 @@ import type { Command } from "./interpreter.js";
 import { hasLine, isSameLine, linesNamed, placeQuery } from "./places.js";
 import { displayLines } from "./print.js";
 import type { ReplaySession } from "./session.js";
-import { BACKWARDS, type Direction, FORWARDS, type Query, type TraceWalker } from "./timeline.js";
+import { BACKWARDS, type Direction, FORWARDS, type Query, type TraceWalker, taskQuery } from "./timeline.js";
 import { whereLines } from "./where.js";
 
 /** How much is shown after a move. `info changes` shows everything. */
@@ -222,11 +223,12 @@ export const tfind: Command = {
 
 async function walkThread(session: ReplaySession, argument: string, direction: Direction): Promise<string[]> {
   let reached: RawSnapshot | undefined = session.frame;
-  const { tid } = reached;
+  const query = taskQuery(reached);
+  const subject = query.task ? `Task ${goroutineName(query.task.lane)}` : `Thread ${reached.tid}`;
   for (let left = argument === "" ? 1 : session.integer(argument); left > 0 && reached; left--) {
-    reached = await session.timeline.find(reached.number + direction, direction, { tid });
+    reached = await session.timeline.find(reached.number + direction, direction, query);
   }
-  if (!reached && !session.isScripted) throw errors.endOfThread(tid, direction === FORWARDS ? "later" : "earlier");
+  if (!reached && !session.isScripted) throw errors.endOfTask(subject, direction === FORWARDS ? "later" : "earlier");
   return select(session, reached);
 }
 

@@ -2,7 +2,8 @@
 
 import { setImmediate } from "node:timers/promises";
 import { cached } from "../../model/memo.js";
-import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
+import { metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { isGoroutineLane, laneOf } from "../../model/task.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { ChunkRows } from "../../trace/unpack.js";
 import { type Machine, machineOver } from "../../trace/values/machine.js";
@@ -34,8 +35,19 @@ export type Direction = typeof FORWARDS | typeof BACKWARDS;
 export interface Query {
   readonly probe?: (probe: ProbeDescription) => boolean;
   readonly tid?: number | undefined;
+  /** A task that is no thread, as model/task.ts numbers it. */
+  readonly task?: { readonly pid: number; readonly lane: number };
   readonly frame?: (machine: Machine) => boolean;
 }
+
+/** For the frames of a frame's goroutine or tokio task, whichever threads run it, or else for those of its thread. */
+export function taskQuery(frame: RawSnapshot): Pick<Query, "tid" | "task"> {
+  const lane = laneOf(metadataOf(frame, "goroutine"), frame.tid);
+  return isGoroutineLane(lane) ? { task: { pid: frame.pid, lane } } : { tid: frame.tid };
+}
+
+const isOfTask = ({ pid, goroutine, tid }: ChunkRows, row: number, { task }: Query): boolean =>
+  !task || (pid[row] === task.pid && laneOf(goroutine[row]!, tid[row]!) === task.lane);
 
 /** One probe on one thread. */
 type Stream = Readonly<Record<"probe" | "pid" | "tid", number>>;
@@ -94,7 +106,7 @@ export class TraceWalker {
       const within = from - firstFrame;
       let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, count - 1);
       for (let tried = 1; index >= 0 && index < count; index += direction) {
-        if (!isWanted(rows.probe[index]!, rows.tid[index]!)) continue;
+        if (!isWanted(rows.probe[index]!, rows.tid[index]!) || !isOfTask(rows, index, query)) continue;
         if (query.frame?.(machine.moveTo(index)) ?? true) return rows.frame(index);
         if (tried++ % FRAMES_BETWEEN_CHECKS === 0) {
           await this.interruption.check();

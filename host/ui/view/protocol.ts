@@ -105,6 +105,8 @@ export interface ThreadSummary {
   readonly lane: number;
   /** A goroutine's id. Only a profile has names for threads. */
   readonly name: string | null;
+  /** Set for a task of tokio's, which is otherwise shown as a goroutine is. */
+  readonly isAsyncTask?: true;
   /** The thread has samples or waits. */
   readonly isSampled: boolean;
   /** 0 for a goroutine. */

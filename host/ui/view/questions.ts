@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import { STOP_WORDS } from "../../command/run-words.js";
 import type { Collected } from "../../model/collection.js";
-import { goroutineName, isGoroutineLane } from "../../model/task.js";
+import { goroutineName, isGoroutineLane, taskNoun } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { detailsOf, rankOf, rowsOf, sourceOf, stepFrom, valueOf } from "./details.js";
@@ -72,6 +72,7 @@ function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
   const threadIndex = yield* trace.threadIndex.result();
   const { tracks, summary } = of === "calls" ? yield* trace.callIndex.result() : threadIndex;
   const { losses, threadNames } = trace.file.catalogue;
+  const hasAsyncTasks = taskNoun(trace.file.probes) === "task";
   return {
     threads: tracks.map(({ pid, lane, depth }) => {
       const name = threadNames.get(lane);
@@ -79,6 +80,7 @@ function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
         pid,
         lane,
         name: isGoroutineLane(lane) ? goroutineName(lane) : name === undefined ? null : forTerminal(name),
+        ...(isGoroutineLane(lane) && hasAsyncTasks && { isAsyncTask: true }),
         isSampled: threadIndex.samples.threads.get(pid, lane).frames > 0,
         frames: threadIndex.summary.threads.get(pid, lane).frames,
         levels: depth,

@@ -38,6 +38,12 @@ test("$self-> variables follow a goroutine", () => {
   for (const { values } of snapshots) expect(values.sum).toBe((values.id + 1) * (values.piece + 1));
 });
 
+test("replay steps through one goroutine", () => {
+  const { file, snapshots } = record("main.work collect id, piece", requests());
+  const input = "tfind 0\nstep\nstep\nprint id * 10 + piece\n";
+  expect(tracepin(["replay", file], { input }).stdout).toContain(`$1 = ${snapshots[0].values.id * 10 + 2}\n`);
+});
+
 test.each([
   ["in the program", "self->id = id + 1; self->ids[7] = id + 1;"],
   ["in the host", "self->id = strtoll(lltostr(id + 1)); self->ids[7] = self->id;"],
