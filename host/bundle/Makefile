@@ -6,7 +6,8 @@ BUNDLING := --bundle --format=iife --global-name=entry --platform=node --target=
 	--inject:host/bundle/lazy-wasm.ts --minify-whitespace --line-limit=120 --define:import.meta=importMeta \
 	--banner:js='(function (require, __dirname, importMeta) { "use strict";' --footer:js='return entry; })'
 
-PRECOMPILE := env XDG_CACHE_HOME=$(CURDIR)/build/cache node dist/bundle/precompile.js
+# A build asks no server for debug information.
+PRECOMPILE := env -u DEBUGINFOD_URLS XDG_CACHE_HOME="$$PWD/build/cache" node dist/bundle/precompile.js
 
 # V8 would take stale bytecode for a script of the same length, so the two are made together.
 # The last step traces the sample. A machine that forbids that only gets less bytecode.
