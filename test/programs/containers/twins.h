@@ -1,0 +1,2 @@
+struct Job { virtual ~Job() {} };
+Job *other_job();
