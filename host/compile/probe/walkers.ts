@@ -46,11 +46,11 @@ export class Walkers {
     });
   }
 
-  /** Undefined too where no type could be told. */
-  ofDynamic({ walk, types }: DynamicShape, depth: Depth): Walker | undefined {
+  /** Undefined too for a class from which none derives. */
+  ofDynamic({ walk, types, style }: DynamicShape, depth: Depth): Walker | undefined {
     return this.#walker(types, keyOf(depth), () => {
       const found = types.load?.({ depth: depth.containers, isAsked: this.isAsked });
-      if (!found || (found.cases.length === 0 && !found.fallback.key)) return undefined;
+      if (!found || (found.cases.length === 0 && style !== "variant")) return undefined;
       const cases = found.cases.map(({ key, name, value, isTarget }) => {
         // What a printer shows counts its own depth.
         const containers = depth.containers + Number(isTarget === true && !viewOf(value.type));

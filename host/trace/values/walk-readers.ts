@@ -10,7 +10,7 @@ import {
 import { targetWalk, type WalkCall } from "../../compile/expression/walks.js";
 import { cached } from "../../model/memo.js";
 import type { ItemProgram } from "../../model/probe.js";
-import { FORMAT_MEMBER } from "../../model/view.js";
+import { DATA, FORMAT_MEMBER } from "../../model/view.js";
 import { Absence, NOT_COLLECTED } from "./absence.js";
 import { plainText } from "./json.js";
 import type { Machine } from "./machine.js";
@@ -20,6 +20,8 @@ import { type FoundWalk, walkFinder } from "./recorded-walks.js";
 
 /** The member that names the class of a C++ object. */
 const TYPE_MEMBER = "$type";
+
+const NIL: Reading = { kind: "null", word: "nil" };
 
 interface ItemReader {
   readonly context: Context;
@@ -57,7 +59,9 @@ export class WalkReader {
       const reader = cached(this.#readers, program, () => this.#compile(item, program, walk.field.walker.depth));
       reader.context.partsLeft = context.partsLeft;
       if (reader.key) items.keys.push(lasting(reader.key.read(item)));
-      items.values.push(lasting(reader.value.read(item)));
+      // A Go interface that holds a nil pointer is not nil itself.
+      const isNil = program.name?.startsWith("*") && item.evaluate(DATA) === 0n;
+      items.values.push(isNil ? NIL : lasting(reader.value.read(item)));
       items.name = program.name;
       context.partsLeft = reader.context.partsLeft;
       return undefined;
@@ -138,7 +142,7 @@ export class DynamicReader implements Reader {
   readonly #otherwise: Reader;
 
   constructor(
-    context: Context,
+    private readonly context: Context,
     private readonly shape: DynamicShape,
     depth: number,
   ) {
@@ -151,7 +155,8 @@ export class DynamicReader implements Reader {
     const items = found instanceof Absence ? undefined : this.#walk.items(found, 1);
     const [key, value] = [items?.keys[0], items?.values[0]];
     const name = items?.name ?? (key?.kind === "text" ? keyText(key) : undefined);
-    if (name === undefined || !value) return this.#otherwise.read(machine);
+    if (!value) return this.#withoutType(machine, found);
+    if (name === undefined) return this.#otherwise.read(machine);
     switch (this.shape.style) {
       case "variant": {
         const isStruct = value.kind === "record" && !value.keys;
@@ -169,6 +174,13 @@ export class DynamicReader implements Reader {
         return pointer.kind === "scalar" ? Object.assign(pointer, { label: `${name} *` }) : pointer;
       }
     }
+  }
+
+  /** The hit did not look for the type, or had no room. An address would pass for the value, and a base for the whole object. */
+  #withoutType(machine: Machine, found: FoundWalk | Absence): Reading {
+    if (this.shape.style === "variant") return this.context.absent(found instanceof Absence ? found : NOT_COLLECTED);
+    const declared = this.#otherwise.read(machine);
+    return declared.kind === "record" && !(found instanceof Absence) ? { ...declared, cut: true } : declared;
   }
 }
 

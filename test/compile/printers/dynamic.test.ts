@@ -12,7 +12,7 @@ test.each([
   const FULL = 'main.fail if contains(err.Error(), "full") collect err.Error() as text';
   const LENGTHS = "main.send collect jobs, len(jobs), body";
   const run = traced(
-    ["main.fail", FULL, "main.look", "main.measure", "main.within", LENGTHS],
+    ["main.fail", FULL, "main.look", "main.dig", "main.measure", "main.within", LENGTHS],
     build("containers/dynamic.go"),
   );
   const shown = (tracepoint: string, name: string) => run.of(tracepoint).map(({ values }) => values[name]);
@@ -25,7 +25,12 @@ test.each([
     { "*fmt.wrapError": { msg: wrapped, err: { "*io/fs.PathError": absent } } },
     { "context.deadlineExceededError": late },
     { "*main.Denied": { User: "guest" } },
+    { "*main.Denied": null },
   ]);
+  // Past the limit of depth, an address would pass for the value.
+  const [deep] = run.of("main.dig");
+  expect(JSON.stringify(deep.values)).not.toContain("0x");
+  expect(deep.truncated ?? deep.missing).toBeDefined();
   expect(shown(FULL, "text")).toEqual(["disk is full"]);
   expect(shown("main.look", "value")).toEqual([
     { int8: -5 },
@@ -87,5 +92,14 @@ test.each(["g++ -O2 -fno-rtti", "clang++ -O2"])("an object of %s is shown as its
     "(geo::Wire *) ",
     "",
     "",
+  ]);
+});
+
+test.each(["g++ -O2", "clang++ -O2 -no-pie"])("%s's private classes are told apart", (compiler) => {
+  const run = traced(["look collect *job"], compile("containers/twins.cpp", `${compiler} -g twins_other.cpp`));
+  expect(run.snapshots.map(({ values }) => values["*job"])).toMatchObject([
+    { count: 7 },
+    { weight: 2.5 },
+    { $type: expect.stringContaining("Local"), step: 9 },
   ]);
 });

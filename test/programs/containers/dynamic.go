@@ -35,6 +35,9 @@ func fail(err error) { fmt.Println(err) }
 func look(value any) { sink = value }
 
 //go:noinline
+func dig(value any) { sink = value }
+
+//go:noinline
 func measure(shape Shape) { sink = shape.Area() }
 
 //go:noinline
@@ -44,8 +47,14 @@ func within(ctx context.Context) { sink = ctx }
 func send(jobs chan int, body []byte) { sink = jobs }
 
 func main() {
+	var nested any = 1
+	for i := 0; i < 6; i++ {
+		nested = []any{nested}
+	}
+	dig(nested)
+
 	_, absent := os.Open("/none/such")
-	for _, err := range []error{nil, errors.New("disk is full"), absent, fmt.Errorf("load: %w", absent), context.DeadlineExceeded, &Denied{"guest"}} {
+	for _, err := range []error{nil, errors.New("disk is full"), absent, fmt.Errorf("load: %w", absent), context.DeadlineExceeded, &Denied{"guest"}, (*Denied)(nil)} {
 		fail(err)
 	}
 
