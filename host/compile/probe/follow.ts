@@ -65,6 +65,8 @@ const LONGEST_REPEATED_TERM = 64;
  * most, the first of each other value less, and the rest little.
  */
 const WALK_BYTES = { record: 48 * 1024, value: 16 * 1024, least: 1024 };
+/** Where room is short, a later walk sets aside only this part of it, so that a struct of many containers has some for each. */
+const LATER_WALKS_SHARE = 32;
 
 const isOwnRead = (term: Term): boolean =>
   term.op === "load" ? offsetInSelf(term.address) !== undefined : term.op !== "search";
@@ -116,14 +118,15 @@ class Follower {
   readonly #maxSize: number;
 
   readonly #limits: CollectionLimits;
-  #hasWalked = false;
+  /** What this value's walks have set aside. */
+  #walkSize = 0;
   #nests = false;
 
   /** Within an item, the room is that of the outermost walk. */
   constructor(
     private readonly list: FieldList,
     private readonly walkers: Walkers,
-    allowance: number,
+    private readonly allowance: number,
     private readonly isItem: boolean,
   ) {
     this.#limits = walkers.limits;
@@ -223,15 +226,20 @@ class Follower {
     for (const term of call.arguments) this.list.need(term, guard);
     const limit = this.isItem ? 0 : Math.min(mostBytesOf(walker), this.#walkRoom(part));
     this.list.add({ kind: "walk", walker, guard, arguments: call.arguments, limit: limit - (limit % WORD) });
-    this.#hasWalked = true;
+    this.#walkSize += limit;
   }
 
   #walkRoom({ value }: Part): number {
     if (askedLength(value) !== undefined) return this.#room;
-    const least = this.#hasWalked ? WALK_BYTES.least : WALK_BYTES.value;
+    const room = this.#room;
+    const wanted = Math.max(
+      WALK_BYTES.record - this.list.walkSize,
+      WALK_BYTES.value - this.#walkSize,
+      WALK_BYTES.least,
+    );
     // The value's other parts need room too.
-    const most = Math.max(this.#room - WALK_BYTES.value, Math.min(least, Math.floor(this.#room / 2)));
-    return Math.min(Math.max(WALK_BYTES.record - this.list.walkSize, least), most);
+    const half = Math.min(this.allowance / 2 - this.#walkSize, room / 2);
+    return Math.floor(Math.min(wanted, Math.max(room - WALK_BYTES.value, half, room / LATER_WALKS_SHARE)));
   }
 
   #whole({ value: { type, place }, guard }: Part): void {

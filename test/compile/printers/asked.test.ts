@@ -128,3 +128,18 @@ describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (com
     expect(run.of("changing").some(({ values }) => Object.keys(values.it ?? {}).length > 0)).toBe(true);
   });
 });
+
+describe.each(["clang++", "clang++ -stdlib=libc++"])("a crowded snapshot of %s", (compiler) => {
+  let values: any;
+  beforeAll(() => {
+    const LOOK = "look collect it, numbers, numbers[1], wide, $rax, $rbx, $rcx, $rdx";
+    values = traced([LOOK], compile("containers/crowded.cpp", `${compiler} -std=c++17 -g`)).snapshots[0].values;
+  });
+
+  test("has room for each small container", () => expect(Object.values(values.it)).toEqual(Array(30).fill(["v"])));
+
+  test("does not show a shared array as its first element", () =>
+    expect(values).toMatchObject({ numbers: ADDRESS, "numbers[1]": 8 }));
+
+  test("has a wide string", () => expect(values.wide).toEqual([104, 105]));
+});
