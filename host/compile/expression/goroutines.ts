@@ -28,9 +28,13 @@ const KEY_SPREAD = constant(0x4f1bbcdcbfa5n);
 
 /** Tells the open calls of all goroutines apart, at a function's entry and its exits. */
 export const MOVING_FRAME_KEY = binary(
-  "add",
-  binary("multiply", shiftedRight(register("r14"), GOROUTINE_ALIGNMENT_BITS), KEY_SPREAD),
-  binary("subtract", register("rsp"), STACK_HIGH),
+  "subtract",
+  binary(
+    "add",
+    binary("multiply", shiftedRight(register("r14"), GOROUTINE_ALIGNMENT_BITS), KEY_SPREAD),
+    register("rsp"),
+  ),
+  STACK_HIGH,
 );
 
 export interface GoroutineTerms {

@@ -307,17 +307,27 @@ export class TermCode {
     this.emit(left, failure);
     if (right.op === "constant") return this.#code.mov(rcx, right.value);
     if (right.op === "local") return this.#code.mov(rcx, at(this.#threadMemory(), right.offset));
+    if (right.op === "register" || right.op === "goroutine") {
+      this.#code.mov(rcx, rax);
+      this.emit(right, failure);
+      return this.#code.emit("Xchg_rm64_r64", rcx, rax);
+    }
     this.#frame.push(rax);
     this.emit(right, failure);
     this.#code.mov(rcx, rax);
     this.#frame.pop(rax);
   }
 
+  /** It keeps rcx. */
   #goroutineWord(offset: number, failure: Failure): void {
     const frame = this.#frame;
     const { code, knownGoroutine } = frame;
     const registers = [register("r14"), register("rsp")].map((it) => this.emitter(it, failure));
-    const askRuntime = (): void => frame.call("read_goroutine", ...registers, offset);
+    const askRuntime = (): void => {
+      frame.push(rcx);
+      frame.call("read_goroutine", ...registers, offset);
+      frame.pop(rcx);
+    };
     if (!knownGoroutine) return askRuntime();
     const done = new Label();
     const unknown = frame.aside(() => {
