@@ -9,6 +9,8 @@ delete process.env.NODE_EXTRA_CA_CERTS;
 process.env.PATH = `${join(import.meta.dirname, "build/go/usr/bin")}:${process.env.PATH}`;
 // The tests share a cache, which is not the user's.
 process.env.XDG_CACHE_HOME = join(import.meta.dirname, "build/cache");
+// Go's own would lie in that one, which each run empties.
+process.env.GOCACHE = join(import.meta.dirname, "build/go-cache");
 
 /** These start first, in this order, so that no core is left to finish a long file alone. */
 // prettier-ignore

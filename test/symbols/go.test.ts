@@ -53,7 +53,7 @@ describe.each([[[]], [["-gcflags=-N -l"]], [["-buildmode=pie", "-ldflags=-linkmo
 
     test("shows arguments of every kind, and no results", () => {
       expect(hits.handle).toEqual(
-        PATHS.map((path, id) => ({ id, path, body: [1, 2, id], weight: 1.5, urgent: +(id === 2) })),
+        PATHS.map((path, id) => ({ id, path, body: String.fromCharCode(1, 2, id), weight: 1.5, urgent: +(id === 2) })),
       );
       expect(hits["(*Server).Serve"]).toEqual([
         { s: SERVER, at: { x: -1, y: 2, z: 0.5 }, level: -3, scale: { real: 1.5, imag: -2 } },
