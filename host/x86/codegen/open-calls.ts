@@ -3,7 +3,7 @@
 import { NATIVE, OPEN_CALL } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
 import type { TailCallHook } from "../../model/plan.js";
-import type { Field, EntryProgram } from "../../model/probe.js";
+import type { EntryProgram } from "../../model/probe.js";
 import { hasTail, layOut, WORD } from "../../model/record-layout.js";
 import { missing, plus, register, type Term } from "../../model/term.js";
 import { Label } from "./assembler.js";

@@ -13,16 +13,17 @@ const MOST_ITEMS = 200;
 const ALWAYS_WHOLE = 12;
 
 /** What was printed, less what the snapshot says that it has cut. */
-function uncut(printed: any, shown: any, path: string, truncated: string[]): unknown {
+function uncut(printed: unknown, shown: unknown, path: string, truncated: string[]): unknown {
   const isCut = truncated.includes(path);
-  if (typeof printed === "string" && isCut) return printed.slice(0, shown.length);
-  if (typeof printed !== "object" || printed === null || typeof shown !== "object" || shown === null) return printed;
-  if (Array.isArray(printed)) {
+  if (typeof printed === "string" && typeof shown === "string" && isCut) return printed.slice(0, shown.length);
+  if (!(printed instanceof Object && shown instanceof Object)) return printed;
+  if (Array.isArray(printed) && Array.isArray(shown)) {
     const kept = isCut ? printed.slice(0, shown.length) : printed;
     return kept.map((item, index) => uncut(item, shown[index], `${path}[${index}]`, truncated));
   }
-  const kept = Object.keys(printed).filter((key) => !isCut || key in shown);
-  return Object.fromEntries(kept.map((key) => [key, uncut(printed[key], shown[key], `${path}.${key}`, truncated)]));
+  const members = new Map(Object.entries(shown));
+  const kept = Object.entries(printed).filter(([key]) => !isCut || members.has(key));
+  return Object.fromEntries(kept.map(([key, it]) => [key, uncut(it, members.get(key), `${path}.${key}`, truncated)]));
 }
 
 const sizeOf = (value: unknown) => (value instanceof Object ? Object.keys(value).length : 0);
