@@ -78,14 +78,16 @@ export function textOf(value: Value): Text | HeldText | string {
   const { type } = value;
   const held = type.kind === "pointer" ? undefined : operandOf(value);
   if (held) return textOf(held);
-  const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
+  // A printer may give a pointer a text of its own, with a length.
+  const isPrinted = isString(value);
+  const target = type.kind === "pointer" && !isPrinted ? linkedType(type.target) : undefined;
   if (target && !isByte(target) && target.kind !== "void") return textOf(dereferenced(value));
   const sequence = sequenceOf(value);
   if (!isByte(target ?? sequence?.element ?? UNSIGNED_LONG)) throw misuse.notText(type);
   const removed = value.place.kind === "implicitPointer" ? value.place : undefined;
   const place = sequence?.place ?? (removed ? onwards(removed.target, removed.offset) : pointee(value.place, 0));
   const length = (isOpenEnded(value) ? undefined : sequence?.length) ?? UNBOUNDED;
-  const terminated = isTerminated(type);
+  const terminated = isTerminated(type) && !isPrinted;
   if (place.kind === "missing") return place.why;
   if (place.kind === "memory") return { kind: "memory", address: place.address, length, terminated };
   if (length.op !== "constant" || (place.kind !== "bytes" && !terminated)) return reasons.notInMemory;
@@ -131,8 +133,14 @@ export function orderOfTexts(left: FoundText, right: FoundText): Term {
   return { op: "compareText", left, right };
 }
 
+/** A pointer that a printer shows as text is still a pointer beside `NULL` or a number. */
+const isOfAddresses = (text: Value, { type }: Value): boolean =>
+  text.type.kind === "pointer" &&
+  isString(text) &&
+  (isIntegral(type) || (type.kind === "pointer" && linkedType(type.target).kind === "void"));
+
 function relate(operator: Comparator, relation: Relation, left: Value, right: Value): Term {
-  if (asksForText(left) || asksForText(right))
+  if ((asksForText(left) || asksForText(right)) && !isOfAddresses(left, right) && !isOfAddresses(right, left))
     return relateWords(relation, orderOfTexts(textOf(left), textOf(right)), ZERO, true);
   const [a, b] = [decayed(left), decayed(right)];
   if (isArithmetic(a.type) && isArithmetic(b.type)) return relateNumbers(relation, commonType(a.type, b.type), a, b);

@@ -169,6 +169,8 @@ export function sequenceOf(value: Value): Sequence | undefined {
   const elements = methodAt(value, ELEMENTS);
   if (elements?.type.kind === "array") return sequenceOf(elements);
   const { view, isNull } = contentsOf(value) ?? {};
+  if (isNull && view?.kind === "elements")
+    return { ...view, length: select(isNull, missing(reasons.empty), view.length) };
   if (isNull) return undefined;
   return view?.kind === "elements" ? view : view?.kind === "value" ? sequenceOf(view.value) : undefined;
 }

@@ -100,7 +100,9 @@ function pointerArithmetic(operator: ArithmeticOperator, a: Value, b: Value): Va
     return operator === "+" && b.type.kind === "pointer" ? pointerArithmetic(operator, b, a) : undefined;
   }
   if (isIntegral(b.type)) {
-    return computed(a.type, binary(OPERATORS[operator].signed, integerOf(a), scaled(integerOf(b), strideOf(a.type))));
+    // A pointer's printer may read what lies before the pointer, which is not there once it has moved.
+    const type = a.type.printer ? { ...a.type, printer: undefined } : a.type;
+    return computed(type, binary(OPERATORS[operator].signed, integerOf(a), scaled(integerOf(b), strideOf(a.type))));
   }
   if (operator === "+" || b.type.kind !== "pointer" || strideOf(a.type) !== strideOf(b.type)) return undefined;
   const bytes = binary("subtract", integerOf(a), integerOf(b));

@@ -82,3 +82,14 @@ test("a library's layout that is not known is shown raw, with a note", () => {
   expect(run.snapshots[0].values).toEqual({ it: { root: "0x0", count: 4 } });
   expect(run.stderr).toContain("`std::map<…>` is shown raw");
 });
+
+test("a pointer that is shown as text is compared by its length, and with NULL as a pointer", () => {
+  const path = written('printer counted { if (!self) null "none"; text self, self[-1]; }');
+  const LOOK = 'look collect name, name == "x", name.size(), name == NULL, name != 0, name + 1';
+  const run = traced([LOOK], compile("containers/counted.c"), ["--printers", path]);
+  expect(run.snapshots.map(({ values }) => Object.values(values))).toEqual([
+    ["x\0y", 0, 3, 0, 1, ""],
+    ["x", 1, 1, 0, 1, "y"],
+    [null, null, null, 1, 0, null],
+  ]);
+});
