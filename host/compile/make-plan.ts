@@ -105,6 +105,7 @@ function plainProbes(compiledProbes: readonly CompiledProbe[], plan: RunPlan): P
       callKey: callKeyOf(site, collection.scope),
       isShared,
       isTailCall: tailCallHooks !== undefined,
+      abandons: site.abandons ?? false,
     };
     const steps = { stepCount: spec.stepping?.count, after: after && stepped.get(after) };
     return { ending, semaphore: semaphore && Number(semaphore), watchedSize, hasVaryingPc, ...steps };

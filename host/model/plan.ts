@@ -114,6 +114,8 @@ export interface PlannedReturn {
   readonly isShared: boolean;
   /** It is a jump, and the hit is when the callee returns. */
   readonly isTailCall: boolean;
+  /** It is never a hit: a call that is still open here was abandoned. */
+  readonly abandons: boolean;
 }
 
 /** One tracepoint at one site. */

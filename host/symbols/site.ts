@@ -42,6 +42,8 @@ export interface Site {
   readonly hasMovingFrame?: boolean;
   /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */
   readonly isShared?: boolean;
+  /** Of a `return` that is never a hit: a call that is still open here was abandoned, and must have no return later. */
+  readonly abandons?: boolean | undefined;
   /** Of a `return` that is a jump: the hooks that record the hit when the tail-called function returns. */
   readonly tailCallHooks?: readonly TailCallSite[] | undefined;
   /** Its hits may be at any instruction, so `address` is none of the code's. */

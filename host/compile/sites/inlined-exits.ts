@@ -20,6 +20,8 @@ export interface InlinedExit {
   readonly when?: Term | undefined;
   /** Why the time from the entry to here may not be the call's. */
   readonly doubt: string | undefined;
+  /** It is no end, but other code on its way into the call's. A call that is open here was abandoned. */
+  readonly abandons?: boolean;
 }
 
 /** Go's checks jump through this many functions to the one that panics. */
@@ -146,15 +148,30 @@ class Execution {
     // A check that fails, and panics or throws, is still within the call.
     const ending = edges.filter(({ to }) => flow.goingOn.has(to) || !this.#endsInOwnCall(to));
     const within = [...groupBy(ending, ({ to }) => to)].flatMap(([to, ways]) => {
-      const later = this.#doubtAfter(to);
-      const known = ways.map(({ from }) => doubtAt(from)).find(Boolean) ?? later;
       const isOnlyWay = flow.before(to).every((it) => this.#body.has(it));
+      const mayGoOn = !isOnlyWay && !mayBeAbandoned && this.#entersPeerThatCalls(to);
+      const later = mayGoOn ? WHY.sharedCode : this.#doubtAfter(to);
+      const known = ways.map(({ from }) => doubtAt(from)).find(Boolean) ?? later;
       // An exception leaves the call open, and its handler may come to the same place by another way.
       const isSafe = to !== entry.address && (isOnlyWay || !mayBeAbandoned);
       if (isSafe) return [{ address: to, after: ways[0]!.from, doubt: known }];
       return ways.flatMap(({ from }) => this.#onWay(from, to, doubtAt(from) ?? later));
     });
-    return [...within, ...body.flatMap((address) => this.#leaving(flow.instructions.get(address)!, doubtAt(address)))];
+    const ends = [...within, ...body.flatMap((it) => this.#leaving(flow.instructions.get(it)!, doubtAt(it)))];
+    const waysIn = mayBeAbandoned && ends.length > 0 ? this.#otherWaysIn() : [];
+    const unwatched = waysIn.filter((way) => !ends.some(({ address }) => address === way));
+    return [...ends, ...unwatched.map((address) => ({ address, after: address, doubt: undefined, abandons: true }))];
+  }
+
+  /** The instructions from which other code runs into the body. A `catch` of the call's own is no other code. */
+  #otherWaysIn(): number[] {
+    const { flow, entry } = this;
+    const joining = [...this.#body].flatMap((it) => (it === entry.address ? [] : flow.before(it)));
+    const outside = new Set(joining.filter((it) => !this.#body.has(it)));
+    if (outside.size === 0) return [];
+    const start = entry.copy.outermost.entry?.address;
+    const unthrown = closure(start === undefined ? [] : [start], flow.after);
+    return [...outside].filter((it) => unthrown.has(it) || !this.#isOwn(it));
   }
 
   #isOwn(address: number): boolean {
@@ -166,6 +183,13 @@ class Execution {
   }
 
   readonly #onward = (address: number): number[] => this.flow.after(address).filter((it) => !this.#entries.has(it));
+
+  /** Where two calls are merged from near their starts, the first may make its calls in the code of the second. */
+  #entersPeerThatCalls(start: number): boolean {
+    if (start === this.entry.address || !this.#entries.has(start)) return false;
+    const isOwnCall = (it: number): boolean => this.flow.isCall(it) && this.#isOwn(it) && this.flow.goingOn.has(it);
+    return [...closure([start], this.#onward)].some(isOwnCall);
+  }
 
   #endsInOwnCall(start: number): boolean {
     const end = [...closure([start], this.flow.after)].find((it) => this.flow.after(it).length === 0);

@@ -48,7 +48,7 @@ export function withCallKeys(sites: readonly Site[]): Site[] {
 
 function returnAt(program: Program, entry: Site, shared: Omit<Scope, "pc">, exit: InlinedExit): Site {
   const { module, position } = entry;
-  const { address, after, when, doubt } = exit;
+  const { address, after, when, doubt, abandons } = exit;
   const { pc, frameAddress } = bareScope(program, module, address);
   const given = new Map(["retval", "retword"].map((name) => [name, unknown(WHY.inlinedResult)]));
   if (doubt !== undefined) given.set("duration", unknown(doubt));
@@ -64,6 +64,7 @@ function returnAt(program: Program, entry: Site, shared: Omit<Scope, "pc">, exit
     entryProbe: entry,
     callKey: callKeyOf(entry, () => frameAddress),
     isShared: true,
+    abandons,
   };
 }
 

@@ -266,10 +266,11 @@ class ModuleHooks {
     return { count, emitSignalProbe: (code) => emitSignalProbe(code, this.loading.surroundings, "pc", steps) };
   }
 
-  #addReturn(probe: PlannedProbe, { entryProbe, callKey, isShared, isTailCall }: PlannedReturn, index: number): void {
+  #addReturn(probe: PlannedProbe, planned: PlannedReturn, index: number): void {
+    const { entryProbe, callKey, isShared, isTailCall, abandons } = planned;
     const body = this.#bodyAt(probe.hookedAt!, probe.kind === "call");
     const call = cached(this.#calls, entryProbe, () => this.#open(entryProbe, probe.tracepoint));
-    const ending = { ...this.#probeAt(index), call, key: callKey, isShared, isDeferred: isTailCall };
+    const ending = { ...this.#probeAt(index), call, key: callKey, isShared, isDeferred: isTailCall, abandons };
     // A library call that is a jump begins and ends at one instruction.
     const isExit = entryProbe.kind === "call" || entryProbe.address === probe.address;
     (isExit ? body.exits : body.resumptions).push(ending);

@@ -35,6 +35,8 @@ export interface ReturnAtSite extends ProbeAtSite {
   readonly isShared: boolean;
   /** It is a jump, and the hit is when the callee returns. */
   readonly isDeferred: boolean;
+  /** It is never a hit: a call that is still open here was abandoned. */
+  readonly abandons: boolean;
 }
 
 /** In the order in which they happen. */
@@ -104,7 +106,10 @@ function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
     code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
     code.jumpIf("e", done);
   }
-  if (probe.isDeferred) {
+  if (probe.abandons) {
+    // The call keeps its slot, by which its function's next entry takes it out of the count for --within.
+    code.mov(at(CALL_REGISTER, OPEN_CALL.began), 0);
+  } else if (probe.isDeferred) {
     emitDeferral(frame, probe.call, frame.subroutine(record));
   } else {
     if (isStamped) emitClockReading(frame);

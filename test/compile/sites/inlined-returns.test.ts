@@ -47,6 +47,18 @@ describe.each(["gcc -O0", "gcc -O2", "clang -O2"])("built by %s", (compiler) => 
   });
 });
 
+test.each(["gcc -O2", "gcc -Os", "clang -O2"])("other code ends no abandoned call, built by %s", (compiler) => {
+  const { snapshots } = record(["risky", "risky%return", "leave"], compile("returns/merged.c", `${compiler} -g`));
+  // Each call begins by passing its id to `leave`, which abandons those that are 1 modulo 4.
+  const idOf = (call: unknown) =>
+    snapshots.slice(snapshots.findIndex((it) => it.call === call)).find((it) => it.function === "leave").values.id;
+  const returns = snapshots.filter(({ values }) => "$duration" in values);
+  expect(returns.map(({ call }) => idOf(call)).filter((id) => id < 8)).toEqual([3, 7]);
+  // From 8 on, two calls may be merged from near their starts.
+  const timed = returns.filter(({ values }) => values.$duration !== null);
+  expect(timed.map(({ call }) => idOf(call))).not.toContain(9);
+});
+
 test("--within takes an inlined function, and its parameters are those of the entry", () => {
   const program = compile("returns/inlined.c", "gcc -O2 -g");
   const { snapshots } = record("inside", program, ["--within", "branchy if id == 3"]);
