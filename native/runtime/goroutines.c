@@ -29,11 +29,7 @@ uint64_t read_goroutine(uint64_t r14, uint64_t stack_pointer, uint64_t offset)
 // Runs just before the `ret` of `runtime.asyncPreempt`, by which every goroutine resumes that a signal has preempted. A
 // jump may have come over its instruction meanwhile. Go sees only its own address, since it neither scans nor moves the
 // stack of a goroutine that is running, and preempts none in assembly.
-void notice_resumption(void)
+void notice_resumption(uint64_t *resumes_at)
 {
-    const struct thread *thread = this_thread();
-    if (!thread)
-        return;
-    uint64_t *resumes_at = (uint64_t *)thread->stack.program_stack;
     *resumes_at = entrance_of(*resumes_at, 1U << POINT_INSIDE) ?: *resumes_at;
 }

@@ -26,11 +26,11 @@ export function emitEntryValues(code: Assembler, surroundings: Surroundings, slo
   frame.leave();
 }
 
-/** Tells the runtime that the program has come to this place. */
+/** Tells the runtime that the program has come to this place, and with which stack pointer. */
 export function emitNotice(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): void {
   const frame = new HitFrame(code, surroundings);
   frame.enter(["rcx", "rdx"], false);
-  frame.call(routine);
+  frame.call(routine, () => frame.loadProgramStack(rax, 0));
   frame.leave();
 }
 
