@@ -23,7 +23,8 @@ struct writer *join_run(void)
     if (SYSTEM_CALL(__NR_getppid) == 0)
         settings.follows_forks = false;
     bool is_vfork_child = owning_process() != SYSTEM_CALL(__NR_getpid);
-    cache_tid(kernel_tid());
+    if (!is_vfork_child)
+        replace_cached_tid(kernel_tid());
     bool knows_itself = is_vfork_child || calling_tid() == kernel_tid();
     if (settings.follows_forks && knows_itself && run_goes_on())
         STORE(gate.writers, settings.writers);
@@ -136,6 +137,7 @@ void before_system_call(const struct system_call *call)
         expect_child(thread_block_of_child(call, flags));
     if (flags & CLONE_VFORK) {
         owning_process();
+        cache_tid(kernel_tid());
         while (settings.follows_forks && is_traced() && host_will_answer() && LOAD(settings.control->changing))
             nap(WAIT_STEP);
         doubt_writer();

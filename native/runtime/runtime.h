@@ -39,6 +39,8 @@ static inline uint32_t kernel_tid(void)
 
 // For the calling thread's own id.
 void cache_tid(uint32_t tid);
+// After a fork, which leaves the parent's.
+void replace_cached_tid(uint32_t tid);
 
 // A vfork child finds its parent's here. It is zero until it has been stored.
 static inline uint32_t cached_tid(void)

@@ -49,12 +49,18 @@ long prepare_runtime(bool has_thread_block, uint32_t expected_tid_offset)
     return SYSTEM_CALL(__NR_madvise, &gate, PAGE_SIZE, MADV_WIPEONFORK);
 }
 
-// Go starts each thread on a zeroed block, so only a fork leaves a stale id there. A vfork child has its parent's
-// block.
+void replace_cached_tid(uint32_t tid)
+{
+    if (settings.has_go_threads && tid_offset)
+        *(uint32_t *)(fs_base() + tid_offset) = tid;
+}
+
+// Go starts each thread on a zeroed block. A vfork child has its parent's block, and in a new pid namespace it may have
+// its parent's pid too, so the parent stores its own id first.
 void cache_tid(uint32_t tid)
 {
-    if (settings.has_go_threads && tid_offset && cached_tid() != tid && gate.pid == SYSTEM_CALL(__NR_getpid))
-        *(uint32_t *)(fs_base() + tid_offset) = tid;
+    if (settings.has_go_threads && tid_offset && cached_tid() == 0 && gate.pid == SYSTEM_CALL(__NR_getpid))
+        replace_cached_tid(tid);
 }
 
 int32_t owning_process(void)

@@ -28,6 +28,18 @@ test.each(["gcc", "gcc -static", "musl-gcc"])(
   },
 );
 
+test("a thread of Go's process 1 keeps its id after starting the first process of another namespace", async () => {
+  const program = await new Started(["unshare", "-pf", "--kill-child", buildGo("target/nested_init.go")]).printed(
+    "ready",
+  );
+  const run = await attachTo(childrenOf(program.pid)[0], ["main.visit collect tid", "syscall:execve"]);
+  program.send("\n");
+  await run.ended;
+  const visits = readTrace(run.file).snapshots.filter((it) => it.function === "main.visit");
+  expect(visits).toHaveLength(2);
+  expect(visits.map(({ tid }) => tid)).toEqual(visits.map(({ values }) => values.tid));
+});
+
 const VISITS = 11_000;
 
 describe.each([
