@@ -8,7 +8,15 @@ import { load, plus, register, type Term } from "../../model/term.js";
 import type { FunctionCopy } from "../../symbols/dwarf/functions.js";
 import { calleeNames, codeOf, NEVER_RETURNING } from "../../symbols/module-code.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
-import { conditionOf, endOf, type Instruction, readJumpTables, successorsOf } from "../../x86/index.js";
+import {
+  ABI,
+  conditionOf,
+  endOf,
+  type Instruction,
+  readJumpTables,
+  registersWrittenIn,
+  successorsOf,
+} from "../../x86/index.js";
 import { isZero } from "../expression/terms.js";
 import { WHY } from "./errors.js";
 import { exitsOf } from "./exits.js";
@@ -149,7 +157,10 @@ class Execution {
     const ending = edges.filter(({ to }) => flow.goingOn.has(to) || !this.#endsInOwnCall(to));
     const within = [...groupBy(ending, ({ to }) => to)].flatMap(([to, ways]) => {
       const isOnlyWay = flow.before(to).every((it) => this.#body.has(it));
-      const mayGoOn = !isOnlyWay && !mayBeAbandoned && this.#entersPeerThatCalls(to);
+      const mayGoOn =
+        !isOnlyWay &&
+        ((!mayBeAbandoned && this.#entersPeerThatCalls(to)) ||
+          (flow.isCall(to) && ways.some(({ from }) => this.#endsBySettingArgument(from))));
       const later = mayGoOn ? WHY.sharedCode : this.#doubtAfter(to);
       const known = ways.map(({ from }) => doubtAt(from)).find(Boolean) ?? later;
       // An exception leaves the call open, and its handler may come to the same place by another way.
@@ -189,6 +200,18 @@ class Execution {
     if (start === this.entry.address || !this.#entries.has(start)) return false;
     const isOwnCall = (it: number): boolean => this.flow.isCall(it) && this.#isOwn(it) && this.flow.goingOn.has(it);
     return [...closure([start], this.#onward)].some(isOwnCall);
+  }
+
+  /** The call that follows is then its own, though a compiler that has merged it with another may name only that one. */
+  #endsBySettingArgument(last: number): boolean {
+    const { flow } = this;
+    const steps = flow.instructions.get(last)!.flow === "jump" ? flow.before(last) : [last];
+    return steps.some((start) => {
+      const instruction = flow.instructions.get(start)!;
+      if (instruction.flow !== "next" || !this.#isOwn(start)) return false;
+      const written = registersWrittenIn(this.module.file, { start, end: endOf(instruction) });
+      return ABI.arguments.integers.some((register) => written.has(register));
+    });
   }
 
   #endsInOwnCall(start: number): boolean {

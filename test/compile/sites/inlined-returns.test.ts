@@ -48,15 +48,19 @@ describe.each(["gcc -O0", "gcc -O2", "clang -O2"])("built by %s", (compiler) => 
 });
 
 test.each(["gcc -O2", "gcc -Os", "clang -O2"])("other code ends no abandoned call, built by %s", (compiler) => {
-  const { snapshots } = record(["risky", "risky%return", "leave"], compile("returns/merged.c", `${compiler} -g`));
+  const { snapshots } = record(
+    ["risky", "risky%return", "leave", "inside"],
+    compile("returns/merged.c", `${compiler} -g`),
+  );
   // Each call begins by passing its id to `leave`, which abandons those that are 1 modulo 4.
   const idOf = (call: unknown) =>
     snapshots.slice(snapshots.findIndex((it) => it.call === call)).find((it) => it.function === "leave").values.id;
   const returns = snapshots.filter(({ values }) => "$duration" in values);
   expect(returns.map(({ call }) => idOf(call)).filter((id) => id < 8)).toEqual([3, 7]);
-  // From 8 on, two calls may be merged from near their starts.
+  // A call whose last work has been merged with other code must not be timed without that work.
   const timed = returns.filter(({ values }) => values.$duration !== null);
-  expect(timed.map(({ call }) => idOf(call))).not.toContain(9);
+  for (const end of timed)
+    expect(snapshots[snapshots.indexOf(end) - 1]).toMatchObject({ function: "inside", values: { id: idOf(end.call) } });
 });
 
 test("--within takes an inlined function, and its parameters are those of the entry", () => {
