@@ -23,8 +23,8 @@ function written(name: string, lines: readonly string[]): string {
   return join(SCRATCH, name);
 }
 
-function inGdb(command: string, shown: string): (program: string) => string[] {
-  const script = ["break handle", "commands", "silent", `print ${shown}`, "continue", "end", `run ${DEBUGGER_CALLS}`];
+function inGdb(command: string, at: string, shown: string): (program: string) => string[] {
+  const script = [`break ${at}`, "commands", "silent", `print ${shown}`, "continue", "end", `run ${DEBUGGER_CALLS}`];
   return (program) => [
     command,
     "-nx",
@@ -38,12 +38,18 @@ function inGdb(command: string, shown: string): (program: string) => string[] {
 }
 
 const LANGUAGES = [
-  { name: "C++", build: ["g++", "-O2", "-g", source("map.cc"), "-o"], at: "handle", peer: inGdb("gdb", "headers") },
+  {
+    name: "C++",
+    build: ["g++", "-O2", "-g", source("map.cc"), "-o"],
+    at: "handle",
+    peer: inGdb("gdb", "handle", "headers"),
+  },
   {
     name: "Rust",
     build: ["rustc", "-O", "-g", "--edition=2021", source("map.rs"), "-o"],
     at: "handle",
-    peer: inGdb("rust-gdb", "*headers"),
+    // At the function's name, GDB would stop in the inlined call that opens it.
+    peer: inGdb("rust-gdb", "map.rs:9", "*headers"),
   },
   {
     name: "Go",
@@ -60,7 +66,18 @@ const LANGUAGES = [
 
 function measure(program: string, at: string): number {
   const file = join(SCRATCH, "maps.tpin");
-  const { stderr } = tracepin("record", "-o", file, "-e", `${at} collect headers`, "--", program, String(CALLS));
+  const { stderr } = tracepin(
+    "record",
+    "-o",
+    file,
+    "--on-full",
+    "wait",
+    "-e",
+    `${at} collect headers`,
+    "--",
+    program,
+    String(CALLS),
+  );
   const trace = openTrace(file);
   const [last] = trace.snapshots({ from: CALLS - 1 });
   trace.close();

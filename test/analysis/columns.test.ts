@@ -13,7 +13,7 @@ let path: string;
 beforeAll(() => {
   // A bound on the trace's size makes its chunks small, so that calls span several.
   const tracepoints = ["often%return", "seldom", "seldom%return", "leaf collect n, $stack", "leaf%return", "step"];
-  path = record(tracepoints, compile("analysis/calls.c"), ["--max-size", "32K"]).file;
+  path = record(tracepoints, compile("analysis/calls.c"), ["--max-size", "16K"]).file;
 });
 
 test("columns hold what frames do", () => {

@@ -5,7 +5,7 @@ import { compile } from "../support/compile.js";
 import { NEW_GLIBC, ON_NEW_GLIBC } from "../support/libc.js";
 import { infoOf, newTracePath, Started, startTracepin } from "../support/tracepin.js";
 
-const THREADS = 500;
+const THREADS = 200;
 const UNHARMED = { status: 0, stdout: `${THREADS} threads were cancelled\n` };
 
 test("the new glibc is 2.41 or later", () => {

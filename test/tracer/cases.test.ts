@@ -42,11 +42,15 @@ describe.each(builds)(
       if (method === "trap") for (const site of info.tracepoints[0].sites) expect(site.method).toBe("trap");
     }
 
-    test.each(["auto", "trap"])("is unharmed and gives its values, launched, by %s", (method) => {
-      const run = record(tracepoint, program, ["--method", method]);
-      expect(run).toMatchObject({ status: 0, stdout });
-      expectValues(run, method);
-    });
+    // A trap asks the same of libc either way, so the other libcs try it attached only.
+    test.each(libc === LIBCS[0] ? ["auto", "trap"] : ["auto"])(
+      "is unharmed and gives its values, launched, by %s",
+      (method) => {
+        const run = record(tracepoint, program, ["--method", method]);
+        expect(run).toMatchObject({ status: 0, stdout });
+        expectValues(run, method);
+      },
+    );
 
     test.each(["auto", "trap"])("is unharmed and gives its values, attached, by %s", async (method) => {
       const env = { LD_PRELOAD: compile("target/wait_at_start.c", `${libc.compiler} -shared -fPIC`) };

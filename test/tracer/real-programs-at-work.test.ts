@@ -231,6 +231,10 @@ async function workTraced({ start, reads, alsoTraced, flags }: Subject) {
 
   await lap();
   const tracepoints = [`${reads.at} collect ${reads.expression}`, ...alsoTraced];
+  // The first run leaves its plan in the cache. Laps that competed with the planning would take most of the test's time.
+  const first = await attachTo(program.pid, tracepoints, flags);
+  first.child.kill("SIGINT");
+  expect(await first.ended, first.stderr).toMatchObject({ status: 0 });
   const run = await workUntil(attachTo(program.pid, tracepoints, flags));
   for (let count = 0; count < LAPS_WHILE_ARMED; count++) await lap();
   run.child.kill("SIGINT");

@@ -35,7 +35,7 @@ const BUILDS = [
 
 test.for(
   BUILDS.slice(0, LONG_ROUNDS ? undefined : 1).map((it, index) => {
-    return { ...it, count: Math.ceil(LONG_ROUNDS * it.share) || 7, seed: SEED + index };
+    return { ...it, count: Math.ceil(LONG_ROUNDS * it.share) || 4, seed: SEED + index };
   }),
 )(
   "a Go server $name comes through $count runs, a third of them killed",

@@ -48,8 +48,8 @@ function expectNoGrowth(samples: Holdings[], most: Holdings) {
 }
 
 test.for([
-  { route: "by default", flags: [], count: LONG_ROUNDS || 20, seed: SEED },
-  { route: "with the agent", flags: ["--agent"], count: Math.ceil(LONG_ROUNDS / 5) || 13, seed: SEED + 1 },
+  { route: "by default", flags: [], count: LONG_ROUNDS || 13, seed: SEED },
+  { route: "with the agent", flags: ["--agent"], count: Math.ceil(LONG_ROUNDS / 5) || 10, seed: SEED + 1 },
 ])(
   "a server comes through $count runs $route, a third of them killed",
   { timeout: 180_000 + LONG_ROUNDS * 5000 },

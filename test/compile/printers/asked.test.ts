@@ -130,7 +130,7 @@ describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (com
 });
 
 describe.each(["clang++", "clang++ -stdlib=libc++"])("a crowded snapshot of %s", (compiler) => {
-  let values: any;
+  let values: ReturnType<typeof traced>["snapshots"][number]["values"];
   beforeAll(() => {
     const LOOK = "look collect it, numbers, numbers[1], wide, $rax, $rbx, $rcx, $rdx";
     values = traced([LOOK], compile("containers/crowded.cpp", `${compiler} -std=c++17 -g`)).snapshots[0].values;

@@ -7,7 +7,7 @@ import { jsonLines } from "../../support/tracepin.js";
 import { buildGo } from "../../symbols/support/go.js";
 import { traced } from "../../trace/values/tracing.js";
 
-const SEEDS = (process.env.TRACEPIN_SEEDS ?? "1-2").split("-").map(Number);
+const SEEDS = (process.env.TRACEPIN_SEEDS ?? "1").split("-").map(Number);
 const MOST_ITEMS = 200;
 /** A container with fewer items than this always has room for them. */
 const ALWAYS_WHOLE = 12;

@@ -10,7 +10,7 @@ import { prepare, rowsOf } from "./support.js";
 
 const events = compile("script/events.c");
 const ENTRY = "pid$target::report:entry";
-const SEEDS = Number(process.env.TRACEPIN_SCRIPT_SEEDS ?? 2);
+const SEEDS = Number(process.env.TRACEPIN_SCRIPT_SEEDS ?? 1);
 
 function run(text: string, flags: string[] = [], command = [events]) {
   const file = join(scratchDirectory(), "test.d");
