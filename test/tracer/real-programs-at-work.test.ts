@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { attachTo, readTrace, Started, until, valuesOf } from "../support/tracepin.js";
 import { fetchFrom, outputOf, startNginx, startPostgres } from "./servers.js";
+import { LONG_ROUNDS } from "./soak.js";
 
 /** A program that does a lap of work when asked. What it says depends on the number of laps alone. */
 interface Running {
@@ -28,6 +29,8 @@ interface Subject {
 }
 
 const ALL_OF_LIBC = "libc.so.6!* collect $rdi every 1000";
+/** Planning all of libc takes seconds, so outside the long soak only one program has it. */
+const IN_LIBC = LONG_ROUNDS ? ALL_OF_LIBC : "libc.so.6!*write* collect $rdi every 1000";
 const LAPS_WHILE_ARMED = 3;
 
 const source = (name: string) => join(PROGRAMS, "real", name);
@@ -146,7 +149,7 @@ const SUBJECTS: Subject[] = [
     says: `squares ${sumOfSquares(200)}`,
     status: 3,
     reads: { at: "bash!find_variable", expression: "(char *)$arg0", value: "seen" },
-    alsoTraced: ["bash!execute_*%return every 100", ALL_OF_LIBC],
+    alsoTraced: ["bash!execute_*%return every 100", IN_LIBC],
   },
   {
     name: "make",
@@ -154,7 +157,7 @@ const SUBJECTS: Subject[] = [
     says: "Pear-2 aPPle-2 fig-2",
     status: 2,
     reads: { at: "make!lookup_file", expression: "(char *)$arg0", value: expect.stringMatching(/^\d+\.words$/) },
-    alsoTraced: ["syscall:*%return", ALL_OF_LIBC],
+    alsoTraced: ["syscall:*%return", IN_LIBC],
   },
   {
     name: "git",
@@ -162,7 +165,7 @@ const SUBJECTS: Subject[] = [
     says: `blob ${createHash("sha1").update("blob 6\0hello\n").digest("hex")}\tgreeting`,
     status: 0,
     reads: { at: "libz.so!deflateInit_", expression: "(char *)$arg2", value: expect.stringMatching(/^1\.\d+/) },
-    alsoTraced: ["libz.so!deflate%return", "plt:* every 1000", ALL_OF_LIBC],
+    alsoTraced: ["libz.so!deflate%return", "plt:* every 1000", IN_LIBC],
   },
   {
     name: "redis",
@@ -178,7 +181,7 @@ const SUBJECTS: Subject[] = [
     says: sha256(PAGE),
     status: 0,
     reads: { at: "syscall:openat", expression: "pathname", value: expect.stringMatching(/\/page$/) },
-    alsoTraced: ["ngx_http_*%return every 100", ALL_OF_LIBC],
+    alsoTraced: ["ngx_http_*%return every 100", IN_LIBC],
     flags: ["--follow-forks"],
   },
   {
@@ -187,7 +190,7 @@ const SUBJECTS: Subject[] = [
     says: `squares ${sumOfSquares(200)}`,
     status: 0,
     reads: { at: "pg_parse_query", expression: "(char *)$arg0", value: SQUARES_QUERY },
-    alsoTraced: ["ExecInit*%return", ALL_OF_LIBC],
+    alsoTraced: ["ExecInit*%return", IN_LIBC],
     flags: ["--follow-forks"],
   },
   {
@@ -196,7 +199,7 @@ const SUBJECTS: Subject[] = [
     says: `squares ${sumOfSquares(20_000)}`,
     status: 0,
     reads: { at: "uv_fs_open", expression: "(char *)$arg2", value: "squares.gz" },
-    alsoTraced: ["uv_*%return every 100", ALL_OF_LIBC],
+    alsoTraced: ["uv_*%return every 100", IN_LIBC],
   },
   {
     name: "a JVM",
@@ -204,7 +207,7 @@ const SUBJECTS: Subject[] = [
     says: `squares ${sumOfSquares(20_000)}, nulls 20\noverflowed`,
     status: 4,
     reads: { at: "syscall:openat", expression: "pathname", value: "words.txt" },
-    alsoTraced: ["libjvm.so!JVM_* every 100", ALL_OF_LIBC],
+    alsoTraced: ["libjvm.so!JVM_* every 100", IN_LIBC],
   },
   {
     name: "a Go server",
@@ -231,10 +234,6 @@ async function workTraced({ start, reads, alsoTraced, flags }: Subject) {
 
   await lap();
   const tracepoints = [`${reads.at} collect ${reads.expression}`, ...alsoTraced];
-  // The first run leaves its plan in the cache. Laps that competed with the planning would take most of the test's time.
-  const first = await attachTo(program.pid, tracepoints, flags);
-  first.child.kill("SIGINT");
-  expect(await first.ended, first.stderr).toMatchObject({ status: 0 });
   const run = await workUntil(attachTo(program.pid, tracepoints, flags));
   for (let count = 0; count < LAPS_WHILE_ARMED; count++) await lap();
   run.child.kill("SIGINT");
