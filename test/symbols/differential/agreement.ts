@@ -5,7 +5,7 @@ import type { Hit } from "./same-hit.js";
 /** A scalar as `shown_by_gdb.py` lists it. */
 export type Shown = [
   path: string[],
-  kind: "integer" | "character" | "single" | "double" | "enum" | "text",
+  kind: "integer" | "pointer" | "character" | "single" | "double" | "enum" | "text",
   text: string,
 ];
 
@@ -39,9 +39,12 @@ function agrees(value: unknown, [, kind, text]: Shown): boolean {
 
 export function judge(hit: Hit, shown: Shown): Verdict {
   const { snapshot, site } = hit;
-  const [path, , text] = shown;
+  const [path, kind, text] = shown;
   const value = partAt(snapshot, path);
   if (value !== null && agrees(value, shown)) return { kind: "same" };
+  // GDB drops a pointer type's name, so it cannot tell a Box. test/compile/printers compares those with the program.
+  if (kind === "pointer" && value instanceof Object && snapshot.file?.endsWith(".rs"))
+    return { kind: "excused", detail: "GDB shows a Box's address, and tracepin its contents" };
   const excuse = excuseFor(hit, path);
   if (excuse) return { kind: "excused", detail: excuse };
   const where = `${snapshot.function} at ${snapshot.file}:${snapshot.line} (${site.kind}): ${path.join(".")} is ${text} for GDB`;

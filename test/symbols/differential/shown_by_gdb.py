@@ -65,7 +65,9 @@ def scalars(path, value):
         elif kind.code == gdb.TYPE_CODE_ENUM:
             names = [it.name.split("::")[-1] for it in kind.fields() if it.enumval == int(value)]
             yield path, "enum", " ".join(names) or None
-        elif kind.code == gdb.TYPE_CODE_PTR or kind.code in INTEGERS:
+        elif kind.code == gdb.TYPE_CODE_PTR:
+            yield path, "pointer", str(int(value))
+        elif kind.code in INTEGERS:
             yield path, "character" if kind.code == gdb.TYPE_CODE_CHAR else "integer", str(int(value))
     except (gdb.error, ValueError):
         pass
