@@ -1,6 +1,6 @@
 // Where the parts of a value are: members, elements, and what pointers and containers lead to.
 
-import { binary, select, unary } from "../../model/arithmetic.js";
+import { binary, select, substituted } from "../../model/arithmetic.js";
 import { constant, load, missing, type Search, type Term } from "../../model/term.js";
 import {
   type ArrayType,
@@ -131,20 +131,11 @@ export function referent(value: Value): Value {
 
 /** A term of an array's type, for the descriptor at `place`. */
 function inDescriptor(term: Term, place: Place): Term {
-  const inner = (operand: Term): Term => inDescriptor(operand, place);
-  switch (term.op) {
-    case "load":
-      if (term.address.op !== "constant") return load(inner(term.address), term.size);
-      return bitsAt(place, Number(term.address.value) * BYTE_BITS, term.size * BYTE_BITS, false);
-    case "unary":
-      return unary(term.operator, inner(term.operand));
-    case "binary":
-      return binary(term.operator, inner(term.left), inner(term.right));
-    case "select":
-      return select(inner(term.condition), inner(term.then), inner(term.otherwise));
-    default:
-      return term;
-  }
+  return substituted(term, (part) =>
+    part.op === "load" && part.address.op === "constant"
+      ? bitsAt(place, Number(part.address.value) * BYTE_BITS, part.size * BYTE_BITS, false)
+      : undefined,
+  );
 }
 
 function describedSequence(type: ArrayType, place: Place, given: Value["dimensions"]): Sequence | undefined {
