@@ -84,7 +84,7 @@ export function send(socket: Socket, message: unknown): void {
 export type CtlRequest =
   | { readonly verb: "status" | "stop" }
   | { readonly verb: "add"; readonly tracepoint: string }
-  | { readonly verb: "enable" | "disable"; readonly number: number }
+  | { readonly verb: "enable" | "disable" | "delete"; readonly number: number }
   | { readonly verb: "save"; readonly path: string };
 
 /** `pid` is the process by which the run was found. */
@@ -123,6 +123,7 @@ async function execute(run: Steerable, request: CtlMessage): Promise<Pick<CtlRes
       return { number: await session.add(request.tracepoint), info: session.status() };
     case "enable":
     case "disable":
+    case "delete":
       await session[request.verb](request.number);
       return { number: request.number, info: session.status() };
   }

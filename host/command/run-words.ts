@@ -57,6 +57,9 @@ export function describeSites(sites: readonly SiteInfo[]): string {
   return `${count(sites.length, "site")} (${count(sites.length - traps, "jump")}, ${count(traps, "trap")})`;
 }
 
+/** What became of a tracepoint that is not enabled. */
+export const whyOff = ({ deleted }: Pick<TracepointInfo, "deleted">): string => (deleted ? "deleted" : "disabled");
+
 export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): Generator<string> {
   for (const { pid, command } of info.processes) yield `process ${pid} on ${info.host}: ${command.join(" ")}`;
   yield `began ${info.started}, and lasted ${inSeconds(info.duration)}: ${outcome}`;
@@ -66,7 +69,7 @@ export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): 
     const { number, spec, enabled, hits, frames, undecided, sites } = tracepoint;
     const doubt = undecided > 0 ? `; the condition could not be evaluated ${count(undecided, "time")}` : "";
     yield "";
-    yield `tracepoint ${number}${enabled ? "" : " (disabled)"}: ${spec}`;
+    yield `tracepoint ${number}${enabled ? "" : ` (${whyOff(tracepoint)})`}: ${spec}`;
     const kept = PROFILE_NOUNS.find(([pattern]) => pattern.test(spec))?.[1];
     const amounts = kept ? count(frames, kept) : `${count(hits, "hit")}, ${count(frames, "snapshot")}`;
     yield `  ${amounts}, ${countMissing(tracepoint)}${doubt}`;

@@ -27,6 +27,7 @@ export const errors = {
   noSuchTracepoint: (number: number, count: number) =>
     refused(`the run has no tracepoint ${number}`, `they are numbered from 1 to ${count}; \`status\` lists them`),
   partOfWithin: (number: number) => refused(`tracepoint ${number} belongs to --within, and cannot be disabled`),
+  deleted: (number: number) => refused(`tracepoint ${number} has been deleted`, "`add` makes a new one"),
   tooManyAdded: (limit: number) => refused(`at most ${limit} tracepoints may be added to a run`, "start another run"),
   noRoomBesideOthers: (number: number) =>
     new TracepinError("location", `tracepoint ${number} cannot be placed beside the others`, [

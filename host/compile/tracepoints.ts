@@ -52,11 +52,12 @@ export class Tracepoints {
   }
 
   enabling(number: number, isEnabled: boolean): Tracepoints {
-    const spec = this.specs[number - 1];
-    if (!spec) throw errors.noSuchTracepoint(number, this.specs.length);
-    if (isEnabled === !spec.isDisabled) return this;
-    if (this.isPartOfWithin(number)) throw errors.partOfWithin(number);
-    return this.#with(this.specs.with(number - 1, { ...spec, isDisabled: !isEnabled }));
+    const spec = this.#spec(number);
+    return isEnabled === !spec.isDisabled ? this : this.#replacing(number, { ...spec, isDisabled: !isEnabled });
+  }
+
+  deleting(number: number): Tracepoints {
+    return this.#replacing(number, { ...this.#spec(number), isDisabled: true, isDeleted: true });
   }
 
   revising(revise: (spec: TracepointSpec, number: number) => TracepointSpec): Tracepoints {
@@ -90,6 +91,18 @@ export class Tracepoints {
   /** Differs between any two sets of tracepoints of one run. */
   get identity(): string[] {
     return [String(this.revision), ...this.specs.map(({ text }) => text)];
+  }
+
+  #spec(number: number): TracepointSpec {
+    const spec = this.specs[number - 1];
+    if (!spec) throw errors.noSuchTracepoint(number, this.specs.length);
+    if (spec.isDeleted) throw errors.deleted(number);
+    return spec;
+  }
+
+  #replacing(number: number, spec: TracepointSpec): Tracepoints {
+    if (this.isPartOfWithin(number)) throw errors.partOfWithin(number);
+    return this.#with(this.specs.with(number - 1, spec));
   }
 
   #with(specs: readonly TracepointSpec[]): Tracepoints {

@@ -95,10 +95,11 @@ export class Catalogue {
   readonly run: RunNote;
   end: EndNote | undefined;
   processorTime: ProcessorTime | undefined;
-  /** A tracepoint was added, enabled or disabled. */
+  /** A tracepoint was added, enabled, disabled or deleted. */
   isSteered = false;
   readonly #tracepoints: string[];
   readonly #disabled = new Set<number>();
+  readonly #deleted = new Set<number>();
   /** When each site was withdrawn, by `siteKeyOf`. */
   readonly #withdrawn = new Map<string, number>();
   readonly #sites = new Sites(this.probes);
@@ -129,6 +130,7 @@ export class Catalogue {
         if (note.number === this.#tracepoints.length + 1) this.#tracepoints.push(note.text);
         if (note.isEnabled) this.#disabled.delete(note.number);
         else this.#disabled.add(note.number);
+        if (note.isDeleted) this.#deleted.add(note.number);
         return;
       case "withdrawn":
         for (const probe of note.probes.flatMap((number) => this.probes[number] ?? []))
@@ -242,7 +244,11 @@ export class Catalogue {
       const hits = Math.max(0, frames - (end.steps[index] ?? 0)) + lost + skipped + overwritten;
       const sites = this.#sitesOf(number);
       const counts = { hits, frames, lost, overwritten, undecided, unsampled, withdrawn };
-      return { number, spec, enabled: !this.#disabled.has(number), ...counts, sites };
+      const state = {
+        enabled: !this.#disabled.has(number),
+        ...(this.#deleted.has(number) && { deleted: true as const }),
+      };
+      return { number, spec, ...state, ...counts, sites };
     });
   }
 

@@ -21,6 +21,8 @@ export interface TracepointInfo {
   readonly spec: string;
   /** At the end of the run. */
   readonly enabled: boolean;
+  /** Only where it was deleted during the run. */
+  readonly deleted?: true;
   /** The hits that passed the condition, whether or not their snapshots are in the trace. A step is a frame, but no hit. */
   readonly hits: number;
   readonly frames: number;

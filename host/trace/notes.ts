@@ -70,13 +70,14 @@ export interface ProcessorTime {
 
 export type Note =
   | RunNote
-  /** A tracepoint is added, with the next number, or is enabled or disabled. */
+  /** A tracepoint is added, with the next number, or is enabled, disabled or deleted. */
   | {
       readonly note: "tracepoint";
       readonly time: number;
       readonly number: number;
       readonly text: string;
       readonly isEnabled: boolean;
+      readonly isDeleted?: boolean | undefined;
     }
   /** Probes are numbered from 0 through the file, and these from `first`. */
   | { readonly note: "probes"; readonly first: number; readonly probes: readonly ProbeDescription[] }

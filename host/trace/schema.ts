@@ -358,7 +358,7 @@ const NOTES: Variants<Note, "note"> = {
     tracepoints: listOf(string),
     variables: stateValues,
   },
-  tracepoint: { time, number: natural, text: string, isEnabled: boolean },
+  tracepoint: { time, number: natural, text: string, isEnabled: boolean, isDeleted: optional(boolean) },
   probes: { first: natural, probes: listOf(unshared(probe)) },
   positions: { space: natural, positions },
   renamed: { space: natural, since: time, positions },

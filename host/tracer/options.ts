@@ -55,6 +55,8 @@ export interface TraceOptions {
   readonly force?: boolean | undefined;
   /** @internal Tracepoints that are parsed already. They are numbered after `tracepoints`. */
   readonly specs?: readonly TracepointSpec[] | undefined;
+  /** @internal It is no mistake to give no tracepoint, since they will be added later. */
+  readonly mayStartEmpty?: boolean | undefined;
   /** @internal Traces the return of each call whose entry `tracepoints` name, and the other way round. */
   readonly bothEnds?: boolean | undefined;
   /** @internal A new program is armed before its libraries' constructors run, unless it is to have the agent. */
@@ -111,6 +113,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   kernelReads: false,
   force: false,
   specs: [],
+  mayStartEmpty: false,
   bothEnds: false,
   early: false,
   namesAllCode: false,
@@ -147,7 +150,7 @@ export function settle(options: LaunchOptions): Settings {
     settings.within === undefined &&
     !settings.breakpointHooks
   )
-    if (!settings.sampling) throw errors.noTracepoints();
+    if (!settings.sampling && !settings.mayStartEmpty) throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
   require(!settings.sampling || settings.maxSize >= SMALLEST_PROFILE, "--max-size", "4K or more for a profile");
   require(settings.maxSize > 0, "--max-size", "more than zero");

@@ -9,7 +9,7 @@ import { type Snapshot, snapshotAt } from "../trace/values/snapshot.js";
 import type { StateVariables } from "./buffer/state-variables.js";
 import type { Tables } from "./buffer/tables.js";
 import { errors } from "./errors.js";
-import type { Run } from "./run.js";
+import type { Change, Run } from "./run.js";
 
 /** A run whose tracepoints are armed. */
 export interface Session {
@@ -50,7 +50,7 @@ export interface Session {
   memoryIn(space: number): readonly Range<LiveAddress>[];
   /** @internal Whether it is one of `pids`, or a descendant that is followed. */
   traces(pid: number): boolean;
-  /** @internal Gives its number, once it is armed. If this or one of the next three rejects, the run is as it was. */
+  /** @internal Gives its number, once it is armed. If this or one of the next four rejects, the run is as it was. */
   add(tracepoint: string | TracepointSpec): Promise<number>;
   /** @internal In one change, which takes no longer than to add one. */
   addAll(specs: readonly TracepointSpec[]): Promise<number[]>;
@@ -58,6 +58,8 @@ export interface Session {
   enable(number: number): Promise<void>;
   /** @internal */
   disable(number: number): Promise<void>;
+  /** @internal Its snapshots stay in the trace, and its number is not used again. */
+  delete(number: number): Promise<void>;
   /** @internal Writes the trace so far to a file, and goes on. */
   save(path: string): Promise<TraceInfo>;
 }
@@ -85,9 +87,9 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     }
     await finished;
   }
-  const setEnabled = async (number: number, isEnabled: boolean): Promise<void> => {
+  const changeOne = async (number: number, change: Change): Promise<void> => {
     if (run.settings.sampling && number > installer.tracepoints.specs.length) throw errors.samplesGoOn();
-    await run.change((present) => present.enabling(number, isEnabled));
+    await run.change(change);
   };
   const save = async (path: string): Promise<TraceInfo> => {
     if (!breakpointHooks) return run.save(path);
@@ -121,8 +123,9 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     traces: (pid) => run.traces(pid),
     add: async (given) => (await addAll([typeof given === "string" ? parseTracepoint(given) : given]))[0]!,
     addAll,
-    enable: (number) => setEnabled(number, true),
-    disable: (number) => setEnabled(number, false),
+    enable: (number) => changeOne(number, (present) => present.enabling(number, true)),
+    disable: (number) => changeOne(number, (present) => present.enabling(number, false)),
+    delete: (number) => changeOne(number, (present) => present.deleting(number)),
     save,
     stop: () => (run.interrupt(), finished),
   };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { socketsFor } from "../../host/command/control.js";
 import { compile, scratchDirectory } from "../support/compile.js";
-import { startProgram, stateOf, statusOf } from "../support/process.js";
+import { changedCode, startProgram, stateOf, statusOf } from "../support/process.js";
 import { attachTo, CLI, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
 
 const NOBODY = { uid: 65534, gid: 65534, cwd: "/" };
@@ -47,6 +47,30 @@ test("a run in the background is steered by its process's name, and holds none o
   expect(valuesOf(readTrace(join(cwd, "so far.tpin")).snapshots, "index")).toEqual([undefined, 1, 2, undefined]);
   expect(stateOf(program.pid)).toEqual(before);
   expect(ctl("status")).toMatchObject({ status: 1, stderr: expect.stringContaining("no run") });
+});
+
+test("a deleted tracepoint leaves its code as it was, keeps its snapshots and its number, and cannot come back", async () => {
+  const program = await startProgram("target/stepper.c");
+  const run = await attachTo(program.pid, "step collect index");
+  const ctl = (...words: string[]) => tracepin(["ctl", "-p", program.pid, ...words]);
+  const batch = (count: number) => (program.send(`${count}\n`), program.printed(`did ${count}`));
+  await batch(2);
+  expect(changedCode(program.pid)).toContain(program.child.spawnfile);
+  expect(ctl("delete", "1")).toMatchObject({ status: 0, stdout: "tracepoint 1 is deleted: step collect index\n" });
+  expect(changedCode(program.pid)).not.toContain(program.child.spawnfile);
+  await batch(3);
+  expect(ctl("enable", "1")).toMatchObject({ status: 1, stderr: expect.stringContaining("has been deleted") });
+  expect(ctl("add", "step collect index").stdout).toMatch(/^tracepoint 2 /);
+  await batch(1);
+  run.child.kill("SIGINT");
+  await run.ended;
+
+  const { info, snapshots } = readTrace(run.file);
+  expect(info.tracepoints).toMatchObject([
+    { hits: 2, enabled: false, deleted: true },
+    { hits: 1, enabled: true },
+  ]);
+  expect(valuesOf(snapshots, "index")).toEqual([0, 1, 5]);
 });
 
 test("a run that cannot start in the background says so, with its status", () => {

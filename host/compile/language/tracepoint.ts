@@ -119,6 +119,8 @@ export interface TracepointSpec {
   readonly script?: ProbeScript;
   /** The tracepoint has a number, and is not placed. */
   readonly isDisabled?: boolean;
+  /** It is disabled for good. Its number still stands for its snapshots. */
+  readonly isDeleted?: boolean;
   /** It is no error if its location matches nothing. */
   readonly isOptional?: boolean;
   /** A tool chose the location, so the user is not told of doubts about its sites. */

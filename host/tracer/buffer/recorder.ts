@@ -173,8 +173,8 @@ export class Recorder {
     this.#rules = countingRulesOf(tracepoints);
     this.#journal?.describe(this.#description);
     for (const number of numbers) {
-      const { text, isDisabled } = tracepoints.specs[number - 1]!;
-      this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled });
+      const { text, isDisabled, isDeleted } = tracepoints.specs[number - 1]!;
+      this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled, isDeleted });
     }
   }
 

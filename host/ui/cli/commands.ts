@@ -68,8 +68,8 @@ function defineRunCommands(tracepin: Command): void {
   tracepin
     .command("ctl")
     .description("steer the run that is tracing a process")
-    .usage("-p PID (status | add TRACEPOINT | enable N | disable N | save FILE | stop)")
-    .argument("<action>", "status, add, enable, disable, save or stop")
+    .usage("-p PID (status | add TRACEPOINT | enable N | disable N | delete N | save FILE | stop)")
+    .argument("<action>", "status, add, enable, disable, delete, save or stop")
     .argument("[operand...]", "a tracepoint, its number, or a file")
     .requiredOption("-p, --process <pid|name>", "a process that is being traced")
     .option("--json", "print the outcome as one JSON object")

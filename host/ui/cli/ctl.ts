@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import * as control from "../../command/control.js";
-import { describeRun, describeSites, STOP_WORDS, summarize } from "../../command/run-words.js";
+import { describeRun, describeSites, STOP_WORDS, summarize, whyOff } from "../../command/run-words.js";
 import { printJson, printLines, say, warn } from "../../command/streams.js";
 import { TracepinError, usage } from "../../model/error.js";
 import { chooseOne, processesNamed } from "../../process/find-process.js";
@@ -15,7 +15,7 @@ interface Flags {
 }
 
 function misused(message: string): TracepinError {
-  return usage(message, "write: status, add TRACEPOINT, enable N, disable N, save FILE or stop");
+  return usage(message, "write: status, add TRACEPOINT, enable N, disable N, delete N, save FILE or stop");
 }
 
 /** The run opens the path, and would take /dev/stdout or the /dev/fd/63 of `>(gzip)` for its own descriptor. */
@@ -40,6 +40,7 @@ function requestOf(verb: string, operands: readonly string[]): control.CtlReques
       return { verb, tracepoint: operand("one tracepoint, in quotes if it has spaces") };
     case "enable":
     case "disable":
+    case "delete":
       if (!/^\d{1,9}$/.test(operands.join(" "))) throw misused(`\`${verb}\` takes the number of a tracepoint`);
       return { verb, number: Number(operands[0]) };
     case "save":
@@ -94,7 +95,7 @@ export async function run(verb: string, operands: readonly string[], flags: Flag
   warnings.forEach(warn);
   if (flags.json) return printJson([tracepoint ?? { ...info, tracer, output: output ?? null }]);
   if (tracepoint) {
-    const state = tracepoint.enabled ? `is at ${describeSites(tracepoint.sites)}` : "is disabled";
+    const state = tracepoint.enabled ? `is at ${describeSites(tracepoint.sites)}` : `is ${whyOff(tracepoint)}`;
     return printLines([`tracepoint ${number} ${state}: ${tracepoint.spec}`]);
   }
   if (request.verb === "status")

@@ -75,7 +75,7 @@ type Offer = { readonly kind: "files" | "directories" | "programs" } | { readonl
 
 type Slot = Pick<Argument, "argChoices"> & { readonly name: string };
 
-const CTL_ACTIONS = ["status", "add", "enable", "disable", "save", "stop"];
+const CTL_ACTIONS = ["status", "add", "enable", "disable", "delete", "save", "stop"];
 const CTL_OPERANDS: Partial<Record<string, string>> = { add: "tracepoint", save: "file" };
 const EVENT_SLOTS = ["stat events", "profile name"];
 
