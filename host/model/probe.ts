@@ -77,6 +77,8 @@ export interface ProbeProgram {
   readonly fields: readonly Field[];
   /** After its record, a thread waits for as long as this state variable is not zero. */
   readonly holdsWhile?: string | undefined;
+  /** After its record, a thread waits for the agent script, for up to so many milliseconds. The first field takes its ticket. */
+  readonly holdsFor?: number | undefined;
 }
 
 /** What one hit put into one field. */

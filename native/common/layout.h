@@ -53,6 +53,8 @@ struct control {
     uint64_t call_ranges;
     // Gives each `struct speculation` a serial.
     uint32_t speculations_begun;
+    // The process that has an agent script is about to end, and waits for the script to finish.
+    uint32_t awaits_script;
     // So many more reads through pointers first check that the guard still handles faults. The host refills it.
     int32_t guard_checks OWN_CACHE_LINE;
     // The offset from here to the writer whose hits need no fence, since no other thread is recording. Zero for none.
@@ -418,6 +420,40 @@ struct agent_call {
     uint64_t argument;
     int64_t result;
     uint32_t is_serving;
+};
+
+enum script_verdict {
+    SCRIPT_WITHIN_LIMITS,
+    SCRIPT_OUT_OF_TIME,
+    SCRIPT_OUT_OF_MEMORY,
+    SCRIPT_OUT_OF_STACK
+};
+
+// The limits of an agent script, which the script's library sets and the runtime enforces.
+struct script_limits {
+    uint32_t processor_ms;
+    uint32_t heap_kb;
+    uint32_t stack_kb;
+    // The library adds one whenever the script has returned to it.
+    uint32_t turns;
+    // This turn has lasted long enough that timers and messages should have one.
+    uint32_t should_yield;
+    uint32_t verdict;
+};
+
+enum {
+    HOLD_SLOTS = 4096
+};
+
+// The threads that wait for an agent script.
+struct holds {
+    // The process that has the script. The host clears it when the script is over, which ends every wait.
+    int32_t pid;
+    // The script takes no further hits.
+    uint32_t is_closed;
+    uint32_t last_ticket;
+    // A held thread's ticket is in its record, and in the slot that its low bits select.
+    uint32_t tickets[HOLD_SLOTS];
 };
 
 enum {
