@@ -20,12 +20,18 @@ export interface Patching {
   readonly warning?: string | undefined;
 }
 
-function noticesFor({ program, settings, libraries }: Compilation, compiledProbes: readonly CompiledProbe[]): Notice[] {
+function noticesFor(request: Compilation, compiledProbes: readonly CompiledProbe[]): Notice[] {
+  const { program, specs, settings, libraries } = request;
   if (libraries) return [];
   const at = (name: string, routine: RuntimeSymbol): Notice[] =>
     program.modules.flatMap((module) => {
       const address = module.exported(name);
       return address === undefined ? [] : [{ module, address, routine }];
+    });
+  const goExits = (): Notice[] =>
+    program.modules.flatMap((module) => {
+      const exit = module.isGo && module.goFunctions().all.find(({ name }) => name === "runtime.exit");
+      return exit ? [{ module, address: exit.start, routine: "await_script" }] : [];
     });
   // A library that is loaded later may handle signals. And a stack may lead through it, so its names must be read.
   const hasStacks = compiledProbes.some(
@@ -35,6 +41,7 @@ function noticesFor({ program, settings, libraries }: Compilation, compiledProbe
   return [
     ...(settings.pending || hasStacks || !settings.kernelReads ? at("_dl_debug_state", "notice_libraries") : []),
     ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),
+    ...([...specs.values()].some(({ isEmitted }) => isEmitted) ? [...at("_exit", "await_script"), ...goExits()] : []),
   ];
 }
 

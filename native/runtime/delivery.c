@@ -6,6 +6,7 @@
 #include "breakpoints.h"
 #include "events.h"
 #include "guard.h"
+#include "holds.h"
 #include "points.h"
 
 enum {
@@ -290,6 +291,7 @@ static void show_program_address(struct ucontext *context, siginfo_t *info, bool
 static void die_of(int signal, const siginfo_t *info, struct ucontext *context)
 {
     record_fatal_signal(signal, info, context);
+    await_script();
     // After sigsuspend, ppoll and the like, the mask that comes back is not the one that let the signal in.
     context->uc_sigmask &= ~SIGNAL_BIT(signal);
     change_action(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);

@@ -1,7 +1,7 @@
 // Children, new programs and new libraries. Where the host must act first, a thread waits here until it has.
 #include "../common/seccomp.h"
 #include "../common/tables.h"
-#include "runtime.h"
+#include "holds.h"
 #include "unwind_rule.h"
 
 #include <linux/prctl.h>
@@ -142,6 +142,7 @@ void before_system_call(const struct system_call *call)
             nap(WAIT_STEP);
         doubt_writer();
     } else if (number == __NR_execve || number == __NR_execveat) {
+        await_script();
         if (settings.follows_forks && is_traced()) {
             notice_if_child();
             ask_host(REQUEST_EXEC);

@@ -4,6 +4,7 @@
 // avoided in that way, so while traps are placed it is never really blocked.
 #include "guard.h"
 #include "events.h"
+#include "holds.h"
 
 enum {
     INIT_PID = 1,
@@ -22,7 +23,7 @@ static const sigset_t CRASHES = FAULT_SIGNALS | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(
                                 SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGABRT);
 
 static uint32_t level;
-// For `signal:fatal`. Once set it stays, since it says how the actions were recorded.
+// For `signal:fatal` and agent scripts. Once set it stays, since it says how the actions were recorded.
 static sigset_t fatal_signals;
 static sigset_t guarded;
 static struct sigaction program_actions[LAST_SIGNAL + 1];
@@ -396,7 +397,7 @@ struct outcome guarded_system_call(const struct system_call *call)
 void guard_install(void)
 {
     const struct patch_set *probed = set_with_signal_probe();
-    bool starts_watching = probed && probed->watches_fatal && !fatal_signals;
+    bool starts_watching = ((probed && probed->watches_fatal) || has_script()) && !fatal_signals;
     bool is_first = level == GUARD_NONE && settings.guard_level != GUARD_NONE;
     sigset_t added = 0;
     if (starts_watching)

@@ -23,7 +23,7 @@ static void describe_shared_buffer(void)
 {
 #define CURRENT control
     STRUCT(CONTROL), FIELD(sole_writer), FIELD(host_mutex), FIELD(stop_request), FIELD(host_turns), FIELD(unserved), FIELD(stackless);
-    FIELD(guard_checks), FIELD(start_ticks);
+    FIELD(guard_checks), FIELD(start_ticks), FIELD(awaits_script);
     FIELD(changing), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT
 #define CURRENT writer
@@ -115,6 +115,13 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT agent_call
     STRUCT(AGENT_CALL), FIELD(is_serving);
+#undef CURRENT
+#define CURRENT script_limits
+    STRUCT(SCRIPT_LIMITS), FIELD(processor_ms), FIELD(heap_kb), FIELD(stack_kb), FIELD(turns), FIELD(should_yield);
+    FIELD(verdict), VALUE(SCRIPT_OUT_OF_TIME), VALUE(SCRIPT_OUT_OF_MEMORY), VALUE(SCRIPT_OUT_OF_STACK);
+#undef CURRENT
+#define CURRENT holds
+    STRUCT(HOLDS), FIELD(pid), FIELD(is_closed), FIELD(tickets), VALUE(HOLD_SLOTS);
 #undef CURRENT
 #define CURRENT raised_limit
     STRUCT(RAISED_LIMIT), FIELD(soft), FIELD(hard), FIELD(raised_soft);

@@ -117,6 +117,12 @@ export interface TracepointSpec {
   readonly program?: ProbeProgram;
   /** In place of `condition` and `collect`. */
   readonly script?: ProbeScript;
+  /** An agent script's: its hits go to a callback, and not into the trace. */
+  readonly hasCallback?: boolean;
+  /** A thread waits for that callback, for up to so many milliseconds. */
+  readonly holdsFor?: number | undefined;
+  /** It is disabled, and its number is that of what an agent script emits. */
+  readonly isEmitted?: boolean;
   /** The tracepoint has a number, and is not placed. */
   readonly isDisabled?: boolean;
   /** It is disabled for good. Its number still stands for its snapshots. */

@@ -18,6 +18,7 @@ import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type ScopedSite
 import { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { follow } from "./follow.js";
+import { recordMachine } from "./held.js";
 import { Sharing } from "./sharing.js";
 
 export { describeScope, type VariableDescription } from "./describe.js";
@@ -156,7 +157,7 @@ class Compiler {
     if (site.entryProbe) return this.#bind(site);
     const isParticular =
       spec.collect ?? spec.condition ?? site.when ?? site.callFrame ?? site.goroutine ?? site.hasVaryingPc;
-    if (isParticular || !defaultsToArguments(site)) return this.finish(this.#bind(site));
+    if (isParticular || spec.holdsFor || !defaultsToArguments(site)) return this.finish(this.#bind(site));
     const scope = this.#shared(keptOf(site.scope));
     let alike = this.#byParameters.get(scope.parameters);
     if (!alike) this.#byParameters.set(scope.parameters, (alike = this.finish(this.#bind(site), scope)));
@@ -169,6 +170,7 @@ class Compiler {
     if (entryProbe && !this.#entryProbes.has(entryProbe))
       this.#entryProbes.set(entryProbe, new EntryProbe(new ProbeSite(entryProbe), this.limits));
     const probeSite = new ProbeSite(site, entryProbe && this.#entryProbes.get(entryProbe));
+    if (this.spec.holdsFor) recordMachine(probeSite);
     const decide = (): Term => decidableCondition(this.spec.condition!, probeSite.scope);
     const condition = this.#inCondition?.survive(probeSite, decide, missing);
     for (const [action, mistakes] of this.#inActions) {
@@ -196,6 +198,7 @@ class Compiler {
       condition: condition ?? spec.program?.condition,
       fields: probeSite.list.fields,
       holdsWhile: spec.program?.holdsWhile,
+      holdsFor: spec.holdsFor,
     });
     const { opened } = probeSite;
     opened?.keepWordsFor(rootsOf(program));

@@ -130,8 +130,11 @@ class Hit {
     if (numbersCall) this.code.or(NUMBER_REGISTER, NATIVE.CALL_ENTRY_RECORDED);
     if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
     fields.emitAll(program.fields, RECORD.size);
+    const ticket = at(RECORD_REGISTER, RECORD.size);
+    if (program.holdsFor) this.#frame.call("open_hold", () => this.code.lea(rax, ticket));
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
     this.#speculation?.countRecord();
+    if (program.holdsFor) this.#frame.call("await_release", () => this.code.mov(rax, ticket), program.holdsFor);
     if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
     if (stepping) this.#beginStepping(stepping);
   }

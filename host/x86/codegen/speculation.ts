@@ -70,7 +70,7 @@ export function emitSerial(frame: HitFrame, call: Register): void {
 
 function doesMoreThanRecord({ program, stepping }: ProbeAtSite): boolean {
   const changesState = [...subterms(program.fields.flatMap(termsOf))].some((it) => it.op === "state" && it.update);
-  return changesState || program.holdsWhile !== undefined || stepping !== undefined;
+  return changesState || (program.holdsWhile ?? program.holdsFor) !== undefined || stepping !== undefined;
 }
 
 /** The parts of one hit. Each needs the writer, and may lose rax, rcx and rdx. */
