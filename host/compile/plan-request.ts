@@ -2,7 +2,7 @@
 
 import type { LiveAddress } from "../model/address.js";
 import type { LoadedCode } from "../model/code-pointers.js";
-import type { SourcePosition } from "../model/location.js";
+import type { SourceCheck, SourcePosition } from "../model/location.js";
 import type { GuardLevel, LoadedModule } from "../model/plan.js";
 import type { PatchMethod } from "../model/raw-snapshot.js";
 import type { LoadedPlan } from "../model/relocation.js";
@@ -40,6 +40,7 @@ export interface Planner {
     load(space: number, modules: Iterable<LoadedModule>, isForSymbolsOnly: boolean): LoadedModule[];
     codeIn(space: number): LoadedCode[];
     positionsAt(space: number, address: LiveAddress): SourcePosition[];
+    isCompiledFrom: SourceCheck;
   };
   /** The program first. */
   modulesOf(pid: number): LoadedModule[];

@@ -1,4 +1,4 @@
-import { hex } from "./address.js";
+import { hex, type LiveAddress } from "./address.js";
 
 /** Where a tracepoint goes. `module`, `file` and `name` may be globs. */
 export type Location = { readonly module?: string } & (
@@ -51,11 +51,33 @@ export interface SourcePosition {
   /** The compiler's working directory, against which a relative `file` is found. */
   readonly directory?: string;
   readonly line?: number;
+  /** Of the file as it was compiled, in hex, where the compiler gives it. */
+  readonly md5?: string;
   /** The file name of the program or library. Only a profile says, and a stack where nothing else is known. */
   readonly module?: string;
   /** In such a stack: the address within the module, as `nm` has it. */
   readonly offset?: number;
 }
+
+/** A source file as it is on disk, at the path that it was compiled from. */
+export interface LocalSource {
+  readonly path: string;
+  /** Milliseconds since 1970. */
+  readonly modified: number;
+  /** With a character for each byte. */
+  lines(): readonly string[];
+}
+
+/** `module` is a file name. Without one, the address says which module it is. */
+export interface CodePlace {
+  readonly space: number;
+  readonly address: LiveAddress;
+  readonly module: string | undefined;
+  readonly position: SourcePosition;
+}
+
+/** Whether the code was compiled from that file. Undefined where it cannot be told. */
+export type SourceCheck = (source: LocalSource, code: CodePlace) => boolean | undefined;
 
 /** Code with no name goes by its module and its address there, `sort+0x5b4c`, which are the same in every process. */
 export function nameOfCode({ function: name, module, offset }: SourcePosition): string | undefined {

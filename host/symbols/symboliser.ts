@@ -2,7 +2,7 @@
 
 import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { LoadedCode } from "../model/code-pointers.js";
-import type { SourcePosition } from "../model/location.js";
+import type { CodePlace, LocalSource, SourcePosition } from "../model/location.js";
 import { cached, onceEach } from "../model/memo.js";
 import type { LoadedModule } from "../model/plan.js";
 import { placementOf } from "../model/relocation.js";
@@ -10,6 +10,7 @@ import { ifReadable } from "./errors.js";
 import type { ObjectFile } from "./object-file.js";
 import type { ObjectFiles } from "./process/object-files.js";
 import { pointerSymbolIn, positionsIn, sourceNameOf } from "./resolve/addresses.js";
+import { isCompiledFrom } from "./source-match.js";
 
 export interface CodeName {
   readonly module?: string | undefined;
@@ -85,6 +86,12 @@ export class Symboliser {
   symbolAt(space: number, address: LiveAddress): CodeName {
     const placement = this.#placementAt(space, address);
     return placement ? symbolIn(placement.file, placement.name, address - placement.bias) : {};
+  }
+
+  /** Undefined where the module cannot be read. */
+  isCompiledFrom(source: LocalSource, { space, address, module }: CodePlace): boolean | undefined {
+    const file = module === undefined ? this.#placementAt(space, address)?.file : this.files.named(module);
+    return file && ifReadable(() => isCompiledFrom(file, source));
   }
 
   #placementAt(space: number, address: LiveAddress): Placement | undefined {

@@ -6,7 +6,15 @@ import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { firstIndexWhere } from "../model/search.js";
 import { capturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
-import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
+import {
+  type EndNote,
+  FLUSH_NS,
+  type Misses,
+  type Note,
+  type ProcessorTime,
+  type RunNote,
+  type SourceChecksum,
+} from "./notes.js";
 import type { UnpackedRecord } from "./pack.js";
 import { RecordedSymbols } from "./recorded-symbols.js";
 import { ChunkRows } from "./unpack.js";
@@ -91,6 +99,7 @@ export class Catalogue {
   readonly losses: Loss[] = [];
   readonly threadNames = new Map<number, string>();
   readonly sources = new Map<string, string>();
+  readonly checksums = new Map<string, SourceChecksum>();
   /** Its `tracepoints` include those that were added during the run. */
   readonly run: RunNote;
   end: EndNote | undefined;
@@ -144,6 +153,9 @@ export class Catalogue {
         return;
       case "sources":
         for (const [path, text] of note.files) this.sources.set(path, text);
+        return;
+      case "checksums":
+        for (const [path, checksum] of note.files) this.checksums.set(path, checksum);
         return;
       case "probes":
         // After a damaged note the numbers would be wrong, and snapshots would be read as those of other probes.

@@ -68,6 +68,13 @@ export interface ProcessorTime {
   readonly unsampled: number;
 }
 
+/** Of a source file as the run found it. */
+export interface SourceChecksum {
+  readonly md5: string;
+  /** False where it had been edited since the build. */
+  readonly isCompiled: boolean;
+}
+
 export type Note =
   | RunNote
   /** A tracepoint is added, with the next number, or is enabled, disabled or deleted. */
@@ -106,6 +113,8 @@ export type Note =
   | { readonly note: "withdrawn"; readonly time: number; readonly probes: readonly number[] }
   /** The text of source files, by their recorded paths. */
   | { readonly note: "sources"; readonly files: ReadonlyMap<string, string> }
+  /** By their recorded paths, the source files for which the compiler gave no checksum. */
+  | { readonly note: "checksums"; readonly files: ReadonlyMap<string, SourceChecksum> }
   /** By thread id. Only a profile has them. */
   | { readonly note: "threads"; readonly names: ReadonlyMap<number, string> }
   /** Of a profile by time: the nanoseconds on a processor, and how many of them no sample stands for. */

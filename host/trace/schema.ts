@@ -314,6 +314,7 @@ const position = object<SourcePosition>({
   file: optional(string),
   directory: optional(string),
   line: optional(integer),
+  md5: optional(string),
   module: optional(string),
   offset: optional(natural),
 });
@@ -368,6 +369,7 @@ const NOTES: Variants<Note, "note"> = {
   processorTime: { total: time, unsampled: time },
   threads: { names: mapOf(natural, string) },
   sources: { files: mapOf(string, string) },
+  checksums: { files: mapOf(string, object({ md5: string, isCompiled: boolean })) },
   end: {
     time,
     // prettier-ignore

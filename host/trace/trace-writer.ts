@@ -1,7 +1,7 @@
 import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { LoadedCode } from "../model/code-pointers.js";
 import { holdsCodeAddresses } from "../model/collection.js";
-import type { SourcePosition } from "../model/location.js";
+import type { SourceCheck, SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import { instructionOf } from "../model/probe.js";
 import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
@@ -19,6 +19,7 @@ import {
   STATUS_OFFSET_LIMIT,
 } from "./pack.js";
 import { encodeNote } from "./schema.js";
+import { SourceChecksums } from "./source-checksums.js";
 import { SymbolFinder } from "./symbol-finder.js";
 import { Tally } from "./tally.js";
 
@@ -44,6 +45,8 @@ export interface TraceWriterOptions {
   readonly maxSize: number;
   /** Names the addresses in stacks. */
   readonly positionsAt: (space: number, address: LiveAddress) => readonly SourcePosition[];
+  /** With this, the trace notes the checksums of its source files. */
+  readonly isCompiledFrom?: SourceCheck | undefined;
   /** The names of the state variables so far. */
   readonly variables: () => Iterable<string>;
   readonly emit: (chunk: WrittenChunk) => void;
@@ -77,6 +80,7 @@ export class TraceWriter {
   readonly #tally: Tally;
   /** By space: the source positions that must be written before the next chunk, which is the first to need them. */
   readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
+  readonly #checksums: SourceChecksums | undefined;
   #symbols: SymbolFinder | undefined;
   #room: number;
 
@@ -87,6 +91,7 @@ export class TraceWriter {
     const chunkSize = Math.min(CHUNK_SIZE, Math.max(MIN_CHUNK_SIZE, Math.floor(maxSize / CHUNKS_IN_A_BOUNDED_TRACE)));
     this.catalogue = new Catalogue(run);
     this.#tally = new Tally(this.catalogue.probes);
+    this.#checksums = options.isCompiledFrom && new SourceChecksums(options.isCompiledFrom);
     this.#note(run);
     this.#encoder = new SnapshotEncoder(chunkSize);
   }
@@ -144,6 +149,7 @@ export class TraceWriter {
     if (this.#encoder.isEmpty) return;
     this.flushPositions();
     const packed = this.#encoder.take(this.#tally.total);
+    this.#noteChecksums(packed.counts.keys());
     for (const note of this.#symbols?.notesFor(packed) ?? []) this.note(note);
     if (!this.#hasRoomFor(packed.payload)) return;
     this.#emit({ kind: "SNAP", ...packed });
@@ -182,9 +188,19 @@ export class TraceWriter {
       ...callers.map(instructionOf),
     ]) {
       if (known.has(instruction)) continue;
-      known.set(instruction, this.#options.positionsAt(space, instruction));
-      cached(this.#named, space, () => new Map()).set(instruction, known.get(instruction)!);
+      const positions = this.#options.positionsAt(space, instruction);
+      known.set(instruction, positions);
+      cached(this.#named, space, () => new Map()).set(instruction, positions);
+      for (const position of positions)
+        this.#checksums?.notice({ space, address: instruction, module: position.module, position });
     }
+  }
+
+  /** Only the files of probes that are hit are read, since a glob may name thousands. */
+  #noteChecksums(hitProbes: Iterable<number>): void {
+    for (const probe of hitProbes) this.#checksums?.notice(this.catalogue.probes[probe]!);
+    const note = this.#checksums?.takeNote();
+    if (note) this.note(note);
   }
 
   #hasRoomFor(payload: Buffer): boolean {

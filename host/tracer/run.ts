@@ -226,10 +226,13 @@ export class Run {
     const pids = this.processes.map(({ pid }) => pid);
     const positionsAt: Recording["positionsAt"] = (space, address) =>
       this.#sampler?.positionsAt(space, address) ?? planner.symboliser.positionsAt(space, address);
+    const isCompiledFrom: Recording["isCompiledFrom"] = (source, code) =>
+      planner.symboliser.isCompiledFrom(source, code);
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder => {
       if (this.recorder) return this.recorder;
-      this.recorder = new Recorder({ setup: setupOf(pids, tracepoints, settings, store), buffer, store, positionsAt });
+      const setup = setupOf(pids, tracepoints, settings, store);
+      this.recorder = new Recorder({ setup, buffer, store, positionsAt, isCompiledFrom });
       const disabled = tracepoints.specs.flatMap(({ isDisabled }, index) => (isDisabled ? [index + 1] : []));
       this.recorder.noteChange(tracepoints, disabled);
       return this.recorder;

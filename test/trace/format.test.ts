@@ -75,8 +75,8 @@ test("a fresh trace has the names of the format", () => {
   const names = notesIn(file).flatMap((note) => nodesOf(note).flatMap(({ object = {} }) => Object.keys(object)));
   expect([...new Set(names)].sort()).toEqual(
     `address atCall bias buildId call collected collection command directory duration elements entry enumerators
-    fields file first format frameAddress frames function given globals host image index kind landmarks language
-    left length limit limits line locals lost members method misses module name note occurrence offset op operand
+    fields file files first format frameAddress frames function given globals host image index isCompiled kind landmarks language
+    left length limit limits line locals lost md5 members method misses module name note occurrence offset op operand
     operator others parameters part path pc pid place position positions probes reason register right role scope
     signed size skipped space stackDepth started steps stop stringSize target term time tracepoint tracepoints type
     types undecided update value variables why word`.split(/\s+/),

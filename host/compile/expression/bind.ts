@@ -326,7 +326,7 @@ export function bindEntry(expression: Expression, scope: Scope): Value | undefin
 /** A condition, taken apart at its outermost `&&`, `||` and `!`. A test is 1 or 0, or makes no sense in the scope. */
 export type Logic =
   | { readonly kind: "&&" | "||" | "!"; readonly parts: readonly Logic[] }
-  | { readonly kind: "test"; readonly test: Term | SourceError };
+  | { readonly kind: "test"; readonly node: Syntax; readonly test: Term | SourceError };
 
 export function bindLogic(expression: Expression, scope: Scope, mention: MentionState): Logic {
   const logicOf = (node: Syntax): Logic => {
@@ -334,7 +334,7 @@ export function bindLogic(expression: Expression, scope: Scope, mention: Mention
     if (node.kind === "binary" && (node.operator === "&&" || node.operator === "||")) {
       return { kind: node.operator, parts: [node.left, node.right].map(logicOf) };
     }
-    return { kind: "test", test: attempt(() => new Binder(expression.source, scope, mention).truth(node)) };
+    return { kind: "test", node, test: attempt(() => new Binder(expression.source, scope, mention).truth(node)) };
   };
   return logicOf(treeWithMacros(expression, scope));
 }

@@ -62,7 +62,7 @@ export const LNS = {
 
 export const LNE = { endSequence: 1, setAddress: 2 } as const;
 
-export const LNCT = { path: 0x1, directoryIndex: 0x2 } as const;
+export const LNCT = { path: 0x1, directoryIndex: 0x2, md5: 0x5 } as const;
 
 // prettier-ignore
 export const OP = {

@@ -25,6 +25,7 @@ export function positionOf(name: string | undefined, at: SourceLine | undefined)
   if (name !== undefined) position.function = name;
   if (at?.file) position.file = at.file.file;
   if (at?.file?.directory !== undefined) position.directory = at.file.directory;
+  if (at?.file?.md5 !== undefined) position.md5 = at.file.md5;
   if (at?.line) position.line = at.line;
   return position;
 }

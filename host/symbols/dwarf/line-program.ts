@@ -16,6 +16,8 @@ export interface SourceFile {
   readonly directory: string | undefined;
   /** The two joined: the same for one file in every unit. */
   readonly path: string;
+  /** In hex. LLVM writes it in DWARF 5. */
+  readonly md5?: string | undefined;
 }
 
 interface LineHeader {
@@ -35,7 +37,10 @@ interface LineHeader {
 interface PathEntry {
   name: string;
   directory: number;
+  md5?: string;
 }
+
+const MD5_BYTES = 16;
 
 function readOldTables(body: ByteReader): [PathEntry[], (PathEntry | undefined)[]] {
   const directories: PathEntry[] = [{ name: "", directory: 0 }];
@@ -67,6 +72,7 @@ function readTable(body: ByteReader, offsetSize: number, sections: DwarfSections
     for (const { content, form } of columns) {
       if (content === LNCT.path) entry.name = text(form);
       else if (content === LNCT.directoryIndex) entry.directory = index(form);
+      else if (content === LNCT.md5 && form === FORM.data16) entry.md5 = body.take(MD5_BYTES).toString("hex");
       else skipValue(body, form, { version: 5, offsetSize });
     }
     return entry;
@@ -80,9 +86,10 @@ function sourceFile(entry: PathEntry, directories: readonly PathEntry[], directo
   // Directory 0 is the compiler's own.
   const inPlace = entry.directory === 0 || isAbsolute(entry.name);
   const folder = inPlace ? "" : (directories[entry.directory]?.name ?? "");
-  return cached(sourceFiles, JSON.stringify([directory, folder, entry.name]), () => {
+  return cached(sourceFiles, JSON.stringify([directory, folder, entry.name, entry.md5]), () => {
     const file = join(folder, entry.name);
-    return { file, directory, path: isAbsolute(file) ? file : join(directory ?? "", file) };
+    const md5 = /^0+$/.test(entry.md5 ?? "") ? undefined : entry.md5;
+    return { file, directory, path: isAbsolute(file) ? file : join(directory ?? "", file), md5 };
   });
 }
 

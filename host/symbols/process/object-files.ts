@@ -103,6 +103,11 @@ export class ObjectFiles {
     return [...this.#open.values()].findLast(({ module }) => module.key === key)!.module;
   }
 
+  /** The one of that file name that was used last. */
+  named(name: string): ObjectFile | undefined {
+    return [...this.#open.values()].findLast(({ module }) => module.name === name)?.module;
+  }
+
   /** As `withKey`, and it stays open until `close`. */
   keep(key: string): ObjectFile {
     const module = this.withKey(key);

@@ -1,5 +1,6 @@
 // Finds the text of source files. Their paths come from a trace, which may be anyone's.
 
+import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { isAbsolute, join, normalize, resolve, sep } from "node:path";
 import type { SourcePosition } from "../../model/location.js";
@@ -12,6 +13,7 @@ const MAX_SOURCE_BYTES = 64 << 20;
 export interface SourceText {
   /** Where it was read from. Undefined for one that the trace holds. */
   readonly path: string | undefined;
+  readonly bytes: Buffer;
   readonly text: string;
   /** Line 1 is first. They have no line ends, and control characters other than tabs are spelt out. */
   readonly lines: readonly string[];
@@ -29,7 +31,8 @@ function tailsOf(path: string): string[] {
   return parts.map((_, index) => parts.slice(index).join(sep));
 }
 
-function readText(path: string): string | undefined {
+/** Undefined for what is no text file. */
+export function readSource(path: string): Buffer | undefined {
   // Merely opening a device can act on it. The files of /proc claim to be empty, and some never end.
   const status = statSync(path);
   if (!status.isFile() || status.size === 0 || status.size > MAX_SOURCE_BYTES) return undefined;
@@ -38,15 +41,22 @@ function readText(path: string): string | undefined {
   const size = unlessFailed(() => readSync(descriptor, room));
   closeSync(descriptor);
   const bytes = room.subarray(0, size);
-  return size === undefined || bytes.includes(0) ? undefined : new TextDecoder().decode(bytes);
+  return size === undefined || bytes.includes(0) ? undefined : bytes;
 }
 
 export const linesOf = (text: string): string[] => text.split(/\r\n?|\n/);
 
-function sourceOf(path: string | undefined, text: string): SourceText {
+/** These two are for text with a character for each byte. */
+export const BOM = "\xef\xbb\xbf";
+export const withoutBom = (text: string): string => (text.startsWith(BOM) ? text.slice(BOM.length) : text);
+
+export const md5Of = (bytes: Buffer): string => createHash("md5").update(bytes).digest("hex");
+
+function sourceOf(path: string | undefined, bytes: Buffer): SourceText {
+  const text = new TextDecoder().decode(bytes);
   const lines = linesOf(text);
   if (lines.at(-1) === "") lines.pop();
-  return { path, text, lines: lines.map(forTerminalWithTabs) };
+  return { path, bytes, text, lines: lines.map(forTerminalWithTabs) };
 }
 
 export class Sources {
@@ -66,11 +76,11 @@ export class Sources {
 
   #load(recorded: string): SourceText | undefined {
     const embedded = this.embedded.get(recorded);
-    if (embedded !== undefined) return sourceOf(undefined, embedded);
+    if (embedded !== undefined) return sourceOf(undefined, Buffer.from(embedded));
     const nearby = tailsOf(recorded).flatMap((tail) => this.directories.map((directory) => join(directory, tail)));
     for (const path of [...nearby, recorded]) {
-      const text = unlessFailed(() => readText(path));
-      if (text !== undefined) return sourceOf(resolve(path), text);
+      const bytes = unlessFailed(() => readSource(path));
+      if (bytes) return sourceOf(resolve(path), bytes);
     }
     return undefined;
   }

@@ -52,6 +52,7 @@ export interface Recording {
   readonly buffer: SharedBuffer;
   readonly store: TraceStore;
   readonly positionsAt: TraceWriterOptions["positionsAt"];
+  readonly isCompiledFrom?: TraceWriterOptions["isCompiledFrom"];
 }
 
 /** The journal is committed so often that the buffer still has all that came after. */
@@ -118,6 +119,7 @@ export class Recorder {
       run: setup.run,
       maxSize: setup.tail ? Infinity : setup.maxSize,
       positionsAt,
+      isCompiledFrom: setup.hasOutput || setup.tail ? recording.isCompiledFrom : undefined,
       variables: () => buffer.state.names,
       emit: (chunk) => this.#emit(chunk),
     });

@@ -1,13 +1,15 @@
+import { editWarning } from "../../analysis/edited-sources.js";
 import { decayed } from "../../compile/expression/access.js";
 import { computed } from "../../compile/expression/places.js";
 import { truthOf } from "../../compile/expression/scalars.js";
 import { INT, isIntegral, isScalar, VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
+import type { SourcePosition } from "../../model/location.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { integerOf } from "../../trace/values/scalars.js";
-import type { Sources } from "../../trace/values/sources.js";
+import type { Sources, SourceText } from "../../trace/values/sources.js";
 import { type Level, levelsOf } from "../../trace/values/stack.js";
-import { forTerminalWithTabs } from "../../trace/values/terminal.js";
+import { forTerminal, forTerminalWithTabs } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import { Evaluator, type Held } from "./evaluator.js";
@@ -62,6 +64,7 @@ export class ReplaySession {
   ended = false;
   /** The exit status that `quit` asked for. */
   status: number | undefined;
+  readonly #shownSources = new Set<SourceText>();
 
   constructor(
     readonly trace: TraceFile,
@@ -91,6 +94,16 @@ export class ReplaySession {
   moveTo(frame: RawSnapshot | undefined, level = 0): void {
     this.evaluator = new Evaluator(frame, level);
     this.listing = undefined;
+  }
+
+  /** A file whose lines are about to be shown. The first time, this warns if it has been edited. */
+  sourceToShow(position: SourcePosition): SourceText | undefined {
+    const source = this.sources.find(position);
+    if (!source || this.#shownSources.has(source)) return source;
+    this.#shownSources.add(source);
+    const warning = editWarning(this.trace.catalogue, this.sources, position);
+    if (warning) this.output.message(`warning: ${forTerminal(warning)}.\n`);
+    return source;
   }
 
   /** Tabs are the only control characters that get through. */

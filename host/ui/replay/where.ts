@@ -1,5 +1,6 @@
 // The commands that show where a frame is: its stack, in which they can move, and its source.
 
+import { editWarning } from "../../analysis/edited-sources.js";
 import { VOID_POINTER } from "../../compile/expression/types.js";
 import { nameOfCode, type SourcePosition } from "../../model/location.js";
 import { hasVaryingPc, type RawSnapshot } from "../../model/raw-snapshot.js";
@@ -37,7 +38,7 @@ function levelLine(frame: RawSnapshot, { position, pc }: Level, level: number): 
 /** The selected level, and its source line where that can be found. */
 export function whereLines(session: ReplaySession): string[] {
   const { position } = session.level;
-  const text = hasLine(position) ? session.sources.find(position)?.lines[position.line - 1] : undefined;
+  const text = hasLine(position) ? session.sourceToShow(position)?.lines[position.line - 1] : undefined;
   const heading = levelLine(session.frame, session.level, session.evaluator.level);
   return text === undefined ? [heading] : [heading, `${position.line}\t${text}`];
 }
@@ -142,7 +143,7 @@ export const list: Command = {
   again: (argument) => (argument === "-" ? argument : ""),
   run(session, argument) {
     const { position, first, last } = wantedLines(session, argument);
-    const source = session.sources.find(position);
+    const source = session.sourceToShow(position);
     if (!source) throw errors.noSource(recordedPath(position)!);
     const { lines } = source;
     if (first > lines.length) throw errors.pastLastLine(first, position.file, lines.length);
@@ -161,6 +162,8 @@ export const infoSource: Command = {
     const source = session.sources.find(position);
     const found = source && [`Located in ${source.path ?? "the trace"}`, `Contains ${source.lines.length} lines.`];
     const directory = position.directory === undefined ? [] : [`Compilation directory is ${position.directory}`];
-    return [`Current source file is ${position.file}`, ...directory, ...(found ?? ["Not found."])];
+    const warning = editWarning(session.trace.catalogue, session.sources, position);
+    const edited = warning === undefined ? [] : [`${warning}.`];
+    return [`Current source file is ${position.file}`, ...directory, ...(found ?? ["Not found."]), ...edited];
   },
 };

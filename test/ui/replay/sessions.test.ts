@@ -132,6 +132,7 @@ describe("a source", () => {
     const directory = scratchDirectory();
     saved("ledger.c", "\uFEFFone\r\n\ttwo é\r\n\x1b[2Jthree\r\n", directory);
     const { type } = replayOf(trace, new Sources(new Map(), [directory]));
+    expect(await type("list 1")).toMatch(/^warning: ledger.c has been edited/);
     expect(await type("list 1,9")).toBe("1\tone\n2\t\ttwo é\n3\t\\u001b[2Jthree");
   });
 
