@@ -146,13 +146,16 @@ export function notCode(address: bigint, modules: readonly string[]): TracepinEr
   ]);
 }
 
+/** No line of the source file has code. */
+export class UnknownFile extends TracepinError {}
+
 export function unknownFile(
   file: string,
   modules: readonly string[],
   near: readonly string[],
   advice: readonly string[],
 ): TracepinError {
-  return new TracepinError(
+  return new UnknownFile(
     advice.length > 0 ? "debug-info" : "location",
     `no code from a source file \`${file}\` in ${searched(modules)}`,
     [...(near.length > 0 ? [`did you mean ${near.map((it) => `\`${it}\``).join(" or ")}?`] : []), ...advice],

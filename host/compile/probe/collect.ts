@@ -1,12 +1,12 @@
 // What the expressions after `collect` stand for at one site.
 
-import type { Collected, KeptScope } from "../../model/collection.js";
+import { type Collected, DEFAULT_LIMITS, type KeptScope } from "../../model/collection.js";
 import type { SiteKind } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import { subterms, type Term } from "../../model/term.js";
-import type { Type } from "../../model/type.js";
-import { absent, type Macro, type Scope, type Value } from "../../model/value.js";
+import { linkedType, type Type } from "../../model/type.js";
+import { absent, type Macro, type Scope, type Value, type Variable } from "../../model/value.js";
 import { bindEntry, bindValue, pointingAt } from "../expression/bind.js";
 import { type Group, groupNamed, REGISTER_NAMES, RUN_TIME, SNAPSHOT_TIME } from "../expression/builtins.js";
 import { operandFor } from "../expression/conversions.js";
@@ -14,10 +14,11 @@ import { misuse } from "../expression/errors.js";
 import type { GoroutineTerms } from "../expression/goroutines.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
-import { shapeOf } from "../expression/shape.js";
-import { LONG, VOID } from "../expression/types.js";
+import { isClosure, shapeOf } from "../expression/shape.js";
+import { isIncomplete, LONG, VOID } from "../expression/types.js";
 import { labelled } from "../expression/views.js";
 import { both } from "../expression/terms.js";
+import { orNothing } from "../language/errors.js";
 import type { Syntax } from "../language/syntax.js";
 import { type Action, type Expression, parseExpression, type ScriptSite } from "../language/tracepoint.js";
 import type { EntryProbe } from "./entry-probe.js";
@@ -82,6 +83,21 @@ export function defaultsToArguments(site: ScopedSite): boolean {
 
 const isTime = (tree: Syntax): boolean => tree.kind === "dollar" && tree.name === "time";
 
+type VariableGroup = Extract<Group, "args" | "locals">;
+
+function dereferencedGroup(tree: Syntax): VariableGroup | undefined {
+  if (tree.kind !== "unary" || tree.operator !== "*" || tree.operand.kind !== "dollar") return undefined;
+  const group = groupNamed(tree.operand.name);
+  return group === "args" || group === "locals" ? group : undefined;
+}
+
+function leadsToData(variable: Value): boolean {
+  const { type } = variable;
+  if (type.kind !== "pointer" || isClosure(type) || shapeOf(variable, DEFAULT_LIMITS).kind !== "scalar") return false;
+  const target = linkedType(type.target);
+  return target.kind !== "function" && target.size > 0 && !isIncomplete(target);
+}
+
 const UNTYPED_WORD = /^\$(arg\d+|r[a-z]{2}|r\d+|retword)$/;
 
 function convertedFor({ text, source, offset }: Expression, letter: string, value: Value): Value {
@@ -140,6 +156,8 @@ export class ProbeSite {
     const { tree, name, conversion } = action;
     const group = tree.kind === "dollar" && !name && !conversion ? groupNamed(tree.name) : undefined;
     if (group) return this.#spread(group, action);
+    const pointers = !name && !conversion && dereferencedGroup(tree);
+    if (pointers) return this.#spreadTargets(pointers, action);
     const { opened } = this;
     const whole = opened && bindEntry(action, this.scope);
     const operandOf = (value: Value): Value => (conversion ? convertedFor(action, conversion, value) : value);
@@ -199,16 +217,24 @@ export class ProbeSite {
     const format = expression.format && { format: expression.format };
     if (group === "stack") return void this.#collected.set(expression.text, { name: expression.text, kind: "stack" });
     if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect({ ...register, ...format }));
-    const { parameters, locals, debugInfoAdvice } = this.scope;
-    if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
     const isArgs = group === "args";
-    for (const { name, ...value } of visibleVariables(
-      isArgs ? { parameters, locals: [] } : { parameters: [], locals },
-    )) {
+    for (const { name, ...value } of this.#variablesOf(group, expression)) {
       // A key that is already there is this parameter, a local that hides it, or a name that `as` gave.
       const earlier = this.#collected.get(name);
       if (earlier && (isArgs || earlier.expression !== undefined)) continue;
       this.#collected.set(name, { name, kind: "value", value: referent(value), ...format });
     }
+  }
+
+  /** `*$args` and `*$locals` stand for `*p`, for each variable that would show only an address. */
+  #spreadTargets(group: VariableGroup, action: Action): void {
+    for (const { name } of this.#variablesOf(group, action).filter(leadsToData))
+      orNothing(() => this.collect({ ...parseExpression(`*${name}`), format: action.format }));
+  }
+
+  #variablesOf(group: VariableGroup, expression: Action): Variable[] {
+    const { parameters, locals, debugInfoAdvice } = this.scope;
+    if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
+    return visibleVariables(group === "args" ? { parameters, locals: [] } : { parameters: [], locals });
   }
 }

@@ -15,6 +15,7 @@ const TRACEPOINTS = {
   texts: String.raw`show printf "%s|%.*s|%6s|%s|%s|%s", name, 3, name, bytes, $arg3, *tag, len(tag->name)`,
   lines: String.raw`show if id < 0 printf "one\n\033two %p %s\n", name, name collect big`,
   gaps: "show if $time > 0 collect $time - $last as gap, $last = $time as now",
+  targets: "show collect *$args",
   never: "show if $time > 3600s",
   entry: 'rename_to_z%return printf "%s became %s", $entry(name) as before, name',
 };
@@ -35,6 +36,13 @@ test("`as` gives the key, and $time is the snapshot's", () => {
   const [first, second] = run.of(TRACEPOINTS.named);
   expect(first.values).toEqual({ twice: -4, $time: first.time, who: "two\nlines\x1b[2J", nth: 1, now: first.time });
   expect(second.values).toMatchObject({ twice: 510, nth: 2, now: second.time });
+});
+
+test("*$args is the target of each parameter that would show only an address", () => {
+  expect(run.of(TRACEPOINTS.targets).map(({ values }) => values)).toEqual([
+    { "*bytes": "r".charCodeAt(0), "*tag": { name: "box" } },
+    { "*bytes": null, "*tag": null },
+  ]);
 });
 
 test("a hit computes with $time, which it reads once", () => {
