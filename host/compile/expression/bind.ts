@@ -32,10 +32,10 @@ import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./terms.js";
 /** The most operations in one expression, with shared parts written out. */
 export const MAX_TERM_SIZE = 4096;
 
-const LENGTH_METHODS = ["size", "length", "len"];
+export const LENGTH_METHODS = ["size", "length", "len"];
 const LOOKUP_METHODS = ["at", "get"];
-const MEMBERSHIP_METHODS = ["contains", "contains_key"];
-const EMPTINESS_METHODS = ["empty", "is_empty"];
+export const MEMBERSHIP_METHODS = ["contains", "contains_key"];
+export const EMPTINESS_METHODS = ["empty", "is_empty"];
 
 export type StateTerm = Extract<Term, { op: "state" }>;
 

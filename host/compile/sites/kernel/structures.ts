@@ -21,7 +21,7 @@ import { CONSTANT_TYPES } from "./constants.js";
 export const SIZE: Type = { ...UNSIGNED_LONG, name: "size_t" };
 
 /** Members lie side by side. One whose name starts with `_` is padding. */
-function struct(name: string, fields: Record<string, Type>): StructType {
+export function struct(name: string, fields: Record<string, Type>): StructType {
   const members: Member[] = [];
   let size = 0;
   for (const [name, type] of Object.entries(fields)) {
