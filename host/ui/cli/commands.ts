@@ -127,7 +127,9 @@ function defineReaders(tracepin: Command): void {
     .option("--batch", "exit after the --ex and -x commands")
     .action(lazily(() => import("../replay/prompt.js")));
   withReaderOptions(tracepin.command("dap").argument("[file]", "the trace, where the editor names none"))
-    .description("let an editor step through a trace: the Debug Adapter Protocol, on standard input and output")
+    .description(
+      "let an editor trace a process or step through a trace: the Debug Adapter Protocol, on standard input and output",
+    )
     .action(lazily(() => import("../dap/adapter.js")));
   withProfileReportOptions(withTreeOptions(reader(tracepin, "report")))
     .description("show calls and times by function, or what `profile` or `heap` found; or compare two traces")
