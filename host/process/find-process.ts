@@ -4,7 +4,7 @@ import { hasEnded, listProcesses, readCommand, readLink, readStatus } from "../s
 import { errors } from "./errors.js";
 import { programOfLoader, runsLoader } from "./ptrace/loader.js";
 
-function isNamed(pid: number, name: string): boolean {
+export function isNamed(pid: number, name: string): boolean {
   const status = readStatus(pid);
   if (hasEnded(status)) return false;
   const command = readCommand(pid);
@@ -32,8 +32,11 @@ export function processesNamed(name: string): number[] {
 export function chooseOne(name: string, found: readonly number[]): number {
   if (found.length === 0) throw errors.noProcessNamed(name);
   if (found.length === 1) return found[0]!;
-  throw errors.severalProcesses(
-    name,
-    found.map((pid) => `${pid}  ${readCommand(pid).join(" ")}`),
-  );
+  throw errors.severalProcesses(name, found.map(describeProcess));
+}
+
+export const describeProcess = (pid: number): string => `${pid}  ${readCommand(pid).join(" ")}`;
+
+export function* withAncestors(pid: number): Generator<number> {
+  for (let next = pid; next > 0; next = Number(readStatus(next)?.get("PPid"))) yield next;
 }

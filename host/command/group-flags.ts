@@ -1,0 +1,43 @@
+// --container and --cgroup. They become -p before a command runs, so no command need know of them.
+
+import type { Command, Option } from "commander";
+import { usage } from "../model/error.js";
+import { repeated } from "./options.js";
+
+export interface GroupFlags {
+  readonly container?: readonly string[];
+  readonly cgroup?: readonly string[];
+}
+
+interface Flags extends GroupFlags {
+  readonly process?: string | readonly string[];
+  readonly ssh?: readonly string[];
+}
+
+function addGroupFlags(command: Command, processOption: Option): void {
+  const needsTarget = processOption.mandatory;
+  processOption.makeOptionMandatory(false);
+  command
+    .option("--container <name>", "the processes in a Docker, Podman or CRI container; -p chooses among them", repeated)
+    .option("--cgroup <path>", "the processes in a cgroup and below it; -p chooses among them", repeated)
+    .hook("preAction", async () => {
+      const { container: containers = [], cgroup: cgroups = [], process: named, ssh } = command.opts<Flags>();
+      if (containers.length + cgroups.length === 0) {
+        if (needsTarget && named === undefined) throw usage("name a process with -p, --container or --cgroup");
+        return;
+      }
+      // They are then on the other machine, whose tracepin looks for them.
+      if (ssh) return;
+      const { processesFor } = await import("./group-targets.js");
+      const pids = (await processesFor(command.name(), { containers, cgroups }, [named ?? []].flat())).map(String);
+      command.setOptionValue("process", processOption.parseArg === repeated ? pids : pids[0]);
+    });
+}
+
+/** Gives the flags to every command that has -p. */
+export function withGroupFlags(tracepin: Command): void {
+  for (const command of tracepin.commands) {
+    const processOption = command.options.find(({ long }) => long === "--process");
+    if (processOption) addGroupFlags(command, processOption);
+  }
+}
