@@ -1,9 +1,12 @@
-// The operators that lead from one value to another: . -> [] * and &.
+// The operators that lead from one value to another: . -> [] * & and a method's call.
 
 import * as C from "../../compile/expression/access.js";
+import { EMPTINESS_METHODS, LENGTH_METHODS, MEMBERSHIP_METHODS } from "../../compile/expression/bind.js";
 import { itemsOf, referent } from "../../compile/expression/layout.js";
 import { stringLiteral } from "../../compile/expression/names.js";
-import { lookedUp } from "../../compile/expression/search.js";
+import { integerOf } from "../../compile/expression/scalars.js";
+import { holdsItem, lookedUp, searchable } from "../../compile/expression/search.js";
+import { isZero } from "../../compile/expression/terms.js";
 import { packageMember } from "../../compile/expression/names.js";
 import { BYTE_BITS, UNSIGNED_LONG, WORD_BITS } from "../../compile/expression/types.js";
 import type { Value } from "../../model/value.js";
@@ -12,10 +15,11 @@ import type { Context } from "./context.js";
 import { keepInMemory, variableOf } from "./elements.js";
 import { errors } from "./errors.js";
 import type { WordOperand } from "./instructions.js";
-import { converted } from "./operators.js";
+import { converted, truthValue } from "./operators.js";
 import { ofProgram, sourceName, withTarget } from "./source-values.js";
 import type { DNode, NodeOf, Position } from "./syntax.js";
-import { constantOf, constantString, isUnknown, requireNumber, type Typed, wordOf } from "./typed.js";
+import { lengthOf } from "./texts.js";
+import { constantOf, constantString, isUnknown, requireNumber, requireOperands, type Typed, wordOf } from "./typed.js";
 import { CHAR, isText } from "./types.js";
 
 const isGlobalName = (node: DNode, name: string): boolean =>
@@ -100,4 +104,27 @@ export function indexed(context: Context, { operand, keys, at }: NodeOf<"index">
   if (isUnknown(whole)) return context.unknown(at, whole, index);
   const language = whole.type.kind === "pointer" && context.scope ? context.scope.language : "c";
   return found(C.indexed(C.indexable(language, whole), index), at);
+}
+
+/** What a tracepoint's expressions know of a container, and the methods that a printer gives. */
+export function method(context: Context, node: NodeOf<"method">): Typed {
+  const { name, at } = node;
+  const object = withTarget(context, context.check(node.operand));
+  const isMembership = MEMBERSHIP_METHODS.includes(name);
+  if (!isMembership && node.operands.length > 0) throw errors.unknownMethod(at, name);
+  requireOperands(node, Number(isMembership));
+  const key = node.operands[0] && context.check(node.operands[0]);
+  if (isUnknown(object)) return context.unknown(at, object, ...(key && !isText(key.type) ? [key] : []));
+  if (key) {
+    const items = searchable(C.containerIn(object));
+    if (!items) throw errors.wrongType(object.at, "a container", object.type.name);
+    return truthValue(at, holdsItem(items, soughtKey(key)));
+  }
+  const own = C.methodOf(object, name);
+  if (own) return found(own, at);
+  if (![...LENGTH_METHODS, ...EMPTINESS_METHODS].includes(name)) throw errors.unknownMethod(at, name);
+  const length = isText(object.type)
+    ? wordOf(at, UNSIGNED_LONG, lengthOf(context, object.text!))
+    : found(C.lengthOf(object), at);
+  return LENGTH_METHODS.includes(name) ? length : truthValue(at, isZero(integerOf(length)));
 }

@@ -140,9 +140,11 @@ const timestamp: Builtin = (context, at) =>
     ? { at, type: UNSIGNED_LONG, place: { kind: "word", term: { op: "time" } } }
     : onHost(UNSIGNED_LONG, "varying", (hit) => hit.processes.timestampAt(hit.time))(context, at);
 
-const stackDepth = onHost(UNSIGNED_INT, "varying", ({ frame }) => BigInt(frame ? callersOf(frame).length + 1 : 0), {
-  stackDepth: DEFAULT_LIMITS.stackDepth,
-});
+const stackDepth: Builtin = (context, at) => {
+  const { options } = context.shared;
+  const run = ({ frame }: DHit): bigint => BigInt(frame ? Math.min(callersOf(frame).length + 1, options.maxframes) : 0);
+  return onHost(UNSIGNED_INT, "varying", run, { stackDepth: DEFAULT_LIMITS.stackDepth })(context, at);
+};
 
 export const PROCESS_MEMBERS = new Map<string, Builtin>([
   ["pr_pid", processId],
@@ -151,6 +153,10 @@ export const PROCESS_MEMBERS = new Map<string, Builtin>([
   ["pr_ppid", fact(INT, "ppid")],
   ["pr_uid", fact(UNSIGNED_INT, "uid")],
   ["pr_gid", fact(UNSIGNED_INT, "gid")],
+  ["pr_euid", fact(UNSIGNED_INT, "euid")],
+  ["pr_egid", fact(UNSIGNED_INT, "egid")],
+  ["pr_pgid", fact(INT, "pgid")],
+  ["pr_sid", fact(INT, "sid")],
 ]);
 
 export const BUILTINS = new Map<string, Builtin>([

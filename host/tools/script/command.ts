@@ -2,6 +2,7 @@
 
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import type { GroupFlags } from "../../command/group-flags.js";
 import { handedOn } from "../../command/inheritance.js";
 import { STOP_WORDS } from "../../command/run-words.js";
 import { type RunFlags, runSession } from "../../command/running.js";
@@ -92,11 +93,11 @@ function listProbes({ byDescription, shared }: Script, subjects: readonly Subjec
   return [...found.values()];
 }
 
-interface ScriptFlags extends RunFlags, OptionFlags {
+interface ScriptFlags extends RunFlags, GroupFlags, OptionFlags {
   readonly start?: string;
   readonly list?: boolean;
-  /** A script, as bpftrace is given one. */
-  readonly e?: string;
+  /** By itself, it asks only for a check. With text, that is a script as bpftrace is given one. */
+  readonly e?: string | true;
   readonly json?: boolean;
 }
 
@@ -199,19 +200,24 @@ async function asBpftrace(text: string, error?: ScriptError): Promise<TracepinEr
 
 export async function run(parts: readonly ScriptPart[], operands: string[], flags: ScriptFlags): Promise<void> {
   const [macroArguments, command] = splitOperands(operands, flags);
-  if (flags.e !== undefined) throw (await asBpftrace(flags.e)) ?? errors.textAfterE();
+  if (typeof flags.e === "string") throw (await asBpftrace(flags.e)) ?? errors.textAfterE();
   const sources = await sourcesOf(parts, flags);
   const request = {
     sources,
     macroArguments,
     ...settingsOf(flags, sources),
-    targets: { pids: (flags.process ?? []).map(findProcess), isLaunched: command.length > 0 && !flags.process },
+    targets: {
+      pids: (flags.process ?? []).map(findProcess),
+      isLaunched: (command.length > 0 || flags.e === true) && !flags.process,
+      areOfGroup: (flags.container ?? flags.cgroup) !== undefined,
+    },
     followsForks: flags.followForks,
     isJson: flags.json ?? false,
   };
   let script: Script | undefined;
   try {
     script = new Script(request);
+    if (flags.e) return;
     if (flags.list) return await list(script, command, flags);
     await runAgainst(script, command, flags);
     process.exitCode = script.shared.status ?? process.exitCode;

@@ -230,12 +230,16 @@ SizedType "an expression" = "(" _ @type:TypeName _ ")" &{ return type.isCertain;
 Cast "an expression" = "(" _ @type:TypeName _ ")" (&{ return type.isCertain; } / &(_ (Letter / [($])))
 
 Suffix
-  = at:Here operator:Dot _ name:MemberName { return (operand) => node("member", at, { operator, operand, name }); }
+  = at:Here Dot _ name:MemberName _ OpenCall _ operands:Nested|.., _ "," _| _ ")" {
+      return (operand) => node("method", at, { operand, name, operands });
+    }
+  / at:Here operator:Dot _ name:MemberName { return (operand) => node("member", at, { operator, operand, name }); }
   / at:Here keys:Keys { return (operand) => node("index", at, { operand, keys }); }
   / at:Here operator:PostfixStep { return (target) => node("step", at, { operator, target, isPostfix: true }); }
 
 Keys = OpenIndex _ @Nested|1.., _ "," _| _ "]"
 Dot "an operator" = "." / "->"
+OpenCall "an operator" = "("
 OpenIndex "an operator" = "["
 PostfixStep "an operator" = "++" / "--"
 MemberName "a name" = $Letter+

@@ -35,6 +35,8 @@ export const inProgram = (probe: Probe): probe is ProgramProbe => "location" in 
 export interface GivenTargets {
   readonly pids: readonly number[];
   readonly isLaunched: boolean;
+  /** They are those of a container or a cgroup, whose first is often a mere shell, so `pid$target` means them all. */
+  readonly areOfGroup?: boolean;
 }
 
 type Fields = Pick<ProgramProbe, "provider" | "module" | "function" | "name" | "pid">;
@@ -62,10 +64,11 @@ export const isAtLine = ({ location }: ProgramProbe): boolean =>
 
 export const matches = (glob: string, name: string): boolean => globToRegExp(glob).test(name);
 
-function splitProvider(text: string, { pids, isLaunched }: GivenTargets): Pick<Fields, "provider" | "pid"> {
+function splitProvider(text: string, { pids, isLaunched, areOfGroup }: GivenTargets): Pick<Fields, "provider" | "pid"> {
   const [, stem, suffix] = /^(.+)\0(\d+|\$target)$/.exec(text) ?? /^(pid|plt|watch|syscall)(\d+)$/.exec(text) ?? [];
   if (stem !== undefined) {
-    return { provider: stem.replaceAll(SEAM, ""), pid: suffix === "$target" ? pids[0] : Number(suffix) };
+    const target = areOfGroup ? undefined : pids[0];
+    return { provider: stem.replaceAll(SEAM, ""), pid: suffix === "$target" ? target : Number(suffix) };
   }
   const provider = text.replaceAll(SEAM, "");
   const ending = pids.length > 0 || isLaunched ? pids.map(String) : (/(?<=\D)\d+$/.exec(provider) ?? []);

@@ -106,6 +106,12 @@ export const errors = {
 
   unknownFunction: (at: Position, name: string, known: readonly string[]) =>
     wrong(at, `there is no function \`${name}\``, ...didYouMean(name, known)),
+  unknownMethod: (at: Position, name: string) =>
+    wrong(
+      at,
+      `\`${name}\` cannot be called, since a script runs none of the program's code`,
+      "a container has size(), empty() and contains(KEY)",
+    ),
   unknownName: (at: Position, name: string, known: readonly string[]) =>
     wrong(at, `\`${name}\` is neither declared nor assigned in the script`, ...didYouMean(name, known)),
   unknownMacro: (at: Position, name: string) =>

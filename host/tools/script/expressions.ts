@@ -10,7 +10,7 @@ import { UNSIGNED_LONG } from "../../compile/expression/types.js";
 import { binary as binaryTerm } from "../../model/arithmetic.js";
 import { ONE, ZERO } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
-import { addressOf, dereferenced, indexed, member } from "./access.js";
+import { addressOf, dereferenced, indexed, member, method } from "./access.js";
 import { ACTION_NAMES, refuseUnsupportedAction } from "./actions.js";
 import { AGGREGATING_FUNCTIONS } from "./aggregations.js";
 import { assignment } from "./assignments.js";
@@ -40,7 +40,17 @@ import type { IntegerLiteral, DNode, Inline, NodeOf, Position } from "./syntax.j
 import { textAt } from "./texts.js";
 import { passed, translated, translatedMember } from "./translators.js";
 import { isUnknown, numberOf, requireNumber, requireOperands, stringOf, type Typed } from "./typed.js";
-import { isCompound, isOpaque, isText, literalType, memberNamed, sizeOf, typeToHoldAll, UNKNOWN } from "./types.js";
+import {
+  isCharPointer,
+  isCompound,
+  isOpaque,
+  isText,
+  literalType,
+  memberNamed,
+  sizeOf,
+  typeToHoldAll,
+  UNKNOWN,
+} from "./types.js";
 import { Variables } from "./variables.js";
 
 function integer(literal: IntegerLiteral, at: Position): Typed {
@@ -164,6 +174,7 @@ function binary(node: NodeOf<"binary">, context: Context): Typed {
 function explicitly(context: Context, operand: Typed, type: Type): Typed {
   const { at } = operand;
   if (isText(type)) return stringOf(at, textAt(context, operand));
+  if (isText(operand.type) && isCharPointer(type)) return coerced(context, operand, type);
   if (type.kind === "void") return { ...context.settled(operand), type };
   return { ...castInC(isCompound(type) ? operand : requireNumber(operand), type), at };
 }
@@ -245,6 +256,8 @@ export function meaningOf(node: DNode, context: Context): Typed {
       return node.operand.kind === "xlate"
         ? translatedMember(context, node.operand, node)
         : withKeptText(context, member(context, node));
+    case "method":
+      return method(context, node);
     case "xlate":
       return translated(context, node);
     case "index":

@@ -27,10 +27,10 @@ export function defineScriptCommand(tracepin: Command): void {
     .option("-D, --define <name[=value]>", "define a macro; repeatable", repeated)
     .option("-U, --undef <name>", "undefine one; repeatable", repeated)
     .option("-I, --incdir <dir>", "look for #include files there too; repeatable", repeated)
-    // DTrace's flags for what has no counterpart here, and bpftrace's for a script.
+    .option("-e [text]", "with no text: check the script, and touch no process")
+    // DTrace's flags for what has no counterpart here.
     .addOption(new Option("-w").hideHelp())
     .addOption(new Option("-b <size>").hideHelp())
-    .addOption(new Option("-e <text>").hideHelp())
     .option("--json", "print one JSON object for each row of an aggregation");
   waitingWhenFull(withPrinters(withTypes(withTarget(command)))).addHelpText("after", SCRIPT_HELP);
   const run = lazily(() => import("./command.js"));

@@ -1,4 +1,5 @@
 import { THREAD_MEMORY } from "../../generated/layout.js";
+import { roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { laneOfSnapshot } from "../../trace/pairing.js";
@@ -73,7 +74,7 @@ export class Scratch {
     this.#used += held;
     if (size < 0n || size > MAX_COPY_SPAN || this.#used > MAX_SCRATCH_BYTES) throw faults.noScratch(MAX_SCRATCH_BYTES);
     const block = { address: nextAddress, bytes: Buffer.alloc(held), size: size + BigInt(SLACK), origin };
-    nextAddress += block.size;
+    nextAddress += BigInt(roundUp(Number(block.size), WORD));
     this.#blocks.push(block);
     return block;
   }

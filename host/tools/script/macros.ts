@@ -1,5 +1,6 @@
 // The text of a script's macros: `$1`, `$$1`, `$pid` and others.
 
+import { readStatus } from "../../system/proc.js";
 import { errors } from "./errors.js";
 import type { ScriptOptions } from "./options.js";
 import { type Item, nodesIn, type Position } from "./syntax.js";
@@ -7,6 +8,8 @@ import { type Item, nodesIn, type Position } from "./syntax.js";
 const OWN_IDS = new Map<string, () => number>([
   ["pid", () => process.pid],
   ["ppid", () => process.ppid],
+  ["pgid", () => parseInt(readStatus(process.pid)!.get("NSpgid")!)],
+  ["sid", () => parseInt(readStatus(process.pid)!.get("NSsid")!)],
   ["uid", () => process.getuid!()],
   ["euid", () => process.geteuid!()],
   ["gid", () => process.getgid!()],

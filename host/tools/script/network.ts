@@ -10,6 +10,7 @@ import { ipText } from "../../trace/values/ip-address.js";
 import type { Context } from "./context.js";
 import { errors, faults } from "./errors.js";
 import { isLocal, termOf, type TextOperand, type WordOperand } from "./instructions.js";
+import { chosen, truth } from "./operators.js";
 import type { Subroutine } from "./subroutines.js";
 import type { Position } from "./syntax.js";
 import { requireNumber, stringOf, type Typed } from "./typed.js";
@@ -39,7 +40,7 @@ const LINKS: readonly Family[] = [
 function spelt(
   context: Context,
   families: readonly Family[],
-  chosen: WordOperand,
+  wanted: WordOperand,
   pointer: Typed,
   at: Position,
 ): Typed {
@@ -53,7 +54,7 @@ function spelt(
     const start = index * WORD;
     const word = families.reduce((otherwise, { number, size }) => {
       if (size <= start) return otherwise;
-      const isChosen = binary("equal", termOf(chosen), constant(number));
+      const isChosen = binary("equal", termOf(wanted), constant(number));
       return select(isChosen, wordAt(inMemory(plus(address, start)), Math.min(WORD, size - start)), otherwise);
     }, ZERO);
     return context.word(word);
@@ -65,8 +66,8 @@ function spelt(
     if (!family) throw faults.badFamily(number);
     return family.spell(Buffer.from(BigUint64Array.from(values).buffer, 0, family.size)).slice(0, strsize);
   };
-  const mayFault = isLocal(chosen) || !familyOf(chosen);
-  return stringOf(at, context.compute([chosen, ...words], spell, { givesText: true, mayFault }) as TextOperand);
+  const mayFault = isLocal(wanted) || !familyOf(wanted);
+  return stringOf(at, context.compute([wanted, ...words], spell, { givesText: true, mayFault }) as TextOperand);
 }
 
 const ofFamily = (family: Family): Subroutine => ({
@@ -74,6 +75,17 @@ const ofFamily = (family: Family): Subroutine => ({
   most: 1,
   check: (context, [pointer], at) => spelt(context, [family], BigInt(family.number), pointer!, at),
 });
+
+/** A second argument that is not zero asks for IPv6's own notation, even for an embedded IPv4 address. */
+const inetNtoa6: Subroutine = {
+  least: 1,
+  most: 2,
+  check(context, [pointer, isStrict], at) {
+    const as = (family: Family) => (): Typed => ofFamily(family).check(context, [pointer!], at);
+    if (!isStrict) return as(IPV6_OR_EMBEDDED)();
+    return chosen(context, truth(context, isStrict), [as(IPV6), as(IPV6_OR_EMBEDDED)], at);
+  },
+};
 
 const ofAny = (families: readonly Family[]): Subroutine => ({
   least: 2,
@@ -83,7 +95,7 @@ const ofAny = (families: readonly Family[]): Subroutine => ({
 
 export const NETWORK_SUBROUTINES = new Map<string, Subroutine>([
   ["inet_ntoa", ofFamily(IPV4)],
-  ["inet_ntoa6", ofFamily(IPV6_OR_EMBEDDED)],
+  ["inet_ntoa6", inetNtoa6],
   ["inet_ntop", ofAny([IPV4, IPV6])],
   ["link_ntop", ofAny(LINKS)],
 ]);

@@ -29,11 +29,12 @@ import {
   type TextOperand,
   type WordOperand,
 } from "./instructions.js";
+import { addressIn } from "./memory.js";
 import { withTarget } from "./source-values.js";
 import type { Arithmetic, Position } from "./syntax.js";
 import { isString, lengthOf, lenientText, textOf } from "./texts.js";
 import { constantOf, isUnknown, numberOf, requireNumber, stringOf, type Typed, wordOf } from "./typed.js";
-import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
+import { isCharArray, isCharPointer, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
 
 const COMPARATORS: readonly string[] = ["==", "!=", "<", ">", "<=", ">="];
 
@@ -50,6 +51,7 @@ export function converted(operand: Typed, type: Type, at = operand.at): Typed {
 export function coerced(context: Context, operand: Typed, type: Type): Typed {
   const { at } = operand;
   if (isText(type)) return stringOf(at, textOf(context, operand), type);
+  if (isText(operand.type) && isCharPointer(type)) return wordOf(at, type, addressIn(context, operand));
   if (isCompound(type) || type.kind === "void") throw errors.wrongType(at, "a number or a string", type.name);
   return { ...converted(operand, type), ...(isTextPointer(type) && { text: operand.text }) };
 }

@@ -22,6 +22,7 @@ const SWITCHES = [
 const NUMBERS = {
   strsize: { initial: 256, least: 1, most: 64 * 1024 },
   ustackframes: { initial: 64, least: 1, most: Infinity },
+  maxframes: { initial: Infinity, least: 1, most: Infinity },
   stackindent: { initial: 14, least: 0, most: 1024 },
   aggsortpos: { initial: 0, least: 0, most: Infinity },
   aggsortkeypos: { initial: 0, least: 0, most: Infinity },
@@ -35,7 +36,7 @@ const NUMBERS = {
 // prettier-ignore
 const IGNORED = [
   "aggrate", "bufpolicy", "bufresize", "bufsize", "cleanrate", "destructive", "evaltime", "jstackframes",
-  "jstackstrsize", "mangled", "maxframes", "nolibs", "scratchsize", "stackframes", "statusrate", "switchrate", "temporal",
+  "jstackstrsize", "mangled", "nolibs", "scratchsize", "stackframes", "statusrate", "switchrate", "temporal",
 ];
 
 /** The preprocessor has run by the time that a pragma is read, so only -x can set these. Each stands for a flag of cpp's. */
@@ -67,6 +68,8 @@ export function defaultOptions(): ScriptOptions {
 export function parseOption(text: string, at?: Position): Partial<ScriptOptions> {
   const [name = "", value] = text.replace(/;$/, "").split("=");
   if (IGNORED.includes(name) || name === "cpp") return {};
+  // These ask for standard C, which is what the preprocessor is given. `s` asks for K&R's.
+  if (name === "stdc" && /^[act]$/.test(value ?? "")) return {};
   if (CPP_OPTIONS.has(name)) throw errors.badOption(`the option \`${name}\` can only be set by -x`, at);
   if (SWITCHES.some((it) => it === name)) return { [name]: !/^(no|false|off|disable|unset|0)/i.test(value ?? "") };
   if (!Object.hasOwn(NUMBERS, name)) {

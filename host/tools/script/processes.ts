@@ -22,6 +22,10 @@ export interface ProcessFacts {
   readonly ppid: bigint;
   readonly uid: bigint;
   readonly gid: bigint;
+  readonly euid: bigint;
+  readonly egid: bigint;
+  readonly pgid: bigint;
+  readonly sid: bigint;
 }
 
 /** The kernel knows it as `node`. */
@@ -31,13 +35,16 @@ const DRIFT_STEP = 50 * NS_A_US;
 const MOST_PROCESSES = 10_000;
 /** Where /proc/PID/stat has the processor, counted from the field after the name. */
 const PROCESSOR_FIELD = 36;
+/** Where /proc/PID/status has the effective id, in the lines for the user and the group. */
+const EFFECTIVE = 1;
 
 function readFacts(pid: number): ProcessFacts | undefined {
   const status = readStatus(pid);
   if (!status) return undefined;
-  const id = (key: string): bigint => BigInt(parseInt(status.get(key)!));
+  const id = (key: string, column = 0): bigint => BigInt(status.get(key)!.split("\t")[column]!);
   const [execname, psargs] = [bytesOf(status.get("Name")!), bytesOf(readCommand(pid).join(" "))];
-  return { execname, psargs, ppid: id("PPid"), uid: id("Uid"), gid: id("Gid") };
+  const owner = { uid: id("Uid"), gid: id("Gid"), euid: id("Uid", EFFECTIVE), egid: id("Gid", EFFECTIVE) };
+  return { execname, psargs, ppid: id("PPid"), pgid: id("NSpgid"), sid: id("NSsid"), ...owner };
 }
 
 export function ownProcessor(): bigint {

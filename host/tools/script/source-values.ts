@@ -11,6 +11,7 @@ import type { Context } from "./context.js";
 import { errors } from "./errors.js";
 import { mayFail } from "./instructions.js";
 import type { Position } from "./syntax.js";
+import { SYSTEM_TYPES } from "./system-types.js";
 import type { Typed } from "./typed.js";
 import { isOpaque, UNKNOWN } from "./types.js";
 
@@ -38,16 +39,22 @@ export function sourceName(context: Context, name: string, at: Position, expecte
 
 const innermost = (type: Type): Type => (type.kind === "pointer" ? innermost(linkedType(type.target)) : type);
 
+function undeclaredType({ scope }: Context, name: string, at: Position): Type {
+  const [ofSystem, own] = [SYSTEM_TYPES.get(name), scope?.whole.type(name)];
+  if (ofSystem && (!own || isOpaque(own))) return ofSystem;
+  if (!scope) throw errors.unknownType(at, name);
+  const found = typeNamed(scope.whole, { at: 0, name, pointers: 0 });
+  if (isOpaque(innermost(found))) throw misuse.incomplete(found);
+  return found;
+}
+
 /** Puts the program's own type in place of one that the script only names. Before a site is known, that is unknown. */
 export function completed(context: Context, type: Type, at: Position): Type {
   if (!isOpaque(innermost(type))) return type;
   // A pointer that a variable has from another library knows its target by name alone.
   const [, name = "", stars = ""] = /^(?:const )?(.*?)([ *]*)$/.exec(type.name)!;
-  if (!context.isInProgram) throw errors.unknownType(at, name);
-  if (!context.scope) return UNKNOWN;
-  const found = typeNamed(context.scope.whole, { at: 0, name, pointers: 0 });
-  if (isOpaque(innermost(found))) throw misuse.incomplete(found);
-  return [...stars.replaceAll(" ", "")].reduce<Type>(pointerTo, found);
+  if (context.isInProgram && !context.scope) return UNKNOWN;
+  return [...stars.replaceAll(" ", "")].reduce<Type>(pointerTo, undeclaredType(context, name, at));
 }
 
 /** For an operator that needs to know what a pointer points to. */

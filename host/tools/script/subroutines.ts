@@ -168,7 +168,7 @@ const functionNamer = codeNamer((name, address) => codeText({ ...name, offset: 0
 const ustack: Subroutine["check"] = (context, [frames], at) => {
   const { shared, probe } = context;
   const asked = frames ? Number(constantInteger(frames)) : 0;
-  const depth = (): number => (asked > 0 ? asked : shared.options.ustackframes);
+  const depth = (): number => Math.min(asked > 0 ? asked : shared.options.ustackframes, shared.options.maxframes);
   shared.namesCode = true;
   // A row does not say where a watchpoint's hit was.
   const nature = probe.family === "watch" ? "varying" : "pure";

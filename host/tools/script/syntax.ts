@@ -67,6 +67,7 @@ export type DNode = { readonly at: Position } & (
   | { readonly kind: "member"; readonly operator: "." | "->"; readonly operand: DNode; readonly name: string }
   | { readonly kind: "index"; readonly operand: DNode; readonly keys: readonly DNode[] }
   | { readonly kind: "call"; readonly name: string; readonly operands: readonly DNode[] }
+  | { readonly kind: "method"; readonly operand: DNode; readonly name: string; readonly operands: readonly DNode[] }
   | { readonly kind: "cast"; readonly type: TypeName; readonly operand: DNode }
   | { readonly kind: "xlate"; readonly type: TypeName; readonly operand: DNode }
   | { readonly kind: "sizeof"; readonly operand: DNode }

@@ -5,6 +5,7 @@ import { roundUp } from "../../model/address.js";
 import { type IntegerType, linkedType, type Member, type Type } from "../../model/type.js";
 import { errors } from "./errors.js";
 import type { Declarator, IntegerLiteral, DNode, Position, TypeName } from "./syntax.js";
+import { SYSTEM_TYPES } from "./system-types.js";
 
 const { INT, LONG, UNSIGNED_INT, UNSIGNED_LONG, BYTE_BITS } = C;
 
@@ -21,14 +22,14 @@ export const UNKNOWN: Type = { ...LONG, name: "source value" };
 
 // prettier-ignore
 const STANDARD_TYPES = new Map<string, Type>(([
-  [CHAR, "int8_t"],
-  [C.UNSIGNED_CHAR, "uint8_t uchar_t u_char bool _Bool"],
-  [C.SHORT, "int16_t"],
-  [C.UNSIGNED_SHORT, "uint16_t ushort_t u_short in_port_t sa_family_t"],
-  [INT, "int32_t pid_t id_t processorid_t boolean_t"],
-  [UNSIGNED_INT, "uint32_t uint_t uint u_int uid_t gid_t mode_t socklen_t in_addr_t ipaddr_t"],
-  [LONG, "int64_t intptr_t intmax_t ssize_t ptrdiff_t off_t off64_t offset_t time_t hrtime_t longlong_t"],
-  [UNSIGNED_LONG, "uint64_t uintptr_t uintmax_t size_t ulong_t u_long u_longlong_t user_addr_t"],
+  [CHAR, "int8_t __s8"],
+  [C.UNSIGNED_CHAR, "uint8_t __u8 uchar_t u_char bool _Bool"],
+  [C.SHORT, "int16_t __s16"],
+  [C.UNSIGNED_SHORT, "uint16_t __u16 __be16 ushort_t u_short in_port_t sa_family_t"],
+  [INT, "int32_t __s32 pid_t id_t processorid_t boolean_t"],
+  [UNSIGNED_INT, "uint32_t __u32 __be32 uint_t uint u_int uid_t gid_t mode_t socklen_t in_addr_t ipaddr_t"],
+  [LONG, "int64_t __s64 intptr_t intmax_t ssize_t ptrdiff_t off_t off64_t offset_t time_t hrtime_t longlong_t"],
+  [UNSIGNED_LONG, "uint64_t __u64 __be64 uintptr_t uintmax_t size_t ulong_t u_long u_longlong_t user_addr_t"],
   [C.pointerTo(CHAR), "caddr_t"],
 ] as const).flatMap(([type, names]) => names.split(" ").map((name) => [name, type] as const)));
 
@@ -185,7 +186,8 @@ export class Types {
     const kind = name.startsWith("union") ? "union" : "struct";
     let end = 0;
     const members = declarators.flatMap((declarator): Member[] => {
-      const type = this.stored(this.of(declarator));
+      const written = this.stored(this.of(declarator));
+      const type = (isOpaque(written) && SYSTEM_TYPES.get(written.name)) || written;
       const size = sizeOf(type, declarator.at) * BYTE_BITS;
       const width = declarator.width && Number(this.evaluate(declarator.width));
       if (width !== undefined && (type.kind !== "integer" || width < 0 || width > size))
