@@ -4,7 +4,7 @@ import * as control from "../../command/control.js";
 import { describeRun, describeSites, STOP_WORDS, summarize, whyOff } from "../../command/run-words.js";
 import { printJson, printLines, say, warn } from "../../command/streams.js";
 import { TracepinError, usage } from "../../model/error.js";
-import { chooseOne, processesNamed } from "../../process/find-process.js";
+import { chooseOne, processesNamed, withAncestors } from "../../process/find-process.js";
 import { unlessFailed } from "../../system/errno.js";
 import { isStopped, readStatus } from "../../system/proc.js";
 import { errors } from "../../tracer/errors.js";
@@ -51,11 +51,6 @@ function requestOf(verb: string, operands: readonly string[]): control.CtlReques
   }
 }
 
-/** A run may have reached the process by following the forks of an ancestor. */
-function* withAncestors(pid: number): Generator<number> {
-  for (let next = pid; next > 0; next = Number(readStatus(next)?.get("PPid"))) yield next;
-}
-
 /** A pid need not be alive: a run that follows forks outlasts the process that it was given. */
 function processOf(target: string): number {
   if (/^\d+$/.test(target)) return Number(target);
@@ -67,6 +62,7 @@ function processOf(target: string): number {
 async function ask(target: string, request: control.CtlRequest): Promise<control.CtlResult & { tracer: number }> {
   const pid = processOf(target);
   let reach: control.RunLookup;
+  // A run may have reached the process by following the forks of an ancestor.
   for (const given of withAncestors(pid)) if ((reach = await control.reachRunOf(given))) break;
   if (!reach) throw errors.noRun(target);
   if (reach === "another user's") throw errors.othersRun(pid);
