@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { withGroupFlags } from "../../command/group-flags.js";
 import {
   lazily,
   parseCount,
@@ -200,6 +201,7 @@ export function defineCommands(): Command {
   defineProgramCommands(tracepin.commandsGroup("See what can be traced:"));
   defineReaders(tracepin.commandsGroup("Read a trace:"));
   defineInstallationCommands(tracepin.commandsGroup("Get started:"));
+  withGroupFlags(tracepin);
   tracepin.helpCommand(true);
   addExamples(tracepin);
   return tracepin;
