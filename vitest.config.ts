@@ -32,6 +32,8 @@ export default defineConfig({
   resolve: { alias: [{ find: /^(\.\.\/)+host\//, replacement: join(import.meta.dirname, "dist/") }] },
   test: {
     include: ["test/**/*.test.ts"],
+    // The programs that these need are slow to install.
+    exclude: process.env.TRACEPIN_INTEROP ? [] : ["test/interop/**"],
     globalSetup: "test/support/build.ts",
     server: { deps: { external: [/\/dist\//] } },
     testTimeout: 120_000,
