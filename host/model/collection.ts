@@ -82,6 +82,8 @@ export interface Collection {
   readonly metadata?: MetadataFields;
   /** The bytes of the field at `index` are the body of a record that has these `fields`. */
   readonly entry?: { readonly index: number; readonly fields: readonly Field[] };
+  /** Its records may hold `MASKED_WORD`, so no reader can take a word as it is. */
+  readonly masksWords?: true | undefined;
   /** For the script that compiled the probe: its own number for what it made, and values that must be relocated. No file has it. */
   readonly script?: { readonly number: number; readonly values: readonly Value[] } | undefined;
 }

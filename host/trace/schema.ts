@@ -307,6 +307,7 @@ const collection = object<Omit<Collection, "script">>({
   limits: object({ stringSize: natural, elements: natural, stackDepth: natural }),
   metadata: storedAs("landmarks", optional(metadata)),
   entry: optional(object({ index: natural, fields })),
+  masksWords: optional(oneOf(true)),
 });
 
 const position = object<SourcePosition>({
