@@ -1,4 +1,4 @@
-// The Debug Adapter Protocol over a recorded trace. The "program" is always stopped, at one snapshot.
+// The Debug Adapter Protocol, over a recorded trace or a running process. To be stopped is to be at one snapshot.
 
 import {
   BreakpointEvent,
@@ -10,12 +10,13 @@ import {
   TerminatedEvent,
 } from "@vscode/debugadapter";
 import type { DebugProtocol as Dap } from "@vscode/debugprotocol";
-import { Sources } from "../../trace/values/sources.js";
+import { ENDING_SIGNALS } from "../../system/signals.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { isStandardInput, openReadable, type ReaderFlags } from "../cli/open-trace.js";
 import { Interrupted } from "../replay/errors.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
-import { checkArguments, type Defaults, type Launch, launchOf } from "./arguments.js";
+import { type Attach, attachOf, checkArguments, type Defaults, type Launch, launchOf } from "./arguments.js";
+import type { Attachment } from "./attachment.js";
 import { type Requested, BreakpointRequests } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
 import { Playback, type StopEvent, threadIdOf } from "./playback.js";
@@ -26,6 +27,8 @@ const CAPABILITIES: Dap.Capabilities = {
   supportsRestartRequest: true,
   supportsFunctionBreakpoints: true,
   supportsConditionalBreakpoints: true,
+  supportsHitConditionalBreakpoints: true,
+  supportsLogPoints: true,
   supportsBreakpointLocationsRequest: true,
   supportsEvaluateForHovers: true,
   supportsValueFormattingOptions: true,
@@ -36,16 +39,30 @@ const CAPABILITIES: Dap.Capabilities = {
 /** In the debug console, what follows this is a command of `replay`. */
 const COMMAND_PREFIX = "`";
 const FAILURE_ID = 1;
+/** tracepin's own event. It has all that is to be shown beside source lines, in place of what the last had. */
+const VALUES_EVENT = "tracepinValues";
 
 /** Gives the body of the response. */
 type Handler = (parameters: never) => unknown;
+
+type BreakpointTexts = Pick<Requested, "condition" | "hitCondition" | "logMessage">;
+
+const textsOf = ({ condition, hitCondition, logMessage }: BreakpointTexts): BreakpointTexts => ({
+  condition,
+  hitCondition,
+  logMessage,
+});
 
 class Adapter extends DebugSession {
   /** Settles when the editor has left. */
   readonly ended: Promise<void>;
   #end!: () => void;
-  #open: Playback | undefined;
+  /** A session has one of these two. */
+  #replay: Playback | undefined;
+  #live: Attachment | undefined;
   #launch: Launch | undefined;
+  /** The body of the last `VALUES_EVENT`, as JSON. */
+  #shownValues = JSON.stringify([]);
   #isConfigured = false;
   #isMoving = false;
   readonly #requested = new BreakpointRequests();
@@ -66,9 +83,10 @@ class Adapter extends DebugSession {
 
   override shutdown(): void {
     this.#interrupt();
-    this.#queue = this.#queue.then(() => {
-      this.#open?.session.trace.close();
-      this.#open = undefined;
+    this.#enqueue(async () => {
+      await this.#live?.leave();
+      this.#replay?.close();
+      this.#replay = undefined;
       this.#end();
     });
   }
@@ -78,7 +96,11 @@ class Adapter extends DebugSession {
     // An editor asks which threads there are before it pauses one.
     if (this.#isMoving && request.command === "threads")
       this.sendResponse({ ...new Response(request), body: { threads: this.#playback.threads() } });
-    else this.#queue = this.#queue.then(() => this.#answer(request));
+    else this.#enqueue(() => this.#answer(request));
+  }
+
+  #enqueue(work: () => Promise<void>): void {
+    this.#queue = this.#queue.then(work).catch((error: unknown) => this.#say(wordsOf(error)));
   }
 
   protected override initializeRequest(response: Dap.InitializeResponse): void {
@@ -88,29 +110,39 @@ class Adapter extends DebugSession {
 
   readonly #handlers: Record<string, Handler> = {
     launch: (parameters: object) => this.#openTrace(parameters),
-    attach: (parameters: object) => this.#openTrace(parameters),
+    attach: (parameters: object) => {
+      const attach = attachOf(parameters, this.defaults);
+      return attach ? this.#attach(attach) : this.#openTrace(parameters);
+    },
     configurationDone: () => {
       this.#isConfigured = true;
-      if (this.#open) this.#start();
+      if (this.#launch) this.#start();
     },
-    restart: () => this.#start(),
-    terminate: () => void (this.#afterResponse = () => this.sendEvent(new TerminatedEvent())),
-    disconnect: () => void (this.#afterResponse = () => this.shutdown()),
-    pause: () => undefined,
+    restart: () => (this.#live ? this.#resume(this.#live) : this.#start()),
+    terminate: async () => {
+      await this.#live?.leave();
+      this.#afterResponse = () => this.sendEvent(new TerminatedEvent());
+    },
+    disconnect: async () => {
+      await this.#live?.leave();
+      this.#afterResponse = () => this.shutdown();
+    },
+    pause: () => void (this.#afterResponse = () => this.#live?.pause()),
 
     setExceptionBreakpoints: () => undefined,
     setBreakpoints: ({ source, breakpoints, lines }: Dap.SetBreakpointsArguments) => {
       const asked: Dap.SourceBreakpoint[] = breakpoints ?? lines?.map((line) => ({ line })) ?? [];
       const lineOf = (line: number): number => this.convertClientLineToDebugger(line);
-      const fromOne = asked.map(({ line, condition }) => ({ source, line: lineOf(line), condition }));
-      return { breakpoints: this.#requested.set(fromOne, source).map((it) => this.#describe(it)) };
+      const fromOne = asked.map((it) => ({ ...textsOf(it), source, line: lineOf(it.line) }));
+      return this.#settle(this.#requested.set(fromOne, source));
     },
     setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) => {
-      const asked = breakpoints.map(({ name, condition }) => ({ name, condition }));
-      return { breakpoints: this.#requested.set(asked).map((it) => this.#describe(it)) };
+      const asked = breakpoints.map((it) => ({ ...textsOf(it), name: it.name }));
+      return this.#settle(this.#requested.set(asked));
     },
     breakpointLocations: ({ source, line: first, endLine: last = first }: Dap.BreakpointLocationsArguments) => {
-      const lines = this.#open?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
+      const lines =
+        this.#replay?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
       return { breakpoints: lines.filter((line) => first <= line && line <= last).map((line) => ({ line })) };
     },
 
@@ -119,12 +151,14 @@ class Adapter extends DebugSession {
     stepIn: () => this.#move((it) => it.step(FORWARDS, true)),
     stepOut: () => this.#move((it) => it.stepOut()),
     continue: () => {
-      this.#move((it) => it.run(FORWARDS, this.#requested.all));
+      if (this.#live) this.#resume(this.#live);
+      else this.#move((it) => it.run(FORWARDS, this.#requested.all));
       return { allThreadsContinued: true };
     },
-    reverseContinue: () => this.#move((it) => it.run(BACKWARDS, this.#requested.all)),
+    reverseContinue: () =>
+      this.#move((it) => (this.#live ? it.stepBackInTracepoint() : it.run(BACKWARDS, this.#requested.all))),
 
-    threads: () => ({ threads: this.#open?.threads() ?? [] }),
+    threads: () => ({ threads: (this.#open ?? this.#live)?.threads() ?? [] }),
     stackTrace: async ({ threadId, startFrame = 0, levels }: Dap.StackTraceArguments) => {
       const all = await this.#playback.stack(threadId);
       const stackFrames = all.slice(startFrame, levels ? startFrame + levels : undefined).map((frame) => ({
@@ -147,8 +181,13 @@ class Adapter extends DebugSession {
     }),
   };
 
+  /** The trace in which a snapshot is selected, if one is. */
+  get #open(): Playback | undefined {
+    return this.#replay ?? this.#live?.playback;
+  }
+
   get #playback(): Playback {
-    if (!this.#open) throw errors.notLaunched();
+    if (!this.#open) throw this.#live ? errors.notPaused() : errors.notLaunched();
     return this.#open;
   }
 
@@ -175,22 +214,50 @@ class Adapter extends DebugSession {
   }
 
   async #openTrace(parameters: object): Promise<void> {
-    if (this.#open) throw errors.launchedTwice();
+    if (this.#replay ?? this.#live) throw errors.launchedTwice();
     const launch = launchOf(parameters, this.defaults);
     if (isStandardInput(launch.trace)) throw errors.traceOnStandardInput();
     const file = await openReadable(launch.trace, launch);
-    const playback = new Playback(file, new Sources(file.catalogue.sources, launch.sourceDirs));
+    const playback = new Playback(file, launch.sourceDirs);
     const first = await playback.session.timeline.first();
     if (!first) {
       file.close();
       throw errors.noSnapshots(launch.trace);
     }
     playback.moveTo(first);
-    [this.#open, this.#launch] = [playback, launch];
+    [this.#replay, this.#launch] = [playback, launch];
     for (const damage of file.damage) this.#say(`warning: ${launch.trace}: ${damage}`);
-    for (const breakpoint of this.#requested.all)
-      this.sendEvent(new BreakpointEvent("changed", this.#describe(breakpoint)));
+    await this.#settleEarlyBreakpoints();
     if (this.#isConfigured) this.#start();
+  }
+
+  async #attach(attach: Attach): Promise<void> {
+    if (this.#replay ?? this.#live) throw errors.launchedTwice();
+    const { Attachment } = await import("./attachment.js");
+    this.#live = await Attachment.start(attach, {
+      send: (event) => this.sendEvent(event),
+      say: (text) => this.#say(text),
+      log: (request, lines) => this.#log(request, lines),
+      showValues: () => this.#showValues(),
+      stopAt: (stop) => this.#stopAt(stop),
+      enqueue: (work) => this.#enqueue(work),
+    });
+    await this.#settleEarlyBreakpoints();
+  }
+
+  /** Arms or checks breakpoints that have just been set. */
+  async #settle(fresh: readonly Requested[]): Promise<{ breakpoints: Dap.Breakpoint[] }> {
+    await this.#live?.run.setBreakpoints(this.#requested.all, fresh);
+    return { breakpoints: fresh.map((it) => this.#describe(it)) };
+  }
+
+  async #settleEarlyBreakpoints(): Promise<void> {
+    const { breakpoints } = await this.#settle(this.#requested.all);
+    for (const breakpoint of breakpoints) this.sendEvent(new BreakpointEvent("changed", breakpoint));
+  }
+
+  #resume(live: Attachment): void {
+    this.#afterResponse = () => live.resume();
   }
 
   #start(): void {
@@ -198,8 +265,10 @@ class Adapter extends DebugSession {
   }
 
   #describe(breakpoint: Requested): Dap.Breakpoint {
-    const filter = this.#open?.breakpoints.filterFor(breakpoint) ?? errors.notLaunched().message;
-    const verdict = typeof filter === "string" ? { verified: false, message: filter } : { verified: true };
+    const outcome = this.#live
+      ? this.#live.run.placements.refusalOf(breakpoint)
+      : (this.#replay?.breakpoints.filterFor(breakpoint) ?? errors.notLaunched().message);
+    const verdict = typeof outcome === "string" ? { verified: false, message: outcome } : { verified: true };
     if (!("line" in breakpoint)) return { id: breakpoint.id, ...verdict };
     const { id, line, source } = breakpoint;
     return { id, line: this.convertDebuggerLineToClient(line), source, ...verdict };
@@ -248,6 +317,20 @@ class Adapter extends DebugSession {
       ...(hits && { hitBreakpointIds: hits.map(({ id }) => id) }),
     };
     this.sendEvent(new Event("stopped", body));
+    this.#showValues();
+  }
+
+  #showValues(): void {
+    const values = (this.#replay ?? this.#live)?.lineValues() ?? [];
+    const lines = values.map((each) => ({ ...each, line: this.convertDebuggerLineToClient(each.line) }));
+    const shown = JSON.stringify(lines);
+    if (shown !== this.#shownValues) this.sendEvent(new Event(VALUES_EVENT, { lines }));
+    this.#shownValues = shown;
+  }
+
+  #log(request: Requested, lines: readonly string[]): void {
+    const place = "line" in request && { source: request.source, line: this.convertDebuggerLineToClient(request.line) };
+    this.sendEvent(new Event("output", { category: "stdout", output: `${lines.join("\n")}\n`, ...place }));
   }
 
   #say(text: string): void {
@@ -260,6 +343,7 @@ export async function run(path: string | undefined, flags: ReaderFlags): Promise
   const adapter = new Adapter({ ...flags, trace: path });
   // A file as standard input ends without closing.
   process.stdin.on("end", () => adapter.shutdown());
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => adapter.shutdown());
   adapter.start(process.stdin, process.stdout);
   await adapter.ended.finally(() => process.stdin.destroy());
 }

@@ -1,19 +1,24 @@
 // Checks the arguments of requests, and reads the launch configuration.
 
 import { resolve } from "node:path";
+import type { RunFlags } from "../../command/running.js";
 import type { ReaderFlags } from "../cli/open-trace.js";
 import { errors } from "./errors.js";
 
+type Parameters = Partial<Record<string, unknown>>;
 type Test = (value: unknown) => boolean;
 
 const isNumber: Test = (value) => typeof value === "number";
 const isString: Test = (value) => typeof value === "string";
-const isObject = (value: unknown): value is Partial<Record<string, unknown>> =>
-  typeof value === "object" && value !== null;
+const isObject = (value: unknown): value is Parameters => typeof value === "object" && value !== null;
 const isNone: Test = (value) => value === undefined || value === null;
 const isListOf = (value: unknown, test: Test): boolean => Array.isArray(value) && value.every(test);
+const BREAKPOINT_TEXTS = ["condition", "hitCondition", "logMessage"];
 const areBreakpoints = (value: unknown, key: string, test: Test): boolean =>
-  isListOf(value, (it) => isObject(it) && test(it[key]) && (isNone(it.condition) || isString(it.condition)));
+  isListOf(
+    value,
+    (it) => isObject(it) && test(it[key]) && BREAKPOINT_TEXTS.every((text) => isNone(it[text]) || isString(it[text])),
+  );
 
 const SHAPES = {
   "a number": isNumber,
@@ -35,7 +40,7 @@ const EXPECTED: Partial<Record<string, Record<string, keyof typeof SHAPES>>> = {
   completions: { text: "a string", column: "a number" },
 };
 
-export function checkArguments(command: string, parameters: Partial<Record<string, unknown>>): void {
+export function checkArguments(command: string, parameters: Parameters): void {
   for (const [name, shape] of Object.entries(EXPECTED[command] ?? {})) {
     if (!SHAPES[shape](parameters[name])) throw errors.badArgument(name, shape);
   }
@@ -53,28 +58,65 @@ export interface Launch {
 /** What the command line gave. */
 export type Defaults = ReaderFlags & { readonly trace: string | undefined };
 
-function pathNamed(name: string, value: unknown): string | undefined {
-  if (value !== undefined && typeof value !== "string") throw errors.badArgument(name, "a path");
+function textNamed(name: string, parameters: Parameters, shape = "a string"): string | undefined {
+  const value = parameters[name];
+  if (value !== undefined && typeof value !== "string") throw errors.badArgument(name, shape);
   return value || undefined;
 }
 
+const directoryOf = (parameters: Parameters): string => textNamed("cwd", parameters, "a path") ?? "";
+
+function pathNamed(name: string, parameters: Parameters): string | undefined {
+  const path = textNamed(name, parameters, "a path");
+  return path && resolve(directoryOf(parameters), path);
+}
+
+function pathsNamed(name: string, parameters: Parameters): string[] {
+  const { [name]: paths = [] } = parameters;
+  if (!isListOf(paths, isString)) throw errors.badArgument(name, "a list of paths");
+  return (paths as string[]).map((path) => resolve(directoryOf(parameters), path));
+}
+
+const sourceDirsOf = (parameters: Parameters, { sourceDir = [] }: Defaults): string[] => [
+  ...pathsNamed("sourceDirs", parameters),
+  ...sourceDir,
+];
+
 /** `program` is taken for the trace file, unless `trace` or the command line names one. */
-export function launchOf(parameters: Partial<Record<string, unknown>>, defaults: Defaults): Launch {
-  const { sourceDirs = [], stopOnEntry = true } = parameters;
-  if (!Array.isArray(sourceDirs) || !sourceDirs.every((each) => typeof each === "string")) {
-    throw errors.badArgument("sourceDirs", "a list of directories");
-  }
-  const directory = pathNamed("cwd", parameters.cwd) ?? "";
-  const [named, program] = ["trace", "program"].map((name) => {
-    const path = pathNamed(name, parameters[name]);
-    return path && resolve(directory, path);
-  });
-  const trace = named ?? defaults.trace ?? program;
+export function launchOf(parameters: Parameters, defaults: Defaults): Launch {
+  const { stopOnEntry = true } = parameters;
+  const program = pathNamed("program", parameters);
+  const trace = pathNamed("trace", parameters) ?? defaults.trace ?? program;
   if (trace === undefined) throw errors.noTrace();
   return {
     trace,
     program: (trace === program ? undefined : program) ?? defaults.program,
-    sourceDirs: [...sourceDirs.map((each) => resolve(directory, each)), ...(defaults.sourceDir ?? [])],
+    sourceDirs: sourceDirsOf(parameters, defaults),
     stopOnEntry: Boolean(stopOnEntry),
+  };
+}
+
+export interface Attach {
+  /** As `record` takes them. */
+  readonly flags: RunFlags;
+  readonly output: string | undefined;
+  readonly sourceDirs: readonly string[];
+  /** In place of what a breakpoint usually collects. */
+  readonly collect: string | undefined;
+}
+
+/** Undefined where the configuration names no process, and so a trace. */
+export function attachOf(parameters: Parameters, defaults: Defaults): Attach | undefined {
+  const { process: named, followForks = false } = parameters;
+  if (isNone(named)) return undefined;
+  const target = typeof named === "string" ? named.trim() : typeof named === "number" && String(named);
+  if (!target) throw errors.badArgument("process", "the id or the name of a process");
+  if (typeof followForks !== "boolean") throw errors.badArgument("followForks", "true or false");
+  const [debugDir, printers] = ["debugDirs", "printers"].map((name) => pathsNamed(name, parameters));
+  return {
+    flags: { process: [target], debugDir, printers, followForks },
+    output: pathNamed("output", parameters),
+    sourceDirs: sourceDirsOf(parameters, defaults),
+    collect: textNamed("collect", parameters),
   };
 }

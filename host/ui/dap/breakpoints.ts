@@ -1,4 +1,4 @@
-// The editor's breakpoints. Each picks out snapshots, so it can only be where something was recorded.
+// The editor's breakpoints. In a trace each picks out snapshots, so it can only be where something was recorded.
 
 import { realpathSync } from "node:fs";
 import { basename, resolve } from "node:path";
@@ -28,14 +28,22 @@ import { errors, wordsOf } from "./errors.js";
 
 // How the editor and the trace name the same source file.
 
-const realPath = (path: string): string => unlessFailed(() => realpathSync(path)) ?? resolve(path);
+export const realPath = (path: string): string => unlessFailed(() => realpathSync(path)) ?? resolve(path);
+
+export interface SourceLine {
+  readonly source: DebugProtocol.Source;
+  readonly line: number;
+}
+
+/** What the editor shows beside a line. */
+export type LineValues = SourceLine & { readonly text: string };
 
 export class Files {
   /** For the sources that the trace holds, which the editor must ask for. */
   readonly #references = new Handles<SourceText>();
   readonly #referenceOf = new Map<SourceText, number>();
 
-  constructor(private readonly sources: Sources) {}
+  constructor(readonly sources: Sources) {}
 
   describe(position: SourcePosition): DebugProtocol.Source | undefined {
     const recorded = recordedPath(position);
@@ -47,6 +55,17 @@ export class Files {
     if (source.path !== undefined) return { name, path: source.path };
     if (!this.#referenceOf.has(source)) this.#referenceOf.set(source, this.#references.create(source));
     return { name, path: recorded, sourceReference: this.#referenceOf.get(source)!, origin: "held in the trace" };
+  }
+
+  placeOf(position: SourcePosition): SourceLine | undefined {
+    const [source, { line }] = [this.describe(position), position];
+    return source && line ? { source, line } : undefined;
+  }
+
+  /** Whether that file is the one that would be shown for the position. */
+  isFoundAt(position: SourcePosition, path: string): boolean {
+    const found = this.describe(position)?.path;
+    return found !== undefined && realPath(found) === realPath(path);
   }
 
   textOf(reference: number): string {
@@ -61,7 +80,7 @@ export class Files {
     if (sourceReference) return positions.filter((each) => this.describe(each)?.sourceReference === sourceReference);
     if (path === undefined) return [];
     const namesakes = positions.filter(({ file = "" }) => basename(file) === basename(path));
-    const same = namesakes.filter((each) => realPath(this.describe(each)!.path!) === realPath(path));
+    const same = namesakes.filter((each) => this.isFoundAt(each, path));
     if (same.length > 0) return same;
     const isElsewhere = (position: Position): boolean => this.sources.find(position)?.path !== undefined;
     return namesakes.filter(
@@ -71,9 +90,8 @@ export class Files {
 }
 
 /** Lines count from 1. */
-type Asked = { readonly condition?: string | undefined } & (
-  { readonly source: DebugProtocol.Source; readonly line: number } | { readonly name: string }
-);
+type Asked = Pick<DebugProtocol.SourceBreakpoint, "condition" | "hitCondition" | "logMessage"> &
+  (SourceLine | { readonly name: string });
 export type Requested = Asked & { readonly id: number };
 
 export class BreakpointRequests {
@@ -136,6 +154,7 @@ export class BreakpointFilters {
   }
 
   #filterFor(request: Requested): SnapshotFilter | string {
+    if (request.hitCondition?.trim() || request.logMessage) return errors.onlyLive();
     const place =
       "name" in request ? this.#atFunction(request.name.trim()) : this.#atLine(request.source, request.line);
     if (typeof place === "string") return place;

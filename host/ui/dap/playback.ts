@@ -6,7 +6,7 @@ import { hex } from "../../model/address.js";
 import { nameOfCode } from "../../model/location.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import type { Sources } from "../../trace/values/sources.js";
+import { Sources } from "../../trace/values/sources.js";
 import { levelsOf } from "../../trace/values/stack.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { COMMANDS } from "../replay/commands.js";
@@ -16,8 +16,9 @@ import { CommandRunner } from "../replay/interpreter.js";
 import { placeQuery } from "../replay/places.js";
 import { ReplaySession } from "../replay/session.js";
 import { BACKWARDS, type Direction, FORWARDS, type Query, taskQuery } from "../replay/timeline.js";
-import { BreakpointFilters, Files, type Requested } from "./breakpoints.js";
+import { BreakpointFilters, Files, type LineValues, type Requested } from "./breakpoints.js";
 import { errors } from "./errors.js";
+import { textBeside } from "./line-values.js";
 import { VariableTree } from "./variables.js";
 
 /** GDB's files name no thread, and editors take 0 for none. */
@@ -42,7 +43,8 @@ export class Playback {
   /** What the current command has printed, for the debug console. */
   #printed = "";
 
-  constructor(trace: TraceFile, sources: Sources) {
+  constructor(trace: TraceFile, sourceDirs: readonly string[]) {
+    const sources = new Sources(trace.catalogue.sources, sourceDirs);
     const data = (text: string): void => void (this.#printed += text);
     this.session = new ReplaySession(trace, sources, { data, message: data, endLine() {}, drained: async () => {} });
     this.files = new Files(sources);
@@ -51,6 +53,10 @@ export class Playback {
 
   get frame(): RawSnapshot {
     return this.session.frame;
+  }
+
+  close(): void {
+    this.session.trace.close();
   }
 
   moveTo(frame: RawSnapshot): void {
@@ -86,6 +92,16 @@ export class Playback {
         instructionPointerReference: hex(pc),
       };
     });
+  }
+
+  /** The selected snapshot's values, at its line. */
+  lineValues(): LineValues[] {
+    const { frame, files } = this;
+    const place = files.placeOf(frame.position);
+    if (!place) return [];
+    return [
+      { ...place, text: textBeside(frame, `snapshot ${frame.number}`, this.session.trace.catalogue, files.sources) },
+    ];
   }
 
   evaluatorAt(frameId: number | undefined): Evaluator {
@@ -137,6 +153,12 @@ export class Playback {
       { ...taskQuery(this.frame), ...elsewhere },
       "The thread has no later snapshot in another function.",
     );
+  }
+
+  stepBackInTracepoint(): Promise<StopEvent> {
+    const { tracepoint } = this.frame.probe;
+    const query: Query = { probe: (probe) => probe.tracepoint === tracepoint };
+    return this.#stepTo(BACKWARDS, query, "This is the tracepoint's first snapshot.");
   }
 
   async run(direction: Direction, breakpoints: readonly Requested[]): Promise<StopEvent> {

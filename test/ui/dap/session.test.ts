@@ -1,63 +1,13 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { appendFileSync, copyFileSync } from "node:fs";
 import { join } from "node:path";
-import { DebugClient } from "@vscode/debugadapter-testsupport";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { frameChunk } from "../../../host/trace/chunk.js";
 import { encodeNote } from "../../../host/trace/schema.js";
 import { scratchDirectory } from "../../support/compile.js";
-import { CLI, tracepin } from "../../support/tracepin.js";
+import { tracepin } from "../../support/tracepin.js";
 import { LEDGER, lineOf, recordLedger } from "../replay/ledger.js";
-
-const adapters: ChildProcessWithoutNullStreams[] = [];
-afterAll(() => adapters.forEach((adapter) => adapter.kill("SIGKILL")));
-
-class Editor extends DebugClient {
-  readonly adapter: ChildProcessWithoutNullStreams;
-  threadId = 0;
-
-  constructor(...parameters: string[]) {
-    super(process.execPath, CLI, "tracepin");
-    this.defaultTimeout = 60_000;
-    this.adapter = spawn(process.execPath, [CLI, "dap", ...parameters]);
-    adapters.push(this.adapter);
-    this.connect(this.adapter.stdout, this.adapter.stdin);
-  }
-
-  /** Sends a request, and waits for the stop that follows. */
-  async move(command: string, parameters: object = {}) {
-    const [[{ body }]] = await Promise.all([
-      once(this, "stopped"),
-      this.send(command, { threadId: this.threadId, ...parameters }),
-    ]);
-    this.threadId = body.threadId;
-    return { ...body, snapshot: Number(await this.value("$trace_frame")) };
-  }
-
-  async snapshotsAfter(...commands: string[]) {
-    const snapshots = [];
-    for (const command of commands) snapshots.push((await this.move(command)).snapshot);
-    return snapshots;
-  }
-
-  async value(expression: string, frameId?: number) {
-    return (await this.evaluateRequest({ expression, frameId })).body.result;
-  }
-
-  async stack(threadId = this.threadId) {
-    return (await this.stackTraceRequest({ threadId })).body.stackFrames;
-  }
-
-  async children({ variablesReference }: { variablesReference: number }) {
-    const { variables } = (await this.variablesRequest({ variablesReference })).body;
-    return Object.fromEntries(variables.map((variable) => [variable.name, variable]));
-  }
-
-  async breakAt(breakpoints: { line: number; condition?: string }[], source: object = { path: LEDGER }) {
-    return (await this.setBreakpointsRequest({ source, breakpoints })).body.breakpoints;
-  }
-}
+import { Editor } from "./editor.js";
 
 let trace: string;
 beforeAll(() => void (trace = recordLedger("threads")));
@@ -111,14 +61,16 @@ describe("an editor", () => {
 
   test("runs either way to breakpoints, and is told why one cannot be set", async () => {
     await editor.move("restart");
-    const [wanted, ...refused] = await editor.breakAt([
+    const [wanted, ...refused] = await editor.breakAt(LEDGER, [
       { line: lineOf("post"), condition: "turn % 2 == 1" },
       { line: lineOf("loop") },
       { line: lineOf("check"), condition: "turn > 0" },
+      { line: lineOf("check"), hitCondition: "2" },
     ]);
     expect(refused).toMatchObject([
       { verified: false, message: expect.stringContaining(`these were: ${lineOf("check")}, ${lineOf("post")}`) },
       { verified: false, message: expect.stringContaining("no variable `turn` here") },
+      { verified: false, message: "hit counts and log points need a running process" },
     ]);
     expect(await editor.move("continue")).toMatchObject({
       reason: "breakpoint",
@@ -164,7 +116,7 @@ test("an editor that configures before it launches is given the source that the 
   );
   const editor = new Editor(copy);
   await editor.send("initialize", { adapterID: "tracepin", linesStartAt1: false });
-  expect(await editor.breakAt([{ line: lineOf("check") - 1 }])).toMatchObject([{ verified: false }]);
+  expect(await editor.breakAt(LEDGER, [{ line: lineOf("check") - 1 }])).toMatchObject([{ verified: false }]);
   await editor.configurationDoneRequest();
   const [[changed], stop] = await Promise.all([
     once(editor, "breakpoint"),
