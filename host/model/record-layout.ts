@@ -9,6 +9,9 @@
 //   stack   a status; the return addresses are in the tail
 //
 // A status is the number of bytes captured, with the flags below.
+//
+// The host masks secrets afterwards. In memory they become a filler: a byte that the rest of the field lacks, which the upper
+// half of the status then holds. A masked result has failed, and a masked word is `MASKED_WORD`.
 
 import { NATIVE } from "../generated/layout.js";
 import { roundUp } from "./address.js";
@@ -23,7 +26,11 @@ export const HALF_RANGE = 2 ** 32;
 /** Fewer bytes than were wanted: memory was unreadable, a walk was cut, or a stack did not reach its outermost frame. */
 export const STATUS_SHORT = NATIVE.STATUS_SHORT;
 export const STATUS_FAILED = NATIVE.STATUS_FAILED;
+export const STATUS_MASKED = 1 << 31;
 export const STATUS_LENGTH_MASK = STATUS_SHORT - 1;
+
+/** An arbitrary pattern, which no register holds by chance. */
+export const MASKED_WORD = { low: 0x2a9d_61c7, high: 0x2ae4_b53f };
 
 /** Marks a return address as the pc of a frame that a signal interrupted. */
 export const CALLER_INTERRUPTED = 1n << 63n;

@@ -3,9 +3,11 @@ import type { Caller, Capture, Field } from "../model/probe.js";
 import { type RawSnapshot, instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
 import {
   CALLER_INTERRUPTED,
+  HALF_WORD,
   type RecordLayout,
   STATUS_FAILED,
   STATUS_LENGTH_MASK,
+  STATUS_MASKED,
   STATUS_SHORT,
   WORD,
 } from "../model/record-layout.js";
@@ -57,6 +59,13 @@ export function capturesOf(fields: readonly Field[], layout: RecordLayout, body:
     const data = start + 2 * WORD;
     const bytes =
       field.kind === "block" ? body.subarray(data, data + Math.min(length, field.size)) : takeFromTail(length);
-    return { kind: "memory", address: liveAddress(body.readBigUInt64LE(start)), bytes, faulted: short };
+    const address = liveAddress(body.readBigUInt64LE(start));
+    const masked = status & STATUS_MASKED ? bytes.indexOf(body[start + WORD + HALF_WORD]!) : -1;
+    return {
+      kind: "memory",
+      address,
+      bytes: masked < 0 ? bytes : bytes.subarray(0, masked),
+      faulted: short && masked < 0,
+    };
   });
 }

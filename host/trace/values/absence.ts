@@ -11,6 +11,7 @@ export const reasons = {
   failedAtHit: "it could not be worked out at the hit",
   searchFailed: "the container was too large to search at the hit, or could not be read",
   unknownVariant: "its tag matches no variant",
+  redacted: "redacted",
   tooDeep: "containers are not followed this deep",
 };
 
@@ -23,4 +24,5 @@ export class Absence {
 }
 
 export const NOT_COLLECTED = new Absence(reasons.notCollected);
+export const REDACTED = new Absence(reasons.redacted);
 export const unreadableAt = (address: bigint): Absence => new Absence(reasons.unreadable(address), address);

@@ -6,14 +6,17 @@ import { bigintOf, Halves } from "../../model/halves.js";
 import type { Field } from "../../model/probe.js";
 // prettier-ignore
 import {
-  HALF_RANGE, HALF_WORD, hasTail, layOut, STATUS_FAILED, STATUS_LENGTH_MASK, STATUS_SHORT, WORD,
+  HALF_RANGE, HALF_WORD, hasTail, layOut, MASKED_WORD, STATUS_FAILED, STATUS_LENGTH_MASK, STATUS_MASKED, STATUS_SHORT,
+  WORD,
 } from "../../model/record-layout.js";
-import { Absence, NOT_COLLECTED, unreadableAt } from "./absence.js";
+import { Absence, NOT_COLLECTED, REDACTED, unreadableAt } from "./absence.js";
 
 /** The bytes that are known, and why those after them are not, if they were wanted. */
 export interface KnownBytes {
   readonly bytes: Uint8Array;
   readonly rest?: Absence;
+  /** Where the rest is masked: how many of its bytes are, at least. */
+  readonly masked?: number;
 }
 
 export interface Memory {
@@ -125,7 +128,7 @@ export class Body extends Halves implements Memory {
 
   /** How many bytes a field holds. NONE where it failed. */
   lengthOf(slot: FieldSlot): number {
-    if (slot.status === NONE) return WORD;
+    if (slot.status === NONE) return this.hasMasks(slot) ? NONE : WORD;
     const status = this.#statusOf(slot);
     if (status & STATUS_FAILED) return NONE;
     if (slot.isWord) return WORD;
@@ -133,12 +136,37 @@ export class Body extends Halves implements Memory {
     return Math.min(status & STATUS_LENGTH_MASK, room);
   }
 
+  hasMasks(slot: FieldSlot): boolean {
+    if (slot.status !== NONE) return (this.#statusOf(slot) & STATUS_MASKED) !== 0;
+    const at = this.start + slot.offset;
+    return (
+      this.view.getInt32(at, true) === MASKED_WORD.low && this.view.getInt32(at + HALF_WORD, true) === MASKED_WORD.high
+    );
+  }
+
+  /** The byte that stands for each masked one in a field of memory. NONE where it has none. */
+  fillerOf(slot: FieldSlot): number {
+    return this.hasMasks(slot) ? this.bytes[this.start + slot.status + HALF_WORD]! : NONE;
+  }
+
+  /** Gives each stretch of `bytes` that a field of memory holds and that is not masked. */
+  eachKnownStretch(slot: FieldSlot, visit: (from: number, to: number) => void): void {
+    const [start, filler] = [this.startOf(slot), this.fillerOf(slot)];
+    const end = start + this.lengthOf(slot);
+    for (let from = start, to; from < end; from = to + 1) {
+      for (to = filler === NONE ? end : from; to < end && this.bytes[to] !== filler;) to++;
+      if (to > from) visit(from, to);
+    }
+  }
+
   /** Replaces the address in the halves with the `size` bytes that are there. */
   loadFromAddress(size: number): Absence | undefined {
     for (const slot of this.layout.memorySlots) {
       const offset = this.#offsetIn(slot, this);
-      if (offset >= 0 && offset + size <= this.lengthOf(slot))
-        return void this.load(this.view, this.startOf(slot) + offset, size);
+      if (offset < 0 || offset + size > this.lengthOf(slot)) continue;
+      const at = this.startOf(slot) + offset;
+      if (this.hasMasks(slot) && this.bytes.subarray(at, at + size).includes(this.fillerOf(slot))) return REDACTED;
+      return void this.load(this.view, at, size);
     }
     const { bytes, rest } = this.textAt(this, size, false);
     if (!rest) this.load(viewOf(bytes), 0, size);
@@ -159,17 +187,35 @@ export class Body extends Halves implements Memory {
     const parts: Uint8Array[] = [];
     const joined = (): Uint8Array => (parts.length > 1 ? Buffer.concat(parts) : (parts[0] ?? NO_BYTES));
     for (let done = 0; done < size;) {
-      const part = this.#longestFrom(address, done, size - done);
-      if (!part) {
+      const [part, filler] = this.#longestFrom(address, done, size - done);
+      if (part.length === 0) {
         const elsewhere = done === 0 ? this.#textElsewhere(address, size, terminated) : undefined;
         return elsewhere ?? { bytes: joined(), rest: this.#whyNot(address, done) };
       }
       const end = terminated ? part.indexOf(0) : -1;
+      const hidden = filler === NONE ? NONE : part.indexOf(filler);
+      if (hidden >= 0 && (end < 0 || hidden <= end)) {
+        const masked = part.subarray(hidden).findIndex((byte) => byte !== filler);
+        parts.push(part.subarray(0, hidden));
+        return { bytes: joined(), rest: REDACTED, masked: masked < 0 ? part.length - hidden : masked };
+      }
       parts.push(end < 0 ? part : part.subarray(0, end));
       if (end >= 0) break;
       done += part.length;
     }
     return { bytes: joined() };
+  }
+
+  /** For people: with a `*` for each masked byte, unless all are masked. */
+  starredText(address: bigint, size: number, terminated: boolean): KnownBytes {
+    const parts: Uint8Array[] = [];
+    for (let done = 0, shown = 0; ;) {
+      const { bytes, rest, masked } = this.text(address + BigInt(done), size - done, terminated);
+      parts.push(bytes, Buffer.alloc(masked ?? 0, "*"));
+      shown += bytes.length;
+      done += bytes.length + (masked ?? 0);
+      if (masked === undefined) return shown > 0 ? { bytes: Buffer.concat(parts), rest } : { bytes, rest: REDACTED };
+    }
   }
 
   /** Where the body really ends, which may be before the end that it was placed with. */
@@ -216,8 +262,9 @@ export class Body extends Halves implements Memory {
     return above * HALF_RANGE + ((low >>> 0) - this.view.getUint32(at, true));
   }
 
-  #longestFrom(address: Halves, skipped: number, size: number): Uint8Array | undefined {
+  #longestFrom(address: Halves, skipped: number, size: number): [bytes: Uint8Array, filler: number] {
     let start = 0;
+    let filler = NONE;
     let longest = 0;
     for (const slot of this.layout.memorySlots) {
       const offset = this.#offsetIn(slot, address) + skipped;
@@ -225,8 +272,9 @@ export class Body extends Halves implements Memory {
       if (length <= longest) continue;
       start = this.startOf(slot) + offset;
       longest = length;
+      filler = this.fillerOf(slot);
     }
-    return longest > 0 ? this.bytes.subarray(start, start + longest) : undefined;
+    return [this.bytes.subarray(start, start + longest), filler];
   }
 
   #whyNot(address: Halves, skipped: number): Absence {

@@ -246,7 +246,11 @@ export const machineOver = onceEach((rows: ChunkRows): Machine => {
   return machine;
 });
 
-export const itemCollectionOf = onceEach(({ fields }: ItemProgram): Collection => ({ ...NO_COLLECTION, fields }));
+export const itemCollectionOf = onceEach(({ fields }: ItemProgram): Collection => ({
+  ...NO_COLLECTION,
+  fields,
+  masksWords: true,
+}));
 
 /** Chooses an item's program by its first word. */
 const programsOf = onceEach(({ item, cases }: Walker): ((word: Halves) => ItemProgram) => {
@@ -254,11 +258,12 @@ const programsOf = onceEach(({ item, cases }: Walker): ((word: Halves) => ItemPr
   return ({ low, high }) => (cases && byKey.get(unsignedOf(low, high))) ?? item;
 });
 
-export const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
+export const entryCollectionOf = onceEach(({ entry, scope, limits, masksWords }: Collection): Collection => ({
   collected: [],
   fields: entry?.fields ?? [],
   scope: scope.entry ?? scope,
   limits,
+  masksWords,
 }));
 
 /** What a return has kept from the start of its call, as a snapshot in itself. */

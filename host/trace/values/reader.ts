@@ -22,7 +22,7 @@ import { constant, type Term } from "../../model/term.js";
 import type { Place, Value } from "../../model/value.js";
 import { StackCache } from "../stack-cache.js";
 import type { ChunkRows } from "../unpack.js";
-import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
+import { Absence, NOT_COLLECTED, reasons, REDACTED } from "./absence.js";
 import { NONE } from "./body.js";
 import { entryCollectionOf, Machine } from "./machine.js";
 // prettier-ignore
@@ -156,12 +156,23 @@ function byteByByte(compiler: TermCompiler, place: Place, terminated: boolean): 
   };
 }
 
+/** For a text that is masked, perhaps only in part. */
+function starred(compiler: TermCompiler, address: Term, terminated: boolean): TextCode {
+  const [code, found] = [compiler.word(address), new FoundText()];
+  return (machine, size) => {
+    const absence = code(machine);
+    if (absence) return found.fail(absence);
+    return found.take(machine.starredText(bigintOf(machine.low, machine.high), size, terminated));
+  };
+}
+
 class TextReader implements Reader {
   readonly #reading = new TextReading(new Uint8Array());
   readonly #pointer: WordCode | undefined;
   readonly #length: Length;
   readonly #limit: number;
   readonly #find: TextCode;
+  readonly #findMasked: TextCode;
 
   constructor(
     private readonly context: Context,
@@ -173,6 +184,7 @@ class TextReader implements Reader {
     this.#limit = limit;
     this.#find =
       place.kind === "memory" ? compiler.text(place.address, terminated) : byteByByte(compiler, place, terminated);
+    this.#findMasked = place.kind === "memory" ? starred(compiler, place.address, terminated) : this.#find;
   }
 
   read(machine: Machine): Reading {
@@ -185,7 +197,8 @@ class TextReader implements Reader {
     const limit = this.#limit;
     const size = this.#length.atMost(limit + 1);
     if (size === 0) return EMPTY_TEXT;
-    const { source, start, end, rest } = this.#find(machine, size);
+    const found = this.#find(machine, size);
+    const { source, start, end, rest } = found.rest === REDACTED ? this.#findMasked(machine, size) : found;
     if (rest && start === end) {
       // As a value the address would pass for the text, so it goes in the reason.
       const isAddressOnly = rest === NOT_COLLECTED && hasAddress;

@@ -10,7 +10,7 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
 import { splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
 import type { Walk } from "../../model/walk.js";
-import { Absence, NOT_COLLECTED, reasons } from "./absence.js";
+import { Absence, NOT_COLLECTED, reasons, REDACTED } from "./absence.js";
 import { BodyLayout, type FieldSlot, type KnownBytes, NONE } from "./body.js";
 import type { Machine } from "./machine.js";
 import { searchCode } from "./recorded-walks.js";
@@ -82,7 +82,7 @@ export class FieldPart {
 
   #search(machine: Machine): number {
     const { slot, offset, size } = this;
-    return machine.lengthOf(slot) < offset + size ? NONE : machine.startOf(slot) + offset;
+    return machine.lengthOf(slot) < offset + size || machine.hasMasks(slot) ? NONE : machine.startOf(slot) + offset;
   }
 }
 
@@ -160,8 +160,12 @@ export class TermCompiler {
   /** Where a snapshot usually holds a term's word as it is. */
   partOf(term: Term): FieldPart | undefined {
     if (term.op === "load") return this.#partAt(term.address, term.size);
-    const slot = COMPUTED.has(term.op) ? undefined : this.#heldWords.get(this.#numbering.of(term));
+    const slot = COMPUTED.has(term.op) || this.collection.masksWords ? undefined : this.heldSlotOf(term);
     return slot && new FieldPart(slot, 0, WORD);
+  }
+
+  heldSlotOf(term: Term): FieldSlot | undefined {
+    return this.#heldWords.get(this.#numbering.of(term));
   }
 
   /** Where `terminated`, a zero byte ends the text, and is left out. */
@@ -179,7 +183,7 @@ export class TermCompiler {
     const { slot, offset } = part;
     return (machine, size) => {
       const length = Math.min(machine.lengthOf(slot) - offset, size);
-      if (length < 0 || machine.hasOwnState) return search(machine, size);
+      if (length < 0 || machine.hasOwnState || machine.hasMasks(slot)) return search(machine, size);
       const { bytes } = machine;
       const start = machine.startOf(slot) + offset;
       const limit = start + length;
@@ -268,12 +272,13 @@ export class TermCompiler {
   }
 
   #recorded(term: Term): WordCode | undefined {
-    const slot = this.#heldWords.get(this.#numbering.of(term));
+    const slot = this.heldSlotOf(term);
     if (!slot) return undefined;
     const duration = this.metadataSlot("duration");
     const isOfEntry = term.op === "atEntry" || term.op === "call";
     return (machine) => {
       if (machine.lengthOf(slot) !== NONE) return void machine.load(machine.view, machine.startOf(slot), WORD);
+      if (machine.hasMasks(slot)) return REDACTED;
       if (term.op === "search") return SEARCH_FAILED;
       return isOfEntry && (!duration || machine.lengthOf(duration) === NONE) ? BEFORE_RUN : FAILED_AT_HIT;
     };

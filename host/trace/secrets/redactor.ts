@@ -1,0 +1,260 @@
+// Keeps secrets out of a trace, as it is written or as it is read: out of its notes, and out of the bodies of its records.
+
+import { CURSOR, RECORD } from "../../generated/layout.js";
+import { codeOf, FIRST_NON_ASCII } from "../../model/byte-writer.js";
+import type { Collected, Collection } from "../../model/collection.js";
+import { onceEach } from "../../model/memo.js";
+import type { ItemProgram } from "../../model/probe.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
+import { WORD } from "../../model/record-layout.js";
+import { firstIndexWhere } from "../../model/search.js";
+import type { Note, RunNote, TracedProcess } from "../notes.js";
+import type { Records } from "../pack.js";
+import type { Rows } from "../unpack.js";
+import { entryCollectionOf, Machine } from "../values/machine.js";
+import { compilerOf, type TermCompiler } from "../values/term-compiler.js";
+import { Descriptions } from "./descriptions.js";
+import { type Finder, findersOf, findersOfItem } from "./finders.js";
+import { SnapshotMasks } from "./masks.js";
+import { type Masking, SecretNames } from "./names.js";
+import {
+  maskCommand,
+  maskSource,
+  SECRET_SIGNS,
+  secretsIn,
+  secretsInCommand,
+  type TextRules,
+  withoutStretches,
+} from "./texts.js";
+
+/** How the records of one probe are masked. */
+interface Plan {
+  readonly compiler: TermCompiler;
+  readonly finders: readonly Finder[];
+  readonly entryFinders: readonly Finder[];
+  readonly isExec: boolean;
+  /** Otherwise a record is looked into only where its bytes show some sign of a secret. */
+  readonly takesEveryRecord: boolean;
+}
+
+/** A shorter secret among the program's arguments is too likely to be a part of other values. */
+const SHORTEST_SOUGHT_ARGUMENT = 6;
+const SCHEME_END = Buffer.from("://");
+const LONGEST_URL = 4096;
+const SPACE = codeOf(" ");
+/** By byte. A URL that has a secret has one of these after its scheme. */
+const IS_URL_MARK = new Uint8Array(2 * FIRST_NON_ASCII);
+for (const mark of ":@=") IS_URL_MARK[codeOf(mark)] = 1;
+const EXEC_CALLS = ["execve", "execveat"];
+
+const isExec = ({ kind, position }: ProbeDescription): boolean =>
+  (kind === "syscall" || kind === "return") && EXEC_CALLS.includes(position.function ?? "");
+
+const holdsMemory = ({ collection, kind }: ProbeDescription): boolean =>
+  kind !== "sample" && collection.fields.some((field) => "address" in field || field.kind === "walk");
+
+export class Redactor {
+  readonly #names: SecretNames;
+  readonly #rules: TextRules;
+  readonly #descriptions: Descriptions;
+  /** What was masked in the commands of the run. Values may hold the same bytes. */
+  readonly #arguments: Buffer[] = [];
+  /** As they were before they were masked. */
+  readonly #probes: ProbeDescription[] = [];
+  readonly #plans: Plan[] = [];
+  readonly #machine = new Machine(undefined);
+  /** Only a copy that is kept can show the bytes that no value has. */
+  readonly #clearsUnwritten: boolean;
+  #hasMemory = false;
+  #hasExec = false;
+
+  constructor(masking: Masking) {
+    const names = (this.#names = new SecretNames(masking));
+    this.#descriptions = new Descriptions(names.isMasked);
+    this.#clearsUnwritten = !masking.isSent;
+    this.#rules = {
+      inUrls: names.masksByLooks ? names.isSuspect : undefined,
+      anywhere: names.hasAny ? names.isMasked : undefined,
+    };
+  }
+
+  /** Globs that have masked nothing may have been mistyped. */
+  get warnings(): string[] {
+    return Array.from(this.#names.unmatched, (glob) => `--redact ${glob} matched no variable, member or key`);
+  }
+
+  get probeCount(): number {
+    return this.#probes.length;
+  }
+
+  /** Every note of probes must come through here, in order. */
+  note<Kind extends Note>(note: Kind): Kind;
+  note(note: Note): Note {
+    switch (note.note) {
+      case "run":
+        return this.#run(note);
+      case "tracepoint":
+        return { ...note, text: this.source(note.text) };
+      case "probes":
+        for (const probe of note.probes) this.#addProbe(probe);
+        if (!this.#names.hasAny) return note;
+        return { ...note, probes: note.probes.map((it) => ({ ...it, collection: this.collection(it.collection) })) };
+      case "end":
+        return { ...note, variables: this.#states(note.variables) };
+      default:
+        return note;
+    }
+  }
+
+  /** By which to read the records that have been masked. */
+  collection(collection: Collection): Collection {
+    return this.#names.hasAny ? this.#descriptions.of(collection) : collection;
+  }
+
+  /** The text of a tracepoint. */
+  source(text: string): string {
+    const { inUrls, anywhere } = this.#rules;
+    const masked = anywhere ? maskSource(text, anywhere) : text;
+    return withoutStretches(masked, secretsIn(masked, { inUrls }));
+  }
+
+  /** Before they are packed. A corrupt record is left for the packer to find. */
+  maskRecords({ source, cursors }: Records): void {
+    if (!this.#hasMemory && !this.#names.hasAny) return;
+    for (let cursor = 0; cursor < cursors.length; cursor += CURSOR.size) {
+      const [from, to] = [cursors.readUInt32LE(cursor + CURSOR.position), cursors.readUInt32LE(cursor + CURSOR.end)];
+      if (from >= to) continue;
+      const bytes = source.subarray(from, to);
+      const signs = this.#signsIn(bytes);
+      if (signs.length === 0 && !this.#mayTakeEveryRecord) continue;
+      for (let at = 0, end; at + RECORD.size <= bytes.length; at = end) {
+        end = at + bytes.readUInt32LE(at + RECORD.length);
+        if (end < at + RECORD.size || end > bytes.length) break;
+        this.#mask(bytes.readUInt32LE(at + RECORD.probe), bytes, at + RECORD.size, end, signs);
+      }
+    }
+  }
+
+  maskRows({ bytes, count, probe, start }: Rows): void {
+    if (!this.#hasMemory && !this.#names.hasAny) return;
+    const signs = this.#signsIn(bytes.subarray(0, start[count]! * WORD));
+    if (signs.length === 0 && !this.#mayTakeEveryRecord) return;
+    for (let row = 0; row < count; row++)
+      this.#mask(probe[row]!, bytes, start[row]! * WORD, start[row + 1]! * WORD, signs);
+  }
+
+  get #mayTakeEveryRecord(): boolean {
+    return this.#names.hasAny || this.#hasExec;
+  }
+
+  #addProbe(probe: ProbeDescription): void {
+    this.#probes.push(probe);
+    this.#hasMemory ||= holdsMemory(probe);
+    this.#hasExec ||= isExec(probe);
+  }
+
+  #run(run: RunNote): RunNote {
+    const { isMasked, masksByLooks } = this.#names;
+    const masked = ({ pid, command: whole }: TracedProcess): TracedProcess => {
+      const { command, secrets } = maskCommand(whole);
+      const sought = masksByLooks ? secrets.filter(({ length }) => length >= SHORTEST_SOUGHT_ARGUMENT) : [];
+      this.#arguments.push(...sought.map((secret) => Buffer.from(secret)));
+      return { pid, command: this.#names.hasAny ? maskCommand(command, isMasked).command : command };
+    };
+    return {
+      ...run,
+      ...masked(run),
+      others: run.others?.map(masked),
+      tracepoints: run.tracepoints.map((text) => this.source(text)),
+      variables: this.#states(run.variables),
+    };
+  }
+
+  #states(values: ReadonlyMap<string, bigint> | undefined): ReadonlyMap<string, bigint> | undefined {
+    const isSecret = (name: string): boolean =>
+      this.#descriptions.secretStates.has(name) || this.#names.isMasked(`$${name}`);
+    return values && new Map([...values].filter(([name]) => !isSecret(name)));
+  }
+
+  /** Where the bytes may have a secret within a text, in order. Most have none, so this is all that they cost. */
+  #signsIn(bytes: Buffer): number[] {
+    const signs: number[] = [];
+    if (!this.#hasMemory) return signs;
+    const eachOf = (sought: Buffer, visit: (at: number) => unknown): void => {
+      for (let at = bytes.indexOf(sought); at >= 0; at = bytes.indexOf(sought, at + sought.length)) visit(at);
+    };
+    for (const secret of this.#arguments) eachOf(secret, (at) => signs.push(at));
+    if (this.#rules.anywhere)
+      for (const { index } of bytes.toString("latin1").matchAll(SECRET_SIGNS)) signs.push(index);
+    else if (this.#rules.inUrls) eachOf(SCHEME_END, (at) => this.#mayBeSecretUrl(bytes, at) && signs.push(at));
+    return signs.sort((a, b) => a - b);
+  }
+
+  #mayBeSecretUrl(bytes: Buffer, at: number): boolean {
+    let [end, marks] = [at + SCHEME_END.length, 0];
+    const limit = Math.min(bytes.length, at + LONGEST_URL);
+    for (; end < limit && bytes[end]! > SPACE; end++) marks |= IS_URL_MARK[bytes[end]!]!;
+    return marks !== 0 && secretsIn(bytes.toString("latin1", at, end), this.#rules, true).length > 0;
+  }
+
+  readonly #findersOfItem = onceEach((program: ItemProgram) => findersOfItem(program, this.#names.isMasked));
+
+  #planOf(probe: ProbeDescription): Plan {
+    const { collection } = probe;
+    const { hasAny, isMasked, masksByLooks } = this.#names;
+    const items = [...collection.collected, ...(collection.printf?.operands ?? [])];
+    const find = (of: Collection, kind: Collected["kind"]): Finder[] =>
+      hasAny
+        ? findersOf(
+            of,
+            items.filter((item) => item.kind === kind),
+            isMasked,
+          )
+        : [];
+    const compiler = compilerOf(hasAny ? { ...collection, masksWords: true } : collection);
+    const finders = find(compiler.collection, "value");
+    const entryFinders = collection.entry ? find(entryCollectionOf(compiler.collection), "entry") : [];
+    const isOfExec = masksByLooks && isExec(probe);
+    const mayFind = finders.length + entryFinders.length + compiler.walks.length > 0 || collection.entry !== undefined;
+    const takesEveryRecord = isOfExec || (hasAny && (mayFind || (this.#clearsUnwritten && holdsMemory(probe))));
+    return { compiler, finders, entryFinders, isExec: isOfExec, takesEveryRecord };
+  }
+
+  #mask(probe: number, bytes: Buffer, start: number, end: number, signs: readonly number[]): void {
+    if (probe >= this.#probes.length) return;
+    const plan = (this.#plans[probe] ??= this.#planOf(this.#probes[probe]!));
+    const hasSign = signs.length > 0 && (signs[firstIndexWhere(signs, (at) => at >= start)] ?? end) < end;
+    const { compiler } = plan;
+    if (!(hasSign || plan.takesEveryRecord) || start + compiler.layout.fixedSize > end) return;
+    const machine = this.#machine;
+    machine.compiler = compiler;
+    machine.place(compiler.layout, bytes, start, end);
+    const masks = new SnapshotMasks(machine, this.#names.hasAny);
+    for (const { machine: part, program } of this.#names.hasAny ? masks.parts : []) {
+      const finders = program ? this.#findersOfItem(program) : part === machine ? plan.finders : plan.entryFinders;
+      for (const find of finders) find(part, masks);
+    }
+    if (hasSign || plan.isExec) this.#findInTexts(masks, plan);
+    masks.apply();
+    if (this.#clearsUnwritten) masks.clearUnwritten(end);
+  }
+
+  #findInTexts(masks: SnapshotMasks, { isExec }: Plan): void {
+    const { pieces } = masks;
+    const texts = pieces.map(({ bytes }) => bytes.toString("latin1"));
+    for (const secret of this.#arguments) masks.copiesOf(secret);
+    pieces.forEach(({ address, bytes, slot, kind }, index) => {
+      const isCut = kind !== "block" && bytes.length >= slot.size;
+      for (const [from, to] of secretsIn(texts[index]!, this.#rules, isCut))
+        masks.memory(address + from, to - from, true);
+    });
+    // Texts that follow each other may be the arguments of a command.
+    const isSecret = isExec ? this.#names.isSuspect : this.#rules.anywhere;
+    if (!isSecret) return;
+    const words = pieces.flatMap(({ kind, address }, at) => (kind === "block" ? [] : { address, text: texts[at]! }));
+    const command = words.map(({ text }) => text.replace(/\0$/, ""));
+    secretsInCommand(command, isSecret).forEach((found, at) => {
+      for (const [from, to] of found) masks.memory(words[at]!.address + from, to - from, true);
+    });
+  }
+}
