@@ -6,7 +6,7 @@ import { type CallPath, StackTable, Totals } from "../../analysis/stack-table.js
 import type { Piece } from "../../command/output-file.js";
 import { cached } from "../../model/memo.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
-import { type HeapMeasure, replayHeapByChunk } from "../../tools/heap/replay.js";
+import { type HeapMeasure, type HeapProfile, replayHeapByChunk } from "../../tools/heap/replay.js";
 import { hasTracepoints, type SampledKind, SampledRows } from "../../tools/profile/samples.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { forTerminal } from "../../trace/values/terminal.js";
@@ -37,7 +37,7 @@ function weightsOf(file: TraceFile): Weight[] {
   return WEIGHTS.filter((weight) => offered[weight]);
 }
 
-function* weighCalls(source: ExportSource): Weighing {
+export function* weighCalls(source: ExportSource): Weighing {
   const paths = new CallPaths(source.calls, source.selection);
   yield* source.visit(paths);
   const weightName = source.calls.sites.hasReturns ? "Nanoseconds" : undefined;
@@ -59,7 +59,7 @@ function* weighSampled(source: ExportSource, kind: SampledKind): Weighing {
   return { table, weightName: sampled.isByTime ? "Nanoseconds" : "Events", countName: "Samples" };
 }
 
-function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
+export function* replayedHeap(source: ExportSource): Generator<Piece, HeapProfile> {
   if (!source.selection.isWhole) throw errors.partOfHeap();
   const turns = replayHeapByChunk(source.file);
   let turn;
@@ -67,7 +67,11 @@ function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
     source.onProgress(turn.value.fraction);
     yield "";
   }
-  const profile = turn.value;
+  return turn.value;
+}
+
+function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
+  const profile = yield* replayedHeap(source);
   const table = new StackTable<TracedCalls>();
   for (const path of profile.totals.paths.all) {
     const bytes = profile.bytesOf(path, measure);
@@ -76,10 +80,15 @@ function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
   return { table, weightName: "Bytes", countName: undefined };
 }
 
-function weigh(source: ExportSource, chosen: Weight | undefined): Weighing {
-  const offered = weightsOf(source.file);
+export function chosenWeight(file: TraceFile, chosen: Weight | undefined): Weight {
+  const offered = weightsOf(file);
   const weight = chosen ?? offered[0]!;
   if (!offered.includes(weight)) throw errors.noSuchWeight(weight, offered);
+  return weight;
+}
+
+function weigh(source: ExportSource, chosen: Weight | undefined): Weighing {
+  const weight = chosenWeight(source.file, chosen);
   if (weight === "calls") return weighCalls(source);
   if (weight === "samples" || weight === "waits") return weighSampled(source, weight === "waits" ? "wait" : "sample");
   return weighHeap(source, weight);

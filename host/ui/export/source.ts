@@ -1,17 +1,14 @@
-import { basename } from "node:path";
 import type { CallVisitor, Hit } from "../../analysis/call.js";
 import { Calls } from "../../analysis/calls.js";
 import { type Columns, eachChunk } from "../../analysis/columns.js";
+import { eventName } from "../../analysis/event-names.js";
 import type { Selection } from "../../analysis/selection.js";
 import type { Piece } from "../../command/output-file.js";
-import { hex } from "../../model/address.js";
 import { ByteWriter } from "../../model/byte-writer.js";
 import { count } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type HitPlace, type Machine, machineOver } from "../../trace/values/machine.js";
 
-const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "throw", "sample", "wait"]);
-const NAMED_BY_LINE = new Set(["line", "address", "step"]);
 const PIECE_BYTES = 1 << 20;
 
 /** What is exported. An exporter gives a piece for each chunk at least, so that progress and signals are seen. */
@@ -65,11 +62,8 @@ export class ExportSource {
     return ([run, ...(run.others ?? [])].find((each) => each.pid === pid) ?? run).command.join(" ");
   }
 
-  /** The function, with the line where it is no entry or return; or the location as typed, where that is an event. */
-  eventName({ probe: { kind, tracepoint }, position: { function: own, file, line }, pc }: HitPlace): string {
-    if (NAMED_BY_SPEC.has(kind)) return this.file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? kind;
-    const name = own ?? hex(pc);
-    return NAMED_BY_LINE.has(kind) && file && line ? `${name} at ${basename(file)}:${line}` : name;
+  eventName(place: HitPlace): string {
+    return eventName(this.file.catalogue, place);
   }
 
   get losses(): { time: number; name: string }[] {
