@@ -17,6 +17,8 @@ export const BUILT_FILES = {
   coverRescue: built("tools/cover/rescue.js"),
   hostLibrary: built("native/host.so"),
   agent: built("agent.js"),
+  scriptLibrary: built("script-library.js"),
+  scriptTypes: built("agent/api.d.ts"),
   bindingAdapter: built("agent/helper/binding-adapter.js"),
   wheelAdapter: built("agent/helper/wheel_adapter.py"),
   printers: built("printers"),
