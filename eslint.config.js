@@ -3,11 +3,11 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "build", ".engine", "host/generated"] },
+  { ignores: ["dist", "editors/vscode/dist", "build", ".engine", "host/generated"] },
   js.configs.recommended,
   typescript.configs.recommended,
   {
-    files: ["{host,agent,bench,examples,page}/**/*.ts"],
+    files: ["{host,agent,bench,editors,examples,page}/**/*.ts"],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       // Rules that need types are slow, so these are only the ones that catch what the compiler lets through.
