@@ -8,7 +8,8 @@ export type Location = { readonly module?: string } & (
   | { readonly kind: "line"; readonly file: string; readonly line: number; readonly slides?: true }
   /** `FILE:*` */
   | { readonly kind: "everyLine"; readonly file: string }
-  | { readonly kind: "address"; readonly address: bigint }
+  /** One that `isBare` has no variables and no source position, so no debug information is read for it. */
+  | { readonly kind: "address"; readonly address: bigint; readonly isBare?: true }
 );
 
 /** Where a tracepoint goes that is not named by its code. `provider` and `name` may be globs. */

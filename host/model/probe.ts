@@ -75,7 +75,7 @@ export interface ProbeProgram {
   /** A hit counts where this is not zero. Where it fails, the hit is counted as undecided. */
   readonly condition?: Term | undefined;
   readonly fields: readonly Field[];
-  /** After its record, a thread waits for as long as this state variable is not zero. */
+  /** After its record, a thread waits until this state variable is zero, or is its own id, which it then replaces with -1. */
   readonly holdsWhile?: string | undefined;
   /** After its record, a thread waits for the agent script, for up to so many milliseconds. The first field takes its ticket. */
   readonly holdsFor?: number | undefined;

@@ -85,7 +85,7 @@ export class Program {
       case "everyLine":
         return resolveLines(this.image, modules, { ...location, file: location.file || this.#fileOfMain() });
       case "address":
-        return [resolveAddress(this.image, modules, location.address)];
+        return [resolveAddress(this.image, modules, location.address, location.isBare)];
     }
   }
 

@@ -52,8 +52,8 @@ export interface Session {
   traces(pid: number): boolean;
   /** @internal Gives its number, once it is armed. If this or one of the next four rejects, the run is as it was. */
   add(tracepoint: string | TracepointSpec): Promise<number>;
-  /** @internal In one change, which takes no longer than to add one. */
-  addAll(specs: readonly TracepointSpec[]): Promise<number[]>;
+  /** @internal In one change, which takes no longer than to add one, and can delete others too. */
+  addAll(specs: readonly TracepointSpec[], deleted?: readonly number[]): Promise<number[]>;
   /** @internal */
   enable(number: number): Promise<void>;
   /** @internal */
@@ -97,8 +97,8 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     await breakpointHooks.save(installer.buffer.tripped, path);
     return recorder.status();
   };
-  const addAll = (specs: readonly TracepointSpec[]): Promise<number[]> =>
-    run.change((present) => present.adding(specs, state.names));
+  const addAll = (specs: readonly TracepointSpec[], deleted: readonly number[] = []): Promise<number[]> =>
+    run.change((present) => deleted.reduce((rest, it) => rest.deleting(it), present).adding(specs, state.names));
   return {
     pid: pids[0]!,
     pids,

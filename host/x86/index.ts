@@ -6,6 +6,7 @@ export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./abi.js"
 
 // Reading code: instructions, control flow, and what they do to registers and the stack.
 export { type Approach, waysInto } from "./approaches.js";
+export { jumpTarget } from "./branch-terms.js";
 export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } from "./decode.js";
 export { FlowGraph, successorsOf } from "./flow-graph.js";
 export { findFunctionReferences, type FunctionReference } from "./function-references.js";

@@ -98,9 +98,10 @@ uint64_t read_processor(void)
     return limit & PROCESSOR_MASK;
 }
 
-// A breakpoint of GDB's. Like every wait, it ends with the run or the host.
-void hold_thread(const int64_t *is_held)
+// A breakpoint of GDB's. The host lets one thread go by storing its id, which the thread replaces with -1 as it leaves.
+// Like every wait, it ends with the run or the host.
+void hold_thread(int64_t *is_held)
 {
-    while (LOAD(*is_held) && run_goes_on())
+    while (LOAD(*is_held) && !SWAP_IF(*is_held, (int64_t)calling_tid(), -1) && run_goes_on())
         nap(HOLD_STEP);
 }

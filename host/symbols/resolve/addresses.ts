@@ -104,15 +104,20 @@ export function addressSite(image: Image, module: ObjectFile, address: number): 
   return siteAt({ image, module, point, copy, entry }, "address", position);
 }
 
+function bareSite(image: Image, module: ObjectFile, address: number): Site {
+  return siteAt({ image, module, point: { address, view: 0 }, copy: undefined, entry: undefined }, "address", {});
+}
+
 /** An address that is not mapped as code is taken as a file address of the first of `modules`. */
-export function resolveAddress(image: Image, modules: readonly ObjectFile[], address: bigint): Site {
+export function resolveAddress(image: Image, modules: readonly ObjectFile[], address: bigint, isBare = false): Site {
+  const siteOf = isBare ? bareSite : addressSite;
   const mapped = image.locate(address);
   if (mapped && modules.includes(mapped.module) && mapped.module.file.isCode(mapped.address)) {
     image.isProcessSpecific ||= !mapped.module.file.isFixed;
-    return addressSite(image, mapped.module, mapped.address);
+    return siteOf(image, mapped.module, mapped.address);
   }
   const [first] = modules;
-  if (first?.file.isCode(Number(address))) return addressSite(image, first, Number(address));
+  if (first?.file.isCode(Number(address))) return siteOf(image, first, Number(address));
   const names = modules.map((it) => it.name);
   throw notCode(address, names);
 }

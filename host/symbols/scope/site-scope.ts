@@ -100,12 +100,13 @@ export class SiteScope implements Scope {
   get debugInfoAdvice(): Scope["debugInfoAdvice"] {
     const { module, copy, point } = this.#at;
     if ((copy && !hasOnlyLines(copy)) || this.#prototype()) return undefined;
-    const debugInfo = module.debugInfo();
-    if (!debugInfo) return module.debugInfoAdvice;
-    const unit = debugInfo.unitAt(point.address);
-    const splitFile = unit?.splitFile;
-    if (splitFile !== undefined) return () => splitFileAdvice(module.name, splitFile);
-    return () => (unit ? linesOnlyAdvice : uncoveredAdvice)(module.name);
+    return () => {
+      const debugInfo = module.debugInfo();
+      if (!debugInfo) return module.debugInfoAdvice();
+      const unit = debugInfo.unitAt(point.address);
+      if (unit?.splitFile !== undefined) return splitFileAdvice(module.name, unit.splitFile);
+      return (unit ? linesOnlyAdvice : uncoveredAdvice)(module.name);
+    };
   }
 
   global(name: string): Value | undefined {

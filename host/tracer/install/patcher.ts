@@ -42,31 +42,36 @@ const poke = (address: LiveAddress, value: bigint, size: number = WORD): Poke =>
 });
 
 /** Where a thread goes on that would have come to an address which the set's patches cover. */
-function movesInto({ routes, code }: PatchSet): (readonly [from: LiveAddress, to: LiveAddress])[] {
+function movesInto({ routes, code }: PatchSet, kind: number): (readonly [from: LiveAddress, to: LiveAddress])[] {
   if (!routes) return [];
   const { offsets, addresses, kinds } = routes.points;
   return [...kinds.keys()]
-    .filter((index) => kinds[index] === NATIVE.POINT_INSIDE)
+    .filter((index) => kinds[index] === kind)
     .map((index) => [liveAddress(routes.bias + BigInt(addresses[index]!)), advance(code.start, offsets[index]!)]);
 }
 
-function exitsOf({ routes, code }: PatchSet): { end: LiveAddress; to: LiveAddress }[] {
+function exitsOf({ routes, code }: PatchSet): { end: LiveAddress; to: LiveAddress; isAfterHold: boolean }[] {
   if (!routes) return [];
-  return Array.from(routes.exits.ends, (end, index) => {
-    return { end: advance(code.start, end), to: liveAddress(routes.bias + BigInt(routes.exits.targets[index]!)) };
-  });
+  const { ends, targets, afterHolds } = routes.exits;
+  return Array.from(ends, (end, index) => ({
+    end: advance(code.start, end),
+    to: liveAddress(routes.bias + BigInt(targets[index]!)),
+    isAfterHold: afterHolds.includes(index),
+  }));
 }
 
 /**
  * A thread may be in a trampoline when its patch is replaced. It finishes there, so that its hits are neither lost nor
- * doubled; but where it would come out, another patch may lie by then.
+ * doubled; but where it would come out, another patch may lie by then. A held thread comes out after one instruction,
+ * before any hook of the next, even one that stays in place.
  */
 function aimExits(retired: readonly PatchSet[], sets: readonly PatchSet[]): Poke[] {
-  const moves = new Map(sets.flatMap(movesInto));
+  const moves = new Map(sets.flatMap((set) => movesInto(set, NATIVE.POINT_INSIDE)));
+  const hooksInPlace = new Map(sets.flatMap((set) => movesInto(set, NATIVE.POINT_FOLLOWING)));
   return retired.flatMap((set) =>
-    exitsOf(set).flatMap(({ end, to }) => {
-      if (!moves.has(to) && !set.aimedExits.has(end)) return [];
-      const displacement = (moves.get(to) ?? to) - end;
+    exitsOf(set).flatMap(({ end, to, isAfterHold }) => {
+      if (!isAfterHold && !moves.has(to) && !set.aimedExits.has(end)) return [];
+      const displacement = (moves.get(to) ?? (isAfterHold ? hooksInPlace.get(to) : undefined) ?? to) - end;
       if (BigInt.asIntN(8 * DISPLACEMENT_SIZE, displacement) !== displacement)
         throw errors.noRoomNear("the old patches");
       set.aimedExits.add(end);

@@ -15,6 +15,8 @@ export interface Points {
 export interface Exits {
   readonly ends: Uint32Array;
   readonly targets: Float64Array;
+  /** The indexes of those that follow an instruction at which a thread may be held. They lead on within their trampoline. */
+  readonly afterHolds: Uint32Array;
 }
 
 /** The 32-bit displacements that lead into the module: the offset of each, and what it would be in code at address 0. */

@@ -197,7 +197,8 @@ class ModuleHooks {
     const hasSemaphore = (index: number): boolean => plan.probes[index]!.extras?.semaphore !== undefined;
     const isPlain = surroundings.throttleOf && !body && !hits.some(hasSemaphore);
     const plainHits = isPlain ? hits.map((index) => firstProbe + index) : undefined;
-    return { address, stage, plainHits, emit: (code) => this.#emitStop(code, stop) };
+    const holds = hits.some((index) => plan.probes[index]!.program.holdsWhile !== undefined);
+    return { address, stage, plainHits, holds, emit: (code) => this.#emitStop(code, stop) };
   }
 
   #emitStop(code: Assembler, { hits, body = emptyBody() }: Stop): void {

@@ -15,6 +15,8 @@ export interface Hook {
   /** Of the instruction before which it runs. */
   readonly address: number;
   readonly stage: (typeof STAGES)[number];
+  /** A thread may wait in it while the patches change, and must then meet the new hooks of the very next instruction. */
+  readonly holds?: boolean | undefined;
   emit(code: Assembler): void;
 }
 
@@ -52,7 +54,7 @@ export class Trampolines {
   /** One for each patch. */
   readonly #starts: Uint32Array;
   readonly #points: Record<keyof Points, number[]> = { offsets: [], addresses: [], kinds: [], entrances: [] };
-  readonly #exits: Record<keyof Exits, number[]> = { ends: [], targets: [] };
+  readonly #exits: Record<keyof Exits, number[]> = { ends: [], targets: [], afterHolds: [] };
 
   constructor(
     readonly plan: Patches,
@@ -85,7 +87,12 @@ export class Trampolines {
       kinds: Uint8Array.from(kinds),
       entrances: Uint32Array.from(entrances.sort((a, b) => addresses[a]! - addresses[b]!)),
     };
-    const exits = { ends: Uint32Array.from(this.#exits.ends), targets: Float64Array.from(this.#exits.targets) };
+    const { ends, targets, afterHolds } = this.#exits;
+    const exits = {
+      ends: Uint32Array.from(ends),
+      targets: Float64Array.from(targets),
+      afterHolds: Uint32Array.from(afterHolds),
+    };
     return { ...this.#code.finish(), patches: patchColumnsOf(this.plan, this.#starts), points, exits };
   }
 
@@ -100,13 +107,14 @@ export class Trampolines {
     let [offset, end] = [codeOffset, 0];
     for (const { address, length, isPortable, leaves, loopsTo } of instructions) {
       this.#addPoint(address, offset === codeOffset ? NATIVE.POINT_FIRST : NATIVE.POINT_INSIDE, true);
-      this.#emitHooks(address, NATIVE.POINT_HOOKED);
+      const hooks = this.#emitHooks(address, NATIVE.POINT_HOOKED);
       const bytes = this.plan.originalCode.subarray(offset, (offset += length));
       const redirect = loopsTo === undefined ? undefined : this.#afterCallHooks.get(loopsTo);
       const jump = isPortable ? void code.data(bytes) : relocate(code, bytes, this.#live(address), redirect);
       if (jump) this.#addPoint(address, NATIVE.POINT_CALLING, false, jump.offset);
       if (leaves) return (code.emitDeferred(), start);
       end = address + length;
+      if (hooks.some(({ holds }) => holds)) this.#emitExitAfterHold(end);
     }
     // An instruction that cannot move, such as `syscall`, has its hooks in the patch before it.
     const isHooked = this.#hooks.at(-1)?.address === end && next?.instructions[0]!.address !== end;
@@ -119,6 +127,15 @@ export class Trampolines {
     return start;
   }
 
+  #emitExitAfterHold(target: number): void {
+    const next = new Label();
+    this.#code.jmp(next);
+    this.#code.bind(next);
+    this.#exits.afterHolds.push(this.#exits.ends.length);
+    this.#exits.ends.push(this.#code.size);
+    this.#exits.targets.push(target);
+  }
+
   #addPoint(address: number, kind: number, isEntrance: boolean, offset = this.#code.size): void {
     const { offsets, addresses, kinds, entrances } = this.#points;
     if (isEntrance) entrances.push(offsets.length);
@@ -127,11 +144,11 @@ export class Trampolines {
     kinds.push(kind);
   }
 
-  #emitHooks(address: number, hookedKind: number): void {
+  #emitHooks(address: number, hookedKind: number): Hook[] {
     const reached = this.#hooks.splice(this.#hooks.findLastIndex((hook) => hook.address > address) + 1);
     // A hook in padding that never runs has been passed over.
     const hooks = reached.filter((hook) => hook.address === address).reverse();
-    if (hooks.length === 0) return;
+    if (hooks.length === 0) return hooks;
     for (const stage of STAGES) {
       // The guard's hook may run again, as it does where a signal comes before the call.
       if (stage === "guard") this.#addPoint(address, hookedKind, true);
@@ -145,5 +162,6 @@ export class Trampolines {
       const afterCallHooks = stage === "call" && this.#afterCallHooks.get(address);
       if (afterCallHooks) this.#code.bind(afterCallHooks);
     }
+    return hooks;
   }
 }
