@@ -33,6 +33,13 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
+const MAX_PORT = 65_535;
+
+export function parsePort(text: string): number {
+  if (/^\s*\d+\s*$/.test(text) && Number(text) <= MAX_PORT) return Number(text);
+  throw new InvalidArgumentError(`Write a number from 0 to ${MAX_PORT}.`);
+}
+
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
@@ -60,6 +67,13 @@ export function withTypes(command: Command): Command {
   return command.option("--types <file>", "take types from a C header, or a file with DWARF; repeatable", repeated);
 }
 
+/** The flags that `Masking` describes. */
+export function withMasking(command: Command): Command {
+  return command
+    .option("--redact <glob>", "mask the variables, members and keys of this name; repeatable", repeated)
+    .option(...FLAG.reveal);
+}
+
 /** The flags that `ReaderFlags` describes. */
 export function withReaderOptions(command: Command): Command {
   return command
@@ -81,6 +95,8 @@ export function waitingWhenFull(command: Command): Command {
 export const FLAG = {
   process: ["-p, --process <pid|name>", "a running process; repeatable", repeated],
   duration: ["--duration <time>", "end the run after this long, such as 5s", parseDuration],
+  reveal: ["--reveal <glob>", "do not take this name for a secret's by its looks; repeatable", repeated],
+  otlp: ["--otlp <url>", "send calls as spans, and other snapshots as logs, to this OTLP/HTTP collector"],
   agent: ["--agent", "load the TypeScript agent with Frida, and have it place the tracepoints"],
   noAgent: ["--no-agent", "work through ptrace alone (the default)"],
 } as const;
@@ -131,5 +147,5 @@ export function withTracepoints(command: Command): Command {
     )
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
-  return withPrinters(withTypes(withTarget(command))).addHelpText("after", TRACEPOINT_HELP);
+  return withMasking(withPrinters(withTypes(withTarget(command)))).addHelpText("after", TRACEPOINT_HELP);
 }

@@ -29,6 +29,8 @@ export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | 
   readonly output?: string;
   readonly kill?: boolean;
   readonly background?: boolean;
+  /** The URL of a collector. */
+  readonly otlp?: string;
 }
 
 export interface RunRequest {
@@ -77,12 +79,14 @@ function announce({ pids, sites, warnings }: Session, subject: RunRequest["subje
   say(`tracing ${processesText(pids)}: ${subject?.(usual) ?? usual}`);
 }
 
-export async function runSession(request: RunRequest): Promise<void> {
+export async function runSession(given: RunRequest): Promise<void> {
+  const { otlp } = given.flags;
+  const request = otlp === undefined ? given : (await import("./otlp/live.js")).sendingTo(otlp, given);
   const { command, flags, ownsStdout, consume } = request;
   if (command.length > 0) leaveStreamsToProgram();
   const background = flags.background ? enterBackground() : undefined;
   if (flags.background && !background) {
-    process.exitCode = await startInBackground(ownsStdout || consume !== undefined, command.length > 0);
+    process.exitCode = await startInBackground(ownsStdout || given.consume !== undefined, command.length > 0);
     return;
   }
   const starting = start(request, background);

@@ -17,6 +17,7 @@ import {
 } from "./notes.js";
 import type { UnpackedRecord } from "./pack.js";
 import { RecordedSymbols } from "./recorded-symbols.js";
+import type { Redactor } from "./secrets/redactor.js";
 import { ChunkRows } from "./unpack.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
@@ -104,6 +105,8 @@ export class Catalogue {
   readonly run: RunNote;
   end: EndNote | undefined;
   processorTime: ProcessorTime | undefined;
+  /** It masks each chunk that is unpacked. */
+  redactor: Redactor | undefined;
   /** A tracepoint was added, enabled, disabled or deleted. */
   isSteered = false;
   readonly #tracepoints: string[];
@@ -178,6 +181,15 @@ export class Catalogue {
         this.end = note;
         return;
     }
+  }
+
+  /** For a trace that has been read to its end, before any of its snapshots are used. */
+  maskWith(redactor: Redactor): void {
+    const run = redactor.note(this.run);
+    Object.assign(this.run, run, { tracepoints: Object.assign(this.#tracepoints, run.tracepoints) });
+    Object.assign(this.probes, redactor.note({ note: "probes", first: 0, probes: this.probes }).probes);
+    this.end &&= redactor.note(this.end);
+    this.redactor = redactor;
   }
 
   positionsIn(space: number): Map<LiveAddress, readonly SourcePosition[]> {

@@ -151,6 +151,7 @@ export class ChunkRows extends Rows {
     if (this.#streamCount === NO_ROOM)
       this.#streamCount = unpackInto(unmasked + NATIVE.MOST_MASKED_WORDS + MAX_SNAPSHOT_BYTES / WORD);
     if (this.#streamCount < 0) throw new RangeError("a chunk makes no sense");
+    this.catalogue.redactor?.maskRows(this);
     return this;
   }
 

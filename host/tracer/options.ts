@@ -43,6 +43,10 @@ export interface TraceOptions {
   readonly types?: readonly string[] | undefined;
   /** Files that say how to show the program's own types. */
   readonly printers?: readonly string[] | undefined;
+  /** Globs for the variables, members and keys to mask. */
+  readonly redact?: readonly string[] | undefined;
+  /** Globs for names that only look like those of secrets. With `*`, no value is masked for its looks. */
+  readonly reveal?: readonly string[] | undefined;
   /** Traces the process's descendants too: those that it has and those to come, across exec. */
   readonly followForks?: boolean | undefined;
   /** Also places the tracepoints in libraries that are loaded later. One that matches nothing yet is no error. */
@@ -107,6 +111,8 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   debugDirectories: [],
   types: [],
   printers: [],
+  redact: [],
+  reveal: [],
   followForks: false,
   pending: false,
   agent: false,

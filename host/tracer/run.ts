@@ -147,6 +147,7 @@ export class Run {
     if (stackless > 0) this.#warn(`hits were missed on threads for which no stack could be mapped: ${stackless}`);
     for (const { warnings } of this.installer.watchpoints.values()) warnings.forEach(this.#warn);
     this.#sampler?.warnings.forEach(this.#warn);
+    this.recorder.redactor?.warnings.forEach(this.#warn);
     const { specs } = this.installer.tracepoints;
     for (const { number, enabled, sites } of tracepoints.slice(0, specs.length)) {
       const { text, isOptional } = specs[number - 1]!;

@@ -99,6 +99,7 @@ interface ScriptFlags extends RunFlags, GroupFlags, OptionFlags {
   /** By itself, it asks only for a check. With text, that is a script as bpftrace is given one. */
   readonly e?: string | true;
   readonly json?: boolean;
+  readonly prometheus?: number;
 }
 
 const EVERY_PROBE: DSource = { name: "-l", text: "dtrace:::, *:::" };
@@ -175,6 +176,9 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
   const specs = plan.tracepoints.length > 0 || sampling ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
   const tableSizes = (): TableSizes => script.residence.tableSizes;
   const symboliser = shared.namesCode ? newSymboliser(flags.debugDir) : undefined;
+  const { prometheus: port } = flags;
+  const metrics =
+    port === undefined ? undefined : await (await import("./prometheus.js")).MetricsServer.listen(script, port, flags);
   await runSession({
     command,
     flags: { ...flags, process: pids.map(String) },
@@ -188,10 +192,11 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
       // Each of several processes need only have some of the probes.
       const empty = plan.tracepoints.filter((_, index) => session.sites[index]!.length === 0);
       if (!pending && pids.length > 1) refuseUnmatched(script, (probe) => empty.some((it) => it.probe === probe));
+      metrics?.follow(session, plan);
       return new ScriptRun(script, plan, SINK, session, symboliser, sampling).run();
     },
     summarize: (info) => summarize(info, flags),
-  });
+  }).finally(() => metrics?.close());
 }
 
 async function asBpftrace(text: string, error?: ScriptError): Promise<TracepinError | undefined> {

@@ -1,5 +1,14 @@
 import { type Command, Option } from "commander";
-import { lazily, repeated, waitingWhenFull, withPrinters, withTarget, withTypes } from "../../command/options.js";
+import {
+  FLAG,
+  lazily,
+  parsePort,
+  repeated,
+  waitingWhenFull,
+  withPrinters,
+  withTarget,
+  withTypes,
+} from "../../command/options.js";
 
 /** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
 export type ScriptPart = { readonly text: string } | { readonly path: string };
@@ -31,6 +40,8 @@ export function defineScriptCommand(tracepin: Command): void {
     // DTrace's flags for what has no counterpart here.
     .addOption(new Option("-w").hideHelp())
     .addOption(new Option("-b <size>").hideHelp())
+    .option("--prometheus <port>", "serve the aggregations as metrics, on this port of 127.0.0.1", parsePort)
+    .option(...FLAG.reveal)
     .option("--json", "print one JSON object for each row of an aggregation");
   waitingWhenFull(withPrinters(withTypes(withTarget(command)))).addHelpText("after", SCRIPT_HELP);
   const run = lazily(() => import("./command.js"));

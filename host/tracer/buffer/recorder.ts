@@ -20,6 +20,8 @@ import {
   type RunNote,
   type StopReason,
 } from "../../trace/notes.js";
+import { RedactingWriter } from "../../trace/secrets/redacting-writer.js";
+import { Redactor } from "../../trace/secrets/redactor.js";
 import { CircularTrace, type TraceStore } from "../../trace/trace-store.js";
 import { type NoteEncoder, TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../../trace/trace-writer.js";
 import { CallFilter } from "../../trace/within-filter.js";
@@ -35,7 +37,7 @@ import { type CountingRules, countingRulesOf, type HostCounts, readMisses, total
 import type { SharedBuffer } from "./shared-buffer.js";
 
 /** The part of a recording that is plain data, so that another process can take the recording up. */
-export interface RecordingSetup extends Pick<Settings, "bufferSize" | "maxSize" | "tail"> {
+export interface RecordingSetup extends Pick<Settings, "bufferSize" | "maxSize" | "tail" | "redact" | "reveal"> {
   readonly run: RunNote;
   readonly origin: Origin;
   readonly targets: readonly TargetIds[];
@@ -67,7 +69,7 @@ export function setupOf(
   settings: Settings,
   store: TraceStore,
 ): RecordingSetup {
-  const { bufferSize, maxSize, tail, output, sampling, stateVariables: variables } = settings;
+  const { bufferSize, maxSize, tail, redact, reveal, output, sampling, stateVariables: variables } = settings;
   const [first, ...others] = pids.map((pid) => ({ pid, command: readCommand(pid) }));
   const texts = [...tracepoints.specs.map((spec) => spec.text), ...(sampling?.texts ?? [])];
   const origin = originNow();
@@ -80,12 +82,14 @@ export function setupOf(
     sampledCount: sampling?.texts.length ?? 0,
     hasOutput: output !== undefined,
     path: path && resolve(path),
-    ...{ bufferSize, maxSize, tail },
+    ...{ bufferSize, maxSize, tail, redact, reveal },
   };
 }
 
 export class Recorder {
   sampler: Sampler | undefined;
+  /** A run that keeps nothing masks only if it is asked to. */
+  readonly redactor: Redactor | undefined;
   readonly #recording: Recording;
   readonly #clock: RunClock;
   readonly #writer: TraceWriter;
@@ -115,14 +119,16 @@ export class Recorder {
     buffer.noteStart(setup.origin.ticks);
     this.#live = setup.hasOutput ? undefined : new LiveFrames();
     if (setup.path !== undefined && !journalled) this.#journal = new CircularJournal(buffer, this.#description);
-    this.#writer = new TraceWriter({
+    if (setup.hasOutput || setup.tail || setup.redact.length > 0) this.redactor = new Redactor(setup);
+    const options: TraceWriterOptions = {
       run: setup.run,
       maxSize: setup.tail ? Infinity : setup.maxSize,
       positionsAt,
       isCompiledFrom: setup.hasOutput || setup.tail ? recording.isCompiledFrom : undefined,
       variables: () => buffer.state.names,
       emit: (chunk) => this.#emit(chunk),
-    });
+    };
+    this.#writer = this.redactor ? new RedactingWriter(options, this.redactor) : new TraceWriter(options);
     const limitOf = (tracepoint: number): number | undefined => this.#rules.specs[tracepoint - 1]?.limit;
     this.#filter = rules.within && new CallFilter(this.#writer, rules.within, setup.bufferSize, limitOf, !!this.#live);
     this.#merger = new SampleMerger(this.#filter ?? this.#writer);

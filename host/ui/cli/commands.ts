@@ -5,11 +5,14 @@ import { join } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { withGroupFlags } from "../../command/group-flags.js";
 import {
+  FLAG,
   lazily,
   parseCount,
+  parsePort,
   reader,
   repeated,
   withDebugDirectories,
+  withMasking,
   withReaderOptions,
   withTarget,
   withTracepoints,
@@ -34,13 +37,6 @@ function parseNanoseconds(text: string): number {
   return nanosecondsOf(number, unit!);
 }
 
-const MAX_PORT = 65_535;
-
-function parsePort(text: string): number {
-  if (/^\s*\d+\s*$/.test(text) && Number(text) <= MAX_PORT) return Number(text);
-  throw new InvalidArgumentError(`Write a number from 0 to ${MAX_PORT}.`);
-}
-
 /** The flags that `TreeOptions` describes. */
 function withTreeOptions(command: Command): Command {
   return command
@@ -60,10 +56,12 @@ function defineRunCommands(tracepin: Command): void {
   withTracepoints(tracepin.command("record"))
     .description("collect snapshots into a trace file")
     .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
+    .option(...FLAG.otlp)
     .action(lazily(() => import("../../command/running.js")));
   withTreeOptions(withTracepoints(tracepin.command("trace")))
     .description("print each snapshot as it arrives")
     .option("-o, --output <file>", "write a trace file too")
+    .option(...FLAG.otlp)
     .option("--json", "print one JSON object a line")
     .action(lazily(() => import("./trace.js")));
   tracepin
@@ -146,14 +144,14 @@ function defineReaders(tracepin: Command): void {
     .option("--expect <condition>", "fail unless every row meets this, such as 'p99 < 2ms'; repeatable", repeated)
     .option("--json", "print one JSON object a row")
     .action(lazily(() => import("./query.js")));
-  reader(tracepin, "export")
+  withMasking(reader(tracepin, "export"))
     .description("write a trace in the format of another tool, or a smaller copy of it")
     .addOption(new Option("--format <format>", "what to write").choices(FORMATS).makeOptionMandatory())
     .requiredOption("-o, --output <path>", "a file, or - for standard output; a directory for ctf and parquet")
     .option("--where <expression>", "only the snapshots for which this holds")
     .option("--from <frame>", "start at this frame", parseCount)
     .option("--count <n>", "take no more than this many snapshots", parseCount)
-    .addOption(new Option("--weight <what>", "for folded and callgrind: what a stack weighs").choices(WEIGHTS))
+    .addOption(new Option("--weight <what>", "for folded, callgrind and pprof: what a stack weighs").choices(WEIGHTS))
     .option("--with-sources", "for tpin: put the source files into the copy")
     .action(lazily(() => import("./export.js")));
   reader(tracepin, "view")

@@ -3,8 +3,11 @@ import { isatty } from "node:tty";
 import { Selection } from "../../analysis/selection.js";
 import type { SnapshotSelection } from "../../analysis/trace.js";
 import { writeOutput } from "../../command/output-file.js";
-import { say, STDERR, STDIN, STDOUT } from "../../command/streams.js";
+import { say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
 import { unlessFailed } from "../../system/errno.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
+import type { Masking } from "../../trace/secrets/names.js";
+import { Redactor } from "../../trace/secrets/redactor.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "../export/errors.js";
 import type { Format, Weight } from "../export/formats.js";
@@ -38,16 +41,16 @@ class ProgressBar {
   }
 }
 
-interface Flags extends ReaderFlags, SnapshotSelection {
+interface Flags extends ReaderFlags, SnapshotSelection, Masking {
   readonly format: Format;
   readonly output: string;
   readonly weight?: Weight;
   readonly withSources?: boolean;
 }
 
-const SUMS: readonly Format[] = ["folded", "callgrind"];
+const SUMS: readonly Format[] = ["folded", "callgrind", "pprof"];
 const DIRECTORIES: readonly Format[] = ["ctf", "parquet"];
-const BINARY: readonly Format[] = ["perfetto", "gdb", "tpin"];
+const BINARY: readonly Format[] = ["perfetto", "pprof", "gdb", "tpin"];
 
 /** The device and inode of a regular file. A failure of `stat` is reported later, when the file is opened. */
 function identityOf(path: string, stream: number): string | undefined {
@@ -77,6 +80,10 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
       return writeOutput(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
     case "callgrind":
       return writeOutput(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
+    case "pprof":
+      return writeOutput(output, (await import("../export/pprof.js")).exportPprof(source, flags.weight));
+    case "otlp":
+      return writeOutput(output, (await import("../export/otlp.js")).exportOtlp(source));
     case "tpin":
       return writeOutput(output, (await import("../export/tpin.js")).exportTpin(source, flags.withSources && sources));
     case "ctf":
@@ -92,9 +99,14 @@ export async function run(path: string, flags: Flags): Promise<void> {
   check(path, flags);
   const bar = new ProgressBar("exporting", flags.output !== "-" || !isatty(STDOUT));
   await withTrace(path, flags, async (file, sources) => {
+    // A heap's trace has only sizes and addresses, without which it could not be read.
+    const redact = isHeapTrace(file) ? [] : flags.redact;
+    const redactor = new Redactor({ redact, reveal: flags.reveal, isSent: flags.format === "otlp" });
+    file.catalogue.maskWith(redactor);
     const source = new ExportSource(file, new Selection(file, flags), (share) => bar.show(share));
     const command = await convert(source, sources, path, flags).finally(() => bar.clear());
     if (command) say(`open it with: ${command}`);
+    redactor.warnings.forEach(warn);
     warnOfLosses(path, file);
   });
 }

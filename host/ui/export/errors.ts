@@ -17,8 +17,8 @@ export const errors = {
     ]),
   weightNeedsSums: () =>
     usage(
-      "only folded stacks and callgrind's format have weights",
-      "use --format folded or --format callgrind, or leave out --weight",
+      "only folded stacks, callgrind's format and pprof's have weights",
+      "use --format folded, callgrind or pprof, or leave out --weight",
     ),
   noSuchWeight: (weight: string, offered: readonly string[]) =>
     usage(`this trace cannot be weighed by \`${weight}\``, `for it, --weight takes: ${offered.join(", ")}`),

@@ -1,4 +1,16 @@
-export const FORMATS = ["perfetto", "chrome", "ctf", "parquet", "csv", "folded", "callgrind", "gdb", "tpin"] as const;
+export const FORMATS = [
+  "perfetto",
+  "chrome",
+  "ctf",
+  "parquet",
+  "csv",
+  "folded",
+  "callgrind",
+  "pprof",
+  "otlp",
+  "gdb",
+  "tpin",
+] as const;
 export type Format = (typeof FORMATS)[number];
 
 /** What folded stacks and callgrind's format can sum. */

@@ -68,7 +68,8 @@ export function* exportTpin(source: ExportSource, sources?: Sources | false): Ge
     emit: (chunk) => written.push(frameChunk(chunk)),
   });
   writer.addProbes(file.probes);
-  for (const note of file.notes()) if (!REMADE_NOTES.has(note.note)) writer.note(note);
+  for (const note of file.notes())
+    if (!REMADE_NOTES.has(note.note)) writer.note(catalogue.redactor?.note(note) ?? note);
   /** By tracepoint, as in the end note. */
   const hitsRead = new Float64Array(catalogue.run.tracepoints.length);
   for (const columns of source.chunks()) {

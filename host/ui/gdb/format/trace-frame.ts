@@ -167,11 +167,11 @@ export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_
 
   function writeFields(out: ByteWriter, machine: Machine): undefined {
     for (const field of machine.layout.memorySlots) {
-      const length = machine.lengthOf(field);
-      if (length <= 0) continue;
-      const from = machine.startOf(field);
-      word.load(machine.view, machine.start + field.offset, WORD);
-      writeMemory(out, word, machine.bytes, from, from + length);
+      machine.eachKnownStretch(field, (from, to) => {
+        word.load(machine.view, machine.start + field.offset, WORD);
+        binaryStep("add")(word, from - machine.startOf(field), 0);
+        writeMemory(out, word, machine.bytes, from, to);
+      });
     }
     if (machine.compiler.walks.length > 0) machine.visitAllItems((item) => writeFields(out, item));
   }
