@@ -21,7 +21,6 @@ export class OptimisticPass {
 }
 
 export class Calls {
-  readonly sites: CallSites;
   /** Every walk loads its chunks here, so during a visit they are those of the hit. */
   readonly columns: Columns;
   readonly #siteTable: Buffer;
@@ -29,8 +28,10 @@ export class Calls {
   /** How many chunks the backward pass has still to take. */
   #chunksToScan: number;
 
-  constructor(readonly file: TraceFile) {
-    this.sites = new CallSites(file.catalogue);
+  constructor(
+    readonly file: TraceFile,
+    readonly sites = new CallSites(file.catalogue),
+  ) {
     this.columns = new Columns(file);
     const { isSteered, isSampledDown } = file.catalogue;
     const isWhole = file.lost === 0 && file.damage.length === 0 && !isSteered && !isSampledDown;

@@ -4,6 +4,8 @@ import type { ChunkRows } from "../trace/unpack.js";
 import { type Machine, machineOver } from "../trace/values/machine.js";
 import { frameFilter } from "../trace/values/recorded-scope.js";
 import { Columns } from "./columns.js";
+import { hasCallNumbers, mayNeedBothEnds } from "./call-filter.js";
+import { Matching } from "./matching.js";
 import type { SnapshotSelection } from "./trace.js";
 
 /** Finds the rows that `--where`, `--from` and `--count` leave, in one pass over the chunks in order. */
@@ -12,8 +14,21 @@ export class RowPicker {
   readonly #matches: ((machine: Machine) => boolean) | undefined;
   #left: number;
 
-  constructor(probes: readonly ProbeDescription[], { where, from = 0, count = Infinity }: SnapshotSelection) {
-    this.#matches = where === undefined ? undefined : frameFilter(where, probes);
+  /** This one also picks the entries and returns that pass only together. */
+  static over(file: TraceFile, selection: SnapshotSelection): RowPicker {
+    const { where } = selection;
+    if (where === undefined || !mayNeedBothEnds(where) || !hasCallNumbers(file.probes))
+      return new RowPicker(file.probes, selection);
+    const matching = new Matching(file, where);
+    return new RowPicker(file.probes, selection, ({ number }) => matching.decide(number));
+  }
+
+  constructor(
+    probes: readonly ProbeDescription[],
+    { where, from = 0, count = Infinity }: SnapshotSelection,
+    matches = where === undefined ? undefined : frameFilter(where, probes),
+  ) {
+    this.#matches = matches;
     this.#from = from;
     this.#left = count;
   }
@@ -28,11 +43,14 @@ export class RowPicker {
     if (this.#left <= 0) return false;
     for (row = Math.min(Math.max(row, this.#from - firstFrame), count) | 0; row < count; row++) {
       machine.moveTo(row);
-      if (this.#matches && !this.#matches(machine)) continue;
-      this.#left--;
-      return true;
+      if (!this.#matches || this.#matches(machine)) return this.hasRoomForOne();
     }
     return false;
+  }
+
+  /** Counts a snapshot towards `--count`. */
+  hasRoomForOne(): boolean {
+    return this.#left-- > 0;
   }
 
   /** The chunks of a file that may have rows to pick. */
@@ -45,7 +63,7 @@ export class RowPicker {
 
 /** One machine, at each chosen snapshot in turn. */
 export function* eachSelected(file: TraceFile, selection: SnapshotSelection): Generator<Machine> {
-  const picker = new RowPicker(file.probes, selection);
+  const picker = RowPicker.over(file, selection);
   for (const rows of picker.chunksOf(file)) {
     const machine = machineOver(rows);
     for (let row = 0; picker.seek(machine, row); row = machine.row + 1) yield machine;
@@ -61,7 +79,7 @@ export class Selection {
 
   constructor(file: TraceFile, selection: SnapshotSelection = {}) {
     const { where, from = 0, count = Infinity } = selection;
-    this.#picker = new RowPicker(file.probes, selection);
+    this.#picker = RowPicker.over(file, selection);
     this.isWhole = where === undefined && from === 0 && count === Infinity;
   }
 

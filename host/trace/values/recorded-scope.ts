@@ -124,32 +124,41 @@ export function withNames<S extends Scope>(scope: S, ...names: ReadonlyMap<strin
   return { ...scope, given: new Map([...(scope.given ?? []), ...names.flatMap((some) => [...some])]) };
 }
 
-function testsOf(logic: Logic): (Term | SourceError)[] {
-  return logic.kind === "test" ? [logic.test] : logic.parts.flatMap(testsOf);
+export type Test = Extract<Logic, { kind: "test" }>;
+
+export function testsOf(logic: Logic): Test[] {
+  return logic.kind === "test" ? [logic] : logic.parts.flatMap(testsOf);
 }
 
 /** Undefined where it cannot be told. */
-type Verdict = (machine: Machine) => boolean | undefined;
+export type Verdict = boolean | undefined;
+export type Decider<Input> = (input: Input) => Verdict;
+
+export function compileTest(test: Test["test"], compiler: TermCompiler): Decider<Machine> {
+  if (test instanceof SourceError) return () => undefined;
+  const code = compiler.word(test);
+  return (machine) => (code(machine) ? undefined : !machine.isZero);
+}
 
 /** As in SQL, one side of `&&` or `||` can decide without the other. */
-function compileLogic(logic: Logic, compiler: TermCompiler): Verdict {
-  if (logic.kind === "test") {
-    if (logic.test instanceof SourceError) return () => undefined;
-    const code = compiler.word(logic.test);
-    return (machine) => (code(machine) ? undefined : !machine.isZero);
-  }
-  const parts = logic.parts.map((part) => compileLogic(part, compiler));
+export function compileLogic<Input>(logic: Logic, deciderOf: (test: Test) => Decider<Input>): Decider<Input> {
+  if (logic.kind === "test") return deciderOf(logic);
+  const parts = logic.parts.map((part) => compileLogic(part, deciderOf));
   // A part that comes out as `decisive` makes the whole `decided`.
   const [decisive, decided] = [logic.kind !== "&&", logic.kind === "||"];
-  return (machine) => {
+  return (input) => {
     let isKnown = true;
     for (const part of parts) {
-      const verdict = part(machine);
+      const verdict = part(input);
       if (verdict === decisive) return decided;
       if (verdict === undefined) isKnown = false;
     }
     return isKnown ? !decided : undefined;
   };
+}
+
+export function recordedLogic(expression: Expression, collection: Collection, scope: Scope): Logic {
+  return bindLogic(expression, scope, recordedState(collection));
 }
 
 /** Tells the frames where an expression is known to hold, and the probes that may have any. */
@@ -167,17 +176,19 @@ export function filterOf(
   const logicAt = onceEach((collection: Collection) =>
     onceEach((position: SourcePosition) => {
       const scope = withNames(recordedScope(collection), positionNames(position), names);
-      return bindLogic(expression, scope, recordedState(collection));
+      return recordedLogic(expression, collection, scope);
     }),
   );
   const testsAt = ({ collection, position }: ProbeDescription): (Term | SourceError)[] =>
-    testsOf(logicAt(collection)(position));
+    testsOf(logicAt(collection)(position)).map(({ test }) => test);
   const [first = [], ...others] = probes.map(testsAt);
   for (const [index, test] of first.entries()) {
     if (test instanceof SourceError && others.every((tests) => tests[index] instanceof SourceError)) throw test;
   }
   const compiledAt = onceEach((collection: Collection) =>
-    onceEach((position: SourcePosition) => compileLogic(logicAt(collection)(position), compilerOf(collection))),
+    onceEach((position: SourcePosition) =>
+      compileLogic(logicAt(collection)(position), ({ test }) => compileTest(test, compilerOf(collection))),
+    ),
   );
   const verdictAt = onceEachInRuns(({ probe, position }: HitPlace) => compiledAt(probe.collection)(position));
   return {

@@ -72,7 +72,7 @@ const headingOf = onceEachInRuns(({ probe, position, pc }: HitPlace) => {
 });
 
 /** These two are 0 where there is none. */
-const callAt = (machine: Machine): number => Math.floor(machine.callNumber / NATIVE.CALL_NUMBER_STEP) || 0;
+export const callAt = (machine: Machine): number => Math.floor(machine.callNumber / NATIVE.CALL_NUMBER_STEP) || 0;
 const taskIn = ({ probe, goroutine, tid }: Machine): number => taskAt(probe, laneOf(goroutine, tid)) || 0;
 
 export function snapshotAt(machine: Machine): Snapshot {

@@ -1,8 +1,10 @@
+import { CallFilter, GRADE, mayNeedBothEnds } from "../../analysis/call-filter.js";
 import { RowPicker } from "../../analysis/selection.js";
 import type { SnapshotSelection } from "../../analysis/trace.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { versionOf } from "../../trace/chunk.js";
 import { TraceStream } from "../../trace/trace-stream.js";
+import { Machine } from "../../trace/values/machine.js";
 import { frameFilter } from "../../trace/values/recorded-scope.js";
 import { openInput, type Pipe, type ReaderFlags, warnOfDamage, warnOfLosses, withTrace } from "./open-trace.js";
 import { SnapshotPrinter } from "./snapshot-printer.js";
@@ -17,9 +19,19 @@ function hasEveryTracepoint({ probes, run }: Catalogue): boolean {
 async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<void> {
   const stream = new TraceStream(name, pipe.pieces);
   const { contents } = stream;
-  const picker = new RowPicker([], flags);
+  const { where, from = 0 } = flags;
+  // A stream cannot be read ahead, so an entry that passes only with its return is printed when that comes.
+  const calls =
+    where !== undefined && mayNeedBothEnds(where)
+      ? new CallFilter(where, { keepsSnapshots: true }, ({ frame, snapshot }, grade) => {
+          if (grade === GRADE.chosen && frame >= from && picker.hasRoomForOne()) printer.add(new Machine(snapshot));
+        })
+      : undefined;
+  const picker: RowPicker = calls
+    ? new RowPicker([], { count: flags.count }, (machine) => calls.take(machine) && machine.number >= from)
+    : new RowPicker([], flags);
   const printer = new SnapshotPrinter(picker, flags);
-  let unchecked = flags.where;
+  let unchecked = where;
   const checkNames = (): void => {
     if (unchecked !== undefined) frameFilter(unchecked, contents.catalogue.probes);
     unchecked = undefined;
@@ -29,6 +41,8 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
     if (!(await printer.print(rows)) || picker.isDone) return;
   }
   checkNames();
+  calls?.finish();
+  await printer.flush();
   warnOfLosses(name, contents);
   warnOfDamage(name, contents.damage);
 }
@@ -38,7 +52,7 @@ export async function run(path: string, flags: DumpFlags): Promise<void> {
   const { name, pipe } = input;
   if (pipe && versionOf(input.head)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(input, flags, async (file) => {
-    const picker = new RowPicker(file.probes, flags);
+    const picker = RowPicker.over(file, flags);
     const printer = new SnapshotPrinter(picker, flags);
     for (const rows of picker.chunksOf(file)) if (!(await printer.print(rows))) return;
     warnOfLosses(name, file);

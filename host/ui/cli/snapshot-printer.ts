@@ -20,23 +20,31 @@ export class SnapshotPrinter {
     this.#write = json ? writeSnapshotJson : writeSnapshotText;
   }
 
-  /** False where the reader has gone, as `head` does. */
+  /** The snapshot goes out at the next `flush`. */
+  add(machine: Machine): void {
+    this.#write(this.#out, machine);
+    this.#out.byte(NEWLINE);
+  }
+
+  /** These two give false where the reader has gone, as `head` does. */
+  async flush(): Promise<boolean> {
+    return this.#out.length === 0 || write(this.#out.lend());
+  }
+
   async print(rows: ChunkRows): Promise<boolean> {
     const machine = machineOver(rows);
     for (let row = 0; row < rows.count;) {
       row = this.#fill(machine, row);
-      if (this.#out.length > 0 && !(await write(this.#out.lend()))) return false;
+      if (!(await this.flush())) return false;
     }
     return true;
   }
 
   /** Gives the row to go on from. */
   #fill(machine: Machine, row: number): number {
-    const out = this.#out;
-    for (; out.length < BATCH_BYTES; row = machine.row + 1) {
+    for (; this.#out.length < BATCH_BYTES; row = machine.row + 1) {
       if (!this.picker.seek(machine, row)) return machine.rows!.count;
-      this.#write(out, machine);
-      out.byte(NEWLINE);
+      this.add(machine);
     }
     return row;
   }

@@ -1,0 +1,171 @@
+// A filter that applies to whole calls: what an entry lacks is taken from its return, and the other way round.
+
+import { nodesOf } from "../compile/language/syntax.js";
+import { parseExpression } from "../compile/language/tracepoint.js";
+import { cached, groupBy } from "../model/memo.js";
+import type { ProbeDescription, RawSnapshot } from "../model/raw-snapshot.js";
+import { laneOf } from "../model/task.js";
+import type { Machine } from "../trace/values/machine.js";
+import { finderOf, type Findings } from "../trace/values/partial-condition.js";
+import { frameFilter } from "../trace/values/recorded-scope.js";
+import { callAt } from "../trace/values/snapshot.js";
+
+/** How a snapshot fares. Each grade implies those below it. */
+export const GRADE = {
+  failing: 0,
+  /** Another snapshot of its call passes. */
+  inPassingCall: 1,
+  /** It passes with what the other snapshots of its call supply. */
+  passing: 2,
+  /** It passes alone; or no snapshot of its call does, and it supplies a part. These are the ones to list. */
+  chosen: 3,
+} as const;
+export type Grade = (typeof GRADE)[keyof typeof GRADE];
+
+/** Calls that never return pile up, as under a condition on the return. At so many they are first sifted. */
+const FIRST_SWEEP = 1 << 16;
+const MOST_OPEN_CALLS = 1 << 19;
+
+/** A snapshot of an entry or a return. */
+export interface CallEnd {
+  readonly frame: number;
+  readonly findings: Findings;
+  /** Only of one that may yet be chosen, and only under `keepsSnapshots`. */
+  readonly snapshot: RawSnapshot | undefined;
+}
+
+interface OpenCall {
+  readonly number: number;
+  readonly pid: number;
+  /** Two calls of one function cannot both be open at the same place on one task's stack. */
+  readonly lane: number;
+  readonly callFrame: number;
+  readonly probe: ProbeDescription;
+  readonly ends: CallEnd[];
+  returns: number;
+}
+
+export const hasCallNumbers = (probes: readonly ProbeDescription[]): boolean =>
+  probes.some(({ collection }) => collection.metadata?.callNumber !== undefined);
+
+/** Where it names just one value, the snapshots that are chosen are those that pass alone. */
+export function mayNeedBothEnds(where: string): boolean {
+  return nodesOf(parseExpression(where).tree).filter(({ kind }) => kind === "name" || kind === "dollar").length > 1;
+}
+
+const mayBeChosen = ({ verdict, isEmpty }: Findings): boolean => verdict === undefined && !isEmpty;
+const calleeOf = ({ module, position }: ProbeDescription): string => `${module} ${position.function}`;
+
+/** Takes a trace's snapshots in order. One that does not pass alone is graded when its call has ended. */
+export class CallFilter {
+  readonly #passes: (machine: Machine) => boolean;
+  readonly #find: (machine: Machine) => Findings;
+  /** By number, the oldest first. */
+  readonly #open = new Map<number, OpenCall>();
+  /** By thread: a call whose return has several tracepoints, and so may have more snapshots to come. */
+  readonly #returning = new Map<number, OpenCall>();
+  /** The frames that may yet be chosen, and those that may yet pass, in order. */
+  readonly #waiting = { [GRADE.chosen]: new Set<number>(), [GRADE.passing]: new Set<number>() };
+  #returnTracepoints = {
+    probeCount: 0,
+    byCallee: new Map<string, ProbeDescription[]>(),
+    byProbe: new Map<ProbeDescription, number>(),
+  };
+  #nextSweep = FIRST_SWEEP;
+
+  constructor(
+    where: string,
+    private readonly options: { readonly keepsSnapshots: boolean },
+    private readonly onGrade: (end: CallEnd, grade: Grade) => void,
+  ) {
+    this.#passes = frameFilter(where);
+    this.#find = finderOf(parseExpression(where));
+  }
+
+  /** Gives whether the snapshot passes alone. The machine must be over rows. */
+  take(machine: Machine): boolean {
+    const { pid, tid, probe, number: frame } = machine;
+    const number = callAt(machine);
+    const returning = this.#returning.size > 0 ? this.#returning.get(tid) : undefined;
+    if (returning && returning.number !== number) {
+      this.#returning.delete(tid);
+      this.#close(returning);
+    }
+    const call = number === 0 ? undefined : (this.#open.get(number) ?? this.#begin(number, machine));
+    // A forked child returns from calls that its parent entered, which are not its own.
+    if (call?.pid !== pid) return this.#passes(machine);
+
+    const findings = this.#find(machine);
+    const isCandidate = mayBeChosen(findings);
+    const snapshot = isCandidate && this.options.keepsSnapshots ? machine.snapshot() : undefined;
+    call.ends.push({ frame, findings, snapshot });
+    const isReturn = probe.kind === "return";
+    if (isReturn && ++call.returns >= this.#returnTracepointsAt(machine)) {
+      this.#returning.delete(tid);
+      this.#close(call);
+    } else {
+      if (isReturn) this.#returning.set(tid, call);
+      if (isReturn || isCandidate) this.#waiting[GRADE.chosen].add(frame);
+      else if (findings.verdict === undefined) this.#waiting[GRADE.passing].add(frame);
+    }
+    return findings.verdict === true;
+  }
+
+  /** After the last snapshot. */
+  finish(): void {
+    for (const call of this.#open.values()) this.#close(call);
+    this.#returning.clear();
+  }
+
+  /** The first frame that may yet gain this grade. The lowest grade is waited for only at returns. */
+  firstWaitingFor(grade: Grade): number {
+    const [chosen = Infinity] = this.#waiting[GRADE.chosen];
+    const [passing = Infinity] = this.#waiting[GRADE.passing];
+    return grade === GRADE.passing ? Math.min(chosen, passing) : chosen;
+  }
+
+  #begin(number: number, { pid, tid, goroutine, probe, rows, row }: Machine): OpenCall {
+    if (this.#open.size >= this.#nextSweep) this.#sweep();
+    const [lane, callFrame] = [laneOf(goroutine, tid), rows!.callFrame[row]!];
+    const call = { number, pid, lane, callFrame, probe, ends: [], returns: 0 };
+    this.#open.set(number, call);
+    return call;
+  }
+
+  #close({ number, ends }: OpenCall): void {
+    if (!this.#open.delete(number)) return;
+    const all = ends.map(({ findings }) => findings);
+    const passing = all.map((findings) => findings.verdictWith(all) === true);
+    const hasLonePass = all.some(({ verdict }) => verdict);
+    ends.forEach((end, index) => {
+      this.#waiting[GRADE.chosen].delete(end.frame);
+      this.#waiting[GRADE.passing].delete(end.frame);
+      if (end.findings.verdict || !passing.includes(true)) return;
+      if (!passing[index]) this.onGrade(end, GRADE.inPassingCall);
+      else this.onGrade(end, hasLonePass || end.findings.isEmpty ? GRADE.passing : GRADE.chosen);
+    });
+  }
+
+  /** Closes the calls whose place a later one has taken, and then the oldest if there are still too many. */
+  #sweep(): void {
+    const latest = new Map<string, OpenCall>();
+    for (const call of this.#open.values()) {
+      const place = `${call.pid} ${call.lane} ${call.callFrame} ${calleeOf(call.probe)}`;
+      if (latest.has(place)) this.#close(latest.get(place)!);
+      latest.set(place, call);
+    }
+    for (const call of this.#open.values()) if (this.#open.size > MOST_OPEN_CALLS / 2) this.#close(call);
+    this.#nextSweep = Math.max(FIRST_SWEEP, 2 * this.#open.size);
+  }
+
+  /** How many tracepoints there are at the returns of the snapshot's function. A stream gains probes as it goes. */
+  #returnTracepointsAt({ probe, rows }: Machine): number {
+    const { probes } = rows!.catalogue;
+    if (probes.length !== this.#returnTracepoints.probeCount) {
+      const returns = probes.filter(({ kind }) => kind === "return");
+      this.#returnTracepoints = { probeCount: probes.length, byCallee: groupBy(returns, calleeOf), byProbe: new Map() };
+    }
+    const { byCallee, byProbe } = this.#returnTracepoints;
+    return cached(byProbe, probe, () => new Set(byCallee.get(calleeOf(probe))!.map((it) => it.tracepoint)).size);
+  }
+}

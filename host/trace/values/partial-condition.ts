@@ -1,0 +1,174 @@
+// A condition that one snapshot may know only in part, as where it names both an argument and a call's duration. Each
+// snapshot gives its findings, and the findings of several decide the condition together.
+
+import { decayed } from "../../compile/expression/access.js";
+import type { Logic } from "../../compile/expression/bind.js";
+import { referent } from "../../compile/expression/layout.js";
+import { computed } from "../../compile/expression/places.js";
+import { f64Of, fromF64, integerOf } from "../../compile/expression/scalars.js";
+import { isScalar, isWide } from "../../compile/expression/types.js";
+import { orNothing } from "../../compile/language/errors.js";
+import type { Expression, Syntax } from "../../compile/language/syntax.js";
+import type { Collection } from "../../model/collection.js";
+import type { SourcePosition } from "../../model/location.js";
+import { cached, onceEach, onceEachInRuns } from "../../model/memo.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Value } from "../../model/value.js";
+import { type HitPlace, Machine, NO_COLLECTION } from "./machine.js";
+// prettier-ignore
+import {
+  compileLogic, compileTest, type Decider, positionNames, recordedLogic, recordedScope, recordedValue, type Test, testsOf,
+  type Verdict, withNames,
+} from "./recorded-scope.js";
+import { compilerOf } from "./term-compiler.js";
+
+const LITERALS = new Set<Syntax["kind"]>(["integer", "float", "character", "string"]);
+const nameOfOperand = (index: number): string => `operand${index}`;
+
+/** The tree with a `$name` for each value that its operators work on. Those values are added to `operands`. */
+function withoutOperands(node: Syntax, operands: Syntax[]): Syntax {
+  const inner = (part: Syntax): Syntax => withoutOperands(part, operands);
+  if (LITERALS.has(node.kind)) return node;
+  if (node.kind === "binary" && node.operator !== "@")
+    return { ...node, left: inner(node.left), right: inner(node.right) };
+  if (node.kind === "cast" || (node.kind === "unary" && !["*", "&"].includes(node.operator)))
+    return { ...node, operand: inner(node.operand) };
+  return { kind: "dollar", at: node.at, name: nameOfOperand(operands.push(node) - 1) };
+}
+
+/** A scalar that a snapshot has. A float's word is that of a double. */
+interface Operand {
+  readonly type: Type;
+  readonly word: bigint;
+}
+
+type Operands = readonly (Operand | undefined)[];
+
+/** Of one test: its verdict, or else what the snapshot has of its operands, if any. */
+type Finding = Verdict | Operands;
+
+function variableOf({ type }: Operand, index: number): Value {
+  const term: Term = { op: "variable", index };
+  return type.kind === "float" ? fromF64(type, term) : computed(type, term);
+}
+
+const BLANK = new Machine(undefined);
+
+/** One test at one place. */
+class PartialTest {
+  readonly #decide: Decider<Machine>;
+  readonly #operands: readonly ({ readonly type: Type; readonly term: Term } | undefined)[];
+  readonly #operators: Syntax;
+  /** By the names of the operands' types. */
+  readonly #joined = new Map<string, Decider<Machine>>();
+
+  constructor(
+    private readonly expression: Expression,
+    { node, test }: Test,
+    private readonly collection: Collection,
+    private readonly scope: ReturnType<typeof recordedScope>,
+  ) {
+    const operands: Syntax[] = [];
+    this.#decide = compileTest(test, compilerOf(collection));
+    this.#operators = withoutOperands(node, operands);
+    this.#operands = operands.length > 1 ? operands.map((operand) => orNothing(() => this.#scalarOf(operand))) : [];
+  }
+
+  findIn(machine: Machine): Finding {
+    const verdict = this.#decide(machine);
+    if (verdict !== undefined || this.#operands.length === 0) return verdict;
+    const found = this.#operands.map((operand) => {
+      const word = operand && machine.evaluate(operand.term);
+      return typeof word === "bigint" ? { type: operand!.type, word } : undefined;
+    });
+    return found.some(Boolean) ? found : undefined;
+  }
+
+  /** Each operand comes from the first snapshot that has it. */
+  join(findings: readonly Finding[]): Verdict {
+    const verdict = findings.find((finding) => typeof finding === "boolean");
+    if (verdict !== undefined || this.#operands.length === 0) return verdict;
+    const found = findings as readonly (Operands | undefined)[];
+    const operands = this.#operands.flatMap((_, index) => found.find((some) => some?.[index])?.[index] ?? []);
+    if (operands.length < this.#operands.length) return undefined;
+    const decide = cached(this.#joined, operands.map(({ type }) => type.name).join(), () => this.#compile(operands));
+    return decide(BLANK.forSearch(operands.map(({ word }) => word)));
+  }
+
+  #partOf(tree: Syntax): Expression {
+    return { ...this.expression, tree, doubtfulNames: [] };
+  }
+
+  #scalarOf(tree: Syntax): { type: Type; term: Term } | undefined {
+    const value = decayed(referent(recordedValue(this.#partOf(tree), this.collection, this.scope)));
+    const { type } = value;
+    if (!isScalar(type) || isWide(type)) return undefined;
+    return { type, term: type.kind === "float" ? f64Of(value) : integerOf(value) };
+  }
+
+  #compile(operands: readonly Operand[]): Decider<Machine> {
+    const names = new Map(operands.map((operand, index) => [nameOfOperand(index), variableOf(operand, index)]));
+    const logic = recordedLogic(this.#partOf(this.#operators), NO_COLLECTION, withNames(this.scope, names));
+    return compileLogic(logic, ({ test }) => compileTest(test, compilerOf(NO_COLLECTION)));
+  }
+}
+
+const shapeOf = (logic: Logic): string =>
+  logic.kind === "test" ? "" : `${logic.kind}(${logic.parts.map(shapeOf).join()})`;
+
+/** What one snapshot knows of a condition. */
+export class Findings {
+  readonly verdict: Verdict;
+  readonly #byTest: readonly Finding[];
+
+  constructor(
+    private readonly condition: PartialCondition,
+    machine: Machine,
+  ) {
+    this.#byTest = condition.tests.map((test) => test.findIn(machine));
+    this.verdict = condition.decide(this.#byTest);
+  }
+
+  get isEmpty(): boolean {
+    return this.#byTest.every((finding) => finding === undefined);
+  }
+
+  /** The snapshot's own findings come first, and the others' supply what it lacks. */
+  verdictWith(others: readonly Findings[]): Verdict {
+    if (this.verdict !== undefined) return this.verdict;
+    const { tests, shape, decide } = this.condition;
+    const all = [this, ...others.filter(({ condition }) => condition.shape === shape)];
+    return decide(tests.map((test, index) => test.join(all.map((findings) => findings.#byTest[index]))));
+  }
+}
+
+interface PartialCondition {
+  /** A macro that only some places know may give the condition other tests there. */
+  readonly shape: string;
+  readonly tests: readonly PartialTest[];
+  readonly decide: Decider<readonly Finding[]>;
+}
+
+function conditionAt(expression: Expression, collection: Collection, position: SourcePosition): PartialCondition {
+  const scope = withNames(recordedScope(collection), positionNames(position));
+  const logic = recordedLogic(expression, collection, scope);
+  const tests = testsOf(logic);
+  return {
+    shape: shapeOf(logic),
+    // The tests have their macros expanded already.
+    tests: tests.map((test) => new PartialTest(expression, test, collection, { ...scope, macro: undefined })),
+    decide: compileLogic(logic, (test) => {
+      const index = tests.indexOf(test);
+      return (findings: readonly Finding[]) => (typeof findings[index] === "boolean" ? findings[index] : undefined);
+    }),
+  };
+}
+
+export function finderOf(expression: Expression): (machine: Machine) => Findings {
+  const conditions = onceEach((collection: Collection) =>
+    onceEach((position: SourcePosition) => conditionAt(expression, collection, position)),
+  );
+  const conditionOf = onceEachInRuns(({ probe, position }: HitPlace) => conditions(probe.collection)(position));
+  return (machine) => new Findings(conditionOf(machine.hitPlace), machine);
+}
