@@ -4,31 +4,64 @@ import uPlot from "uplot";
 import type { PlotPoint } from "../host/ui/view/protocol.js";
 import { inkOf, themed } from "./colors.js";
 import { hideTooltip, showTooltip } from "./dom.js";
-import { secondsText, ticksIn } from "./format.js";
+import { clamp, secondsText, ticksIn } from "./format.js";
 import { state, update } from "./state.js";
 import { GUTTER } from "./tracks.js";
-import { shownWindow, zoomTo } from "./zoom.js";
+import { followWheel, shownWindow, zoomTo } from "./zoom.js";
 
-const REACH = 30;
+/** Of the points whose stems are as near as each other, this favours the one whose tip is nearest. */
+const TIP_WEIGHT = 0.05;
 const DRAG_PIXELS = 4;
 /** With more than this many points to a pixel, dots would hide the line. */
 const MOST_DOTS_A_PIXEL = 0.3;
 /** As many as fit beside the axis. */
 const AXIS_DIGITS = 10;
+const MOST_RATIO_ON_A_SCALE = 30;
+const OWN_SCALE_DASH = [4, 3];
 
 /** By expression. */
 export type Series = ReadonlyMap<string, readonly PlotPoint[]>;
 
+const magnitudeOf = (points: readonly PlotPoint[]): number =>
+  points.reduce((most, [, value]) => Math.max(most, Math.abs(value)), 0);
+
+/** The series that would flatten the first, or lie flat beside it. Each has a scale of its own, without an axis. */
+export function ownScalesIn(series: Series): string[] {
+  const [first = 0] = Array.from(series.values(), magnitudeOf).filter((magnitude) => magnitude > 0);
+  const isApart = (magnitude: number): boolean =>
+    magnitude > 0 && Math.max(magnitude / first, first / magnitude) > MOST_RATIO_ON_A_SCALE;
+  return [...series].flatMap(([expression, points]) => (isApart(magnitudeOf(points)) ? [expression] : []));
+}
+
+const medianOf = (points: readonly PlotPoint[]): number =>
+  Float64Array.from(points, ([, value]) => value).sort()[Math.floor(points.length / 2)]!;
+
+/** A point is as near as its stem, which runs to its series' usual level. So a spike takes a click anywhere along it. */
 function nearestPoint(chart: uPlot, series: Series, { offsetX, offsetY }: MouseEvent): [string, PlotPoint] | undefined {
   let best: [string, PlotPoint] | undefined;
-  let least = REACH;
-  for (const [expression, points] of series) {
+  let least = Infinity;
+  for (const [index, [expression, points]] of [...series].entries()) {
+    // The chart's first series is time.
+    const scale = chart.series[index + 1]!.scale!;
+    const root = chart.valToPos(medianOf(points), scale);
     for (const point of points) {
-      const distance = Math.hypot(chart.valToPos(point[0], "x") - offsetX, chart.valToPos(point[1], "y") - offsetY);
+      const [x, tip] = [chart.valToPos(point[0], "x"), chart.valToPos(point[1], scale)];
+      const onStem = clamp(offsetY, Math.min(root, tip), Math.max(root, tip));
+      const distance = Math.hypot(x - offsetX, onStem - offsetY) + TIP_WEIGHT * Math.abs(tip - offsetY);
       if (distance < least) [best, least] = [[expression, point], distance];
     }
   }
   return best;
+}
+
+/** The box listens, since each zoom replaces its chart. */
+export function zoomByWheel(box: HTMLElement): void {
+  const react = (event: WheelEvent): void => {
+    const { from, to } = shownWindow();
+    const [x, width] = [event.clientX - box.getBoundingClientRect().left - GUTTER, box.clientWidth - GUTTER];
+    if (x >= 0) followWheel(event, width, from + ((to - from) * x) / width);
+  };
+  box.addEventListener("wheel", react, { passive: false });
 }
 
 function markChosen(chart: uPlot): void {
@@ -55,6 +88,7 @@ function axisText(value: number): string {
 export function optionsFor(series: Series, width: number, height: number): uPlot.Options {
   const window = shownWindow();
   const ticks = ticksIn(window, width - GUTTER);
+  const ownScales = ownScalesIn(series);
   const rule = { stroke: themed("rule"), width: 1 };
   const axis = { stroke: themed("quiet"), font: `11px ${themed("mono")}`, grid: rule, ticks: { ...rule, size: 4 } };
   return {
@@ -71,6 +105,7 @@ export function optionsFor(series: Series, width: number, height: number): uPlot
     series: [
       {},
       ...[...series].map(([expression, points]) => ({
+        ...(ownScales.includes(expression) && { scale: `of ${expression}`, dash: OWN_SCALE_DASH }),
         stroke: inkOf(expression),
         spanGaps: true,
         points: { show: points.length < width * MOST_DOTS_A_PIXEL, size: 4, fill: inkOf(expression) },

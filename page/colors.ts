@@ -1,5 +1,5 @@
 import { byId } from "./dom.js";
-import { state, update, watch } from "./state.js";
+import { type State, state, update, watch } from "./state.js";
 
 /** Each turn by this angle lands as far as it can from those before. */
 const GOLDEN_ANGLE = 137.508;
@@ -27,11 +27,35 @@ export function themed(name: string): string {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
+const THEME_KEY = "theme";
+
+/** A browser may be set to refuse storage. */
+function inStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The theme is the system's, until the user chooses the other. */
 export function startTheme(): void {
   const button = byId("theme");
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  prefersDark.onchange = () => update({ theme: prefersDark.matches ? "dark" : "light" });
-  button.onclick = () => update({ theme: state.theme === "dark" ? "light" : "dark" });
+  const systemTheme = (): State["theme"] => (prefersDark.matches ? "dark" : "light");
+  const follow = (): void => {
+    const chosen = inStorage((storage) => storage.getItem(THEME_KEY));
+    update({ theme: chosen === "dark" || chosen === "light" ? chosen : systemTheme() });
+  };
+  prefersDark.onchange = follow;
+  button.onclick = () => {
+    const theme = state.theme === "dark" ? "light" : "dark";
+    inStorage((storage) =>
+      theme === systemTheme() ? storage.removeItem(THEME_KEY) : storage.setItem(THEME_KEY, theme),
+    );
+    update({ theme });
+  };
+  follow();
   watch(["theme"], () => {
     document.documentElement.dataset.theme = state.theme;
     button.textContent = state.theme === "dark" ? "Light" : "Dark";

@@ -1,8 +1,9 @@
-import type { Details, SourceExcerpt } from "../host/ui/view/protocol.js";
+import type { Details } from "../host/ui/view/protocol.js";
 import { Loader } from "./api.js";
 import { byId, element } from "./dom.js";
 import { durationText, secondsText } from "./format.js";
-import { state, update, watch } from "./state.js";
+import { chosenLevel, placeText, startSource } from "./source.js";
+import { onChange, state, update, watch } from "./state.js";
 import { startVariables } from "./variables.js";
 import { bringIntoSight } from "./zoom.js";
 
@@ -12,24 +13,12 @@ const STACK_ENDINGS: Record<Details["stackIs"], string> = {
   "not collected": "Collect $stack to see the callers.",
 };
 
-function showSource(source: SourceExcerpt): void {
-  const box = byId("source");
-  if (source.kind === "absent") return box.replaceChildren(element("p", "quiet note", source.why));
-  const lines = source.lines.map((text, index) => {
-    const number = source.first + index;
-    const className = number === source.line ? "line current" : "line";
-    return element("div", className, element("span", "quiet", String(number)), element("code", {}, text));
-  });
-  box.replaceChildren(...lines);
-  const current = lines[source.line - source.first]!;
-  box.scrollTo(0, current.offsetTop - (box.clientHeight - current.offsetHeight) / 2);
-}
-
-function showFacts({ frame, name, kind, time, duration, pid, tid, tracepoint }: Details): void {
+function showFacts({ frame, name, kind, time, call, pid, tid, task, tracepoint }: Details): void {
   Object.assign(byId("snapshot-name"), { textContent: `#${frame} ${name} ${kind}`.trim(), title: name });
   byId("snapshot-facts").textContent = [
     `${secondsText(time)} s`,
-    ...(duration === null ? [] : [`took ${durationText(duration)}`]),
+    ...(call ? [`took ${durationText(call.to - call.from)}`] : []),
+    ...(task ? [task] : []),
     `thread ${tid}`,
     `tracepoint ${tracepoint}`,
   ].join(" · ");
@@ -45,48 +34,52 @@ function showRegisters({ registers, kind }: Details): void {
   );
 }
 
+function showStack(): void {
+  const chosen = chosenLevel();
+  if (!chosen) return;
+  const { stack, stackIs } = state.details!;
+  const callers = stack.map((each, level) =>
+    element(
+      "button",
+      {
+        className: "caller",
+        title: `${each.name}\n${placeText(each)}\n${each.pc}`,
+        ariaCurrent: String(each === chosen),
+        onclick: () => update({ level }),
+      },
+      element("span", {}, each.name),
+      element("span", "quiet", placeText(each).split("/").at(-1) || each.pc),
+    ),
+  );
+  byId("stack").replaceChildren(...callers, element("p", "quiet note", STACK_ENDINGS[stackIs]));
+}
+
 export function startDetails(): void {
   const loader = new Loader(byId("details"));
-  const sourceLoader = new Loader(byId("source-panel"));
 
-  function showStack(details: Details, chosen: number): void {
-    const callers = details.stack.map(({ name, place, pc }, level) =>
-      element(
-        "button",
-        {
-          className: "caller",
-          title: `${name}\n${place}\n${pc}`,
-          ariaCurrent: String(level === chosen),
-          onclick: () => showStack(details, level),
-        },
-        element("span", {}, name),
-        element("span", "quiet", place.split("/").at(-1) || pc),
-      ),
-    );
-    byId("stack").replaceChildren(...callers, element("p", "quiet note", STACK_ENDINGS[details.stackIs]));
-    sourceLoader.load(async (ask) => {
-      const source = await ask("source", { frame: details.frame, level: chosen });
-      const { place, pc } = details.stack[chosen]!;
-      Object.assign(byId("source-place"), { textContent: place || pc, title: place });
-      showSource(source);
-      sourceLoader.say("");
-    });
+  function show(details: Details): void {
+    loader.say("");
+    byId("details").classList.remove("empty");
+    if (JSON.stringify(details) === JSON.stringify(state.details)) return;
+    showFacts(details);
+    showRegisters(details);
+    update({ details });
   }
 
   startVariables();
-  watch(["frame"], () => {
+  startSource();
+  onChange(["details", "level", "frame"], showStack);
+  // A trace that grows may bring the call's return.
+  watch(["frame", "overview"], (given) => {
     const { frame } = state;
     if (frame === undefined) return loader.say("No snapshot is chosen.");
+    // An address has its own range of time, and a flame graph would change with the range.
+    const mayMove = state.details && "frame" in given && !("zoom" in given || "box" in given);
     loader.load(async (ask) => {
-      const details = await ask("snapshot", { frame });
-      loader.say("");
-      byId("details").classList.remove("empty");
-      showFacts(details);
-      showRegisters(details);
-      showStack(details, details.level);
-      const isFirst = !state.details;
-      update({ details });
-      if (!isFirst) bringIntoSight({ from: details.time - (details.duration ?? 0), to: details.time });
+      const details = await ask("snapshot", { frame }, show);
+      show(details);
+      const { time, kind, call } = details;
+      if (mayMove) bringIntoSight({ from: call && kind !== "" ? call.from : time, to: time });
     });
   });
 }

@@ -32,6 +32,15 @@ export function showText(target: HTMLElement, text: string): void {
   target.hidden = text === "";
 }
 
+/** Leaves the list alone where it has these already, since it may be open. */
+export function setOptions(
+  list: HTMLSelectElement | HTMLDataListElement,
+  options: readonly (readonly [value: string, label: string])[],
+): void {
+  if (Array.from(list.options, ({ value }) => value).join() === options.map(([value]) => value).join()) return;
+  list.replaceChildren(...options.map(([value, label]) => element("option", { value }, label)));
+}
+
 export function onEnter(input: HTMLInputElement, use: (text: string) => void): void {
   input.addEventListener("keydown", ({ key }) => key === "Enter" && use(input.value.trim()));
 }

@@ -3,9 +3,9 @@ import { select } from "d3-selection";
 import type { Flame, FlameKind, FlameNode, Overview } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { fillOf, themed } from "./colors.js";
-import { byId, element, hideTooltip, onResize, showTooltip } from "./dom.js";
+import { byId, hideTooltip, onResize, setOptions, showTooltip } from "./dom.js";
 import { bytesText, counted, durationText, percentText, secondsText } from "./format.js";
-import { onChange, state, update } from "./state.js";
+import { onChange, overview, state, update, watch } from "./state.js";
 import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 
 const CELL_HEIGHT = 18;
@@ -36,7 +36,7 @@ function noteOf({ total, time, uncertain, isCut }: Flame, of: FlameKind, amount:
     state.where !== "" && HEAP_KINDS.includes(of) && "The filter does not apply.",
     isCut
       ? "Paths that are too many or too deep count only towards their callers."
-      : total > 0 && "Click to go in or out.",
+      : total > 0 && "Click a box for its heaviest line.",
   ]
     .filter(Boolean)
     .join(" ");
@@ -58,14 +58,16 @@ function withCallers(box: Box): Box {
   return withCallers({ ...box, name: path.at(-1) ?? ROOT_NAME, path, children: [box] });
 }
 
-export function startFlame(overview: Overview): void {
-  const kinds = kindsOf(overview);
+export function startFlame(): void {
   const container = byId("flame-chart");
   const kind = byId<HTMLSelectElement>("flame-kind");
   const loader = new Loader(byId("flame"));
-  let focus: readonly string[] = [];
+  /** The focus that a click has led to, until its heaviest line is opened. */
+  let clicked: readonly string[] | undefined;
 
   function draw(flame: Flame, of: FlameKind): void {
+    const { focus } = state;
+    const kinds = kindsOf(overview());
     const isCaller = ({ path }: Box): boolean => path.length < focus.length;
     // The library's own tooltip reads names as markup.
     const tooltip = Object.assign(() => undefined, {
@@ -82,13 +84,11 @@ export function startFlame(overview: Overview): void {
       .transitionDuration(0)
       .tooltip(tooltip)
       .setColorMapper(({ data }) => (data.path.length === 0 || isCaller(data) ? themed("rule") : fillOf(data.name)))
-      .onClick(({ data }) => {
-        if (data.path.length > 0 && !isCaller(data)) update({ frame: data.frame ?? state.frame });
-        focus = data.path;
-        refresh();
-      });
+      .onClick(({ data }) => update({ focus: (clicked = [...data.path]) }));
+    const { scrollTop } = container;
     container.replaceChildren();
     if (flame.total > 0) chart(select(container).datum(withCallers(boxOf(flame.focus, focus))));
+    container.scrollTop = scrollTop;
     // The library would let each box grow from nothing, at every redrawing.
     for (const cell of container.querySelectorAll("g[width]"))
       cell.querySelector("rect")?.setAttribute("width", cell.getAttribute("width")!);
@@ -97,26 +97,42 @@ export function startFlame(overview: Overview): void {
     loader.say("");
   }
 
+  function showLines({ focus: { name, value }, lines }: Flame, of: FlameKind): void {
+    const box = lines.length > 0 ? { name, value, lines, amountText: kindsOf(overview())[of].amount } : undefined;
+    const choice = clicked === state.focus ? lines[0]?.heaviest : undefined;
+    clicked = undefined;
+    if (choice || JSON.stringify(box) !== JSON.stringify(state.box)) update({ ...choice, box });
+  }
+
   function refresh(): void {
-    if (state.tab !== "flame") return loader.cancel();
-    const of = overview.flames.find((each) => each === state.flame) ?? overview.flames[0];
+    if (state.tab !== "flame") {
+      update({ box: undefined });
+      return loader.cancel();
+    }
+    const { flames } = overview();
+    const of = flames.find((each) => each === state.flame) ?? flames[0];
     if (!of) return loader.say(LACKING);
     kind.value = of;
     loader.load(async (ask) => {
-      const asks = { ...shownWindow(), where: state.where, width: Math.max(1, container.clientWidth), of };
-      let flame = await ask("flame", { ...asks, focus: focus.join("\n") }, (soFar) => draw(soFar, of));
-      if (flame.focus.value === 0 && focus.length > 0) {
-        focus = [];
-        flame = await ask("flame", { ...asks, focus: "" });
-      }
+      const { where, focus } = state;
+      const asks = { ...shownWindow(), where, width: Math.max(1, container.clientWidth), of, focus: focus.join("\n") };
+      const flame = await ask("flame", asks, (soFar) => draw(soFar, of));
+      if (flame.focus.value === 0 && focus.length > 0) return update({ focus: [] });
       draw(flame, of);
+      showLines(flame, of);
       if (flame.total === 0) loader.say("There is nothing to count in this stretch of time.");
     }, GESTURE_MS);
   }
 
-  kind.append(...overview.flames.map((value) => element("option", { value }, kinds[value].label)));
-  kind.hidden = overview.flames.length === 0;
-  kind.onchange = () => update({ flame: kind.value });
-  onChange([...ZOOM_KEYS, "where", "tab", "flame", "theme"], refresh);
+  watch(["overview"], () => {
+    const kinds = kindsOf(overview());
+    setOptions(
+      kind,
+      overview().flames.map((value) => [value, kinds[value].label]),
+    );
+    kind.hidden = kind.length === 0;
+  });
+  kind.onchange = () => update({ flame: kind.value, focus: [] });
+  onChange([...ZOOM_KEYS, "where", "tab", "flame", "focus", "theme"], refresh);
   onResize(container, refresh);
 }

@@ -1,5 +1,5 @@
 import { byId } from "./dom.js";
-import { TABS, update } from "./state.js";
+import { state, TABS, update } from "./state.js";
 import type { Stepper } from "./stepping.js";
 import { panBy, zoomBy, zoomToChosen } from "./zoom.js";
 
@@ -8,6 +8,11 @@ const ZOOM_STEP = 1.6;
 const PAN_STEP = 0.2;
 
 type Action = [keys: string[], act: () => void, button?: string];
+
+function toOtherEnd(): void {
+  const other = state.details?.otherEnds.find(({ kind }) => kind !== state.details!.kind);
+  if (other) update({ frame: other.frame });
+}
 
 /** The keys, and the buttons that do the same. */
 export function startKeys(stepper: Stepper): void {
@@ -19,6 +24,7 @@ export function startKeys(stepper: Stepper): void {
     [["arrowleft"], () => stepper.by(-1, "thread")],
     [["n"], () => stepper.by(1, "tracepoint")],
     [["p"], () => stepper.by(-1, "tracepoint")],
+    [["c"], toOtherEnd],
     [["pagedown"], () => stepper.by(PAGE_ROWS)],
     [["pageup"], () => stepper.by(-PAGE_ROWS)],
     [["home"], () => stepper.toFirst()],
@@ -38,13 +44,15 @@ export function startKeys(stepper: Stepper): void {
 
   addEventListener("keydown", (event) => {
     const { target, key } = event;
-    if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
+    if (target instanceof HTMLInputElement) {
       if (key === "Escape") target.blur();
       return;
     }
     const action = actions.find(([keys]) => keys.includes(key.toLowerCase()));
     if (!action || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
+    // A drop-down keeps the focus after a choice. Space or Enter still opens it.
+    if (target instanceof HTMLSelectElement) target.blur();
     action[1]();
   });
 }

@@ -1,15 +1,21 @@
-import type { LatencyHistogram, Latencies, LatencyKind, Overview } from "../host/ui/view/protocol.js";
+import type { LatencyHistogram, Latencies, LatencyKind } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { inkOf } from "./colors.js";
-import { byId, element, hideTooltip, showTooltip, swatch } from "./dom.js";
+import { byId, element, hideTooltip, setOptions, showTooltip, swatch } from "./dom.js";
 import { counted, durationText, percentText } from "./format.js";
-import { state, update, watch } from "./state.js";
+import { overview, state, update, watch } from "./state.js";
 import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 
 const AT_A_TIME = 12;
 const MOST = 480;
 
 const NOUNS: Record<LatencyKind, string> = { calls: "call", waits: "wait", intervals: "interval" };
+
+const LABELS: Record<LatencyKind, string> = {
+  calls: "Duration of calls",
+  waits: "Duration of waits",
+  intervals: "Time between a thread's snapshots",
+};
 
 function barElements({ name, count, bars }: LatencyHistogram, noun: string): HTMLElement[] {
   const tallest = Math.max(...bars.map((bar) => bar.count));
@@ -20,7 +26,7 @@ function barElements({ name, count, bars }: LatencyHistogram, noun: string): HTM
     // One slow call among a million must still be seen.
     fill.style.height = bar.count > 0 ? `max(3px, ${(100 * bar.count) / tallest}%)` : "0";
     fill.style.background = inkOf(name);
-    const onclick = (): void => update({ frame: bar.frame ?? state.frame });
+    const onclick = (): void => void (bar.frame === null || update({ frame: bar.frame }));
     const onmousemove = (event: MouseEvent): void => showTooltip(event, text);
     return element("button", { ariaLabel: text, tabIndex: bar.count > 0 ? 0 : -1, onclick, onmousemove }, fill);
   });
@@ -48,7 +54,7 @@ function histogramElement(histogram: LatencyHistogram, noun: string): HTMLElemen
   );
 }
 
-export function startLatency({ hasCalls, flames }: Overview): void {
+export function startLatency(): void {
   const kind = byId<HTMLSelectElement>("latency-kind");
   const loader = new Loader(byId("latency"));
   let count = AT_A_TIME;
@@ -60,7 +66,16 @@ export function startLatency({ hasCalls, flames }: Overview): void {
 
   function refresh(): void {
     if (state.tab !== "latency") return loader.cancel();
-    const of = kind.value as LatencyKind;
+    const { hasCalls, flames } = overview();
+    const hasWaits = flames.includes("waits");
+    const offered = (Object.keys(LABELS) as LatencyKind[]).filter((each) => each !== "waits" || hasWaits);
+    const of =
+      offered.find((each) => each === state.latency) ?? (hasCalls ? "calls" : hasWaits ? "waits" : "intervals");
+    setOptions(
+      kind,
+      offered.map((each) => [each, LABELS[each]]),
+    );
+    kind.value = of;
     const show = ({ histograms, leftOut }: Latencies): void => {
       const more = element(
         "button",
@@ -77,13 +92,11 @@ export function startLatency({ hasCalls, flames }: Overview): void {
       const latencies = await ask("latency", { ...shownWindow(), where: state.where, of, count }, show);
       show(latencies);
       if (of === "calls" && !hasCalls) loader.say("This trace has no returns. Trace FUNCTION%return to time calls.");
-      else if (latencies.histograms.length === 0) loader.say(`No ${NOUNS[of]} ends in this stretch of time.`);
+      else if (latencies.histograms.length === 0)
+        loader.say(`No ${NOUNS[of]} ${state.where && "that passes the filter "}ends in this stretch of time.`);
     }, GESTURE_MS);
   }
 
-  const hasWaits = flames.includes("waits");
-  if (!hasWaits) byId("latency-waits").remove();
-  kind.value = hasCalls ? "calls" : hasWaits ? "waits" : "intervals";
-  kind.onchange = refresh;
-  watch([...ZOOM_KEYS, "where", "tab", "theme"], refresh);
+  kind.onchange = () => update({ latency: kind.value });
+  watch([...ZOOM_KEYS, "where", "tab", "latency", "theme"], refresh);
 }

@@ -1,16 +1,18 @@
 import "uplot/dist/uPlot.min.css";
+import { Address } from "./address.js";
 import { ask, problemText } from "./api.js";
 import { startTheme } from "./colors.js";
 import { startDetails } from "./details.js";
 import { byId, showText } from "./dom.js";
-import { applyFilter, startFilter } from "./filter.js";
+import { startFilter } from "./filter.js";
 import { startFlame } from "./flame.js";
+import { startFollowing } from "./growth.js";
 import { startKeys } from "./keys.js";
 import { startLatency } from "./latency.js";
 import { startLayout } from "./layout.js";
 import { startMemory } from "./memory.js";
 import { startPlot } from "./plot.js";
-import { savedFilter, savedTab, update } from "./state.js";
+import { update } from "./state.js";
 import { Stepper } from "./stepping.js";
 import { startSummary } from "./summary.js";
 import { Table } from "./table.js";
@@ -22,21 +24,21 @@ import "./styles/panels.css";
 
 async function start(): Promise<void> {
   const overview = await ask("overview", {});
-  update({ wholeRun: withMargin(overview.span) });
-  if (!savedTab && (overview.isHeap || overview.profile)) update({ tab: "flame" });
-  if (savedFilter !== "") await applyFilter(savedFilter);
-  const stepper = new Stepper(overview);
-  startSummary(overview);
+  update({ overview, wholeRun: withMargin(overview.span) });
+  await new Address().start();
+  const stepper = new Stepper();
+  startSummary();
   startFilter();
   startDetails();
-  new Table(overview).start();
-  new TimelinePanel().start(overview);
+  new Table().start();
+  new TimelinePanel().start();
   if (overview.isHeap) startMemory();
-  startPlot(overview);
-  startLatency(overview);
-  startFlame(overview);
+  startPlot();
+  startLatency();
+  startFlame();
   startKeys(stepper);
   stepper.start();
+  startFollowing();
 }
 
 startTheme();

@@ -4,13 +4,13 @@ import uPlot from "uplot";
 import { sizeText } from "../host/model/words.js";
 import type { HeapCurves, PlotPoint } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
-import { optionsFor } from "./chart.js";
+import { optionsFor, zoomByWheel } from "./chart.js";
 import { themed } from "./colors.js";
 import { byId, element, hideTooltip, onResize, showTooltip, swatch } from "./dom.js";
 import { bytesText, secondsText } from "./format.js";
 import { onChange, update, watch } from "./state.js";
 import { GUTTER } from "./tracks.js";
-import { followWheel, shownWindow, ZOOM_KEYS } from "./zoom.js";
+import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 
 /** In the order that they are drawn. */
 const MEASURES = [
@@ -82,9 +82,6 @@ function drawMemory(box: HTMLElement, memory: HeapCurves, until: number): uPlot 
     const frame = levelAt(memory.inUse, timeAt(event))?.[2];
     if (frame !== undefined) update({ frame });
   };
-  chart.over.addEventListener("wheel", (event) => followWheel(event, chart.over.clientWidth, timeAt(event)), {
-    passive: false,
-  });
   return chart;
 }
 
@@ -114,6 +111,7 @@ export function startMemory(): void {
   }
 
   byId("memory").hidden = false;
+  zoomByWheel(box);
   watch(["theme"], () => {
     const keys = MEASURES.map(({ label, color }) => element("span", {}, swatch(themed(color)), label));
     byId("memory-legend").replaceChildren(...keys.reverse());

@@ -169,7 +169,7 @@ export class Painter {
     if (!isWide) return;
     const color = matches ? this.#colors.text : this.#colors.quiet;
     this.#text(color, name, span.x + PADDING, top + LEVEL_HEIGHT / 2, width - PADDING);
-    if (frame !== state.frame) return;
+    if (frame !== state.frame && !state.details?.otherEnds.some((end) => end.frame === frame)) return;
     this.#pen.strokeStyle = this.#colors.text;
     this.#pen.strokeRect(span.x + 0.5, top + 0.5, width - 1, LEVEL_HEIGHT - 2);
   }

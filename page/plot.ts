@@ -1,10 +1,10 @@
 import type uPlot from "uplot";
-import type { Overview, PlotPoint } from "../host/ui/view/protocol.js";
+import type { PlotPoint } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
-import { drawChart } from "./chart.js";
+import { drawChart, ownScalesIn, zoomByWheel } from "./chart.js";
 import { inkOf } from "./colors.js";
-import { byId, element, onEnter, onResize, swatch } from "./dom.js";
-import { onChange, state, update, watch } from "./state.js";
+import { byId, element, onEnter, onResize, setOptions, swatch } from "./dom.js";
+import { onChange, overview, state, update, watch } from "./state.js";
 import { GUTTER } from "./tracks.js";
 import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 
@@ -15,17 +15,19 @@ export function addPlot(expression: string): void {
   update({ plots: [...new Set([...state.plots, expression])], tab: "plot" });
 }
 
-function chip(expression: string): HTMLElement {
+function chip(expression: string, hasOwnScale: boolean): HTMLElement {
   const onclick = (): void => update({ plots: state.plots.filter((plot) => plot !== expression) });
   return element(
     "button",
     { className: "chip", title: "Remove", onclick },
     swatch(inkOf(expression)),
-    `${expression} ×`,
+    expression,
+    element("span", "quiet", hasOwnScale ? " on its own scale" : ""),
+    " ×",
   );
 }
 
-export function startPlot({ numbers }: Overview): void {
+export function startPlot(): void {
   const box = byId("plot-chart");
   const input = byId<HTMLInputElement>("plot-expression");
   const loader = new Loader(byId("plot"));
@@ -35,6 +37,12 @@ export function startPlot({ numbers }: Overview): void {
   function draw(): void {
     chart?.destroy();
     const drawn = new Map([...series].filter(([, points]) => points.length > 0));
+    const ownScales = ownScalesIn(drawn);
+    const chips = state.plots.map((plot) => chip(plot, ownScales.includes(plot)));
+    // A search redraws often, and a chip that is replaced loses a click.
+    const list = byId("plot-series");
+    const isSame = chips.length === list.children.length && chips.every((it, at) => it.isEqualNode(list.children[at]!));
+    if (!isSame) list.replaceChildren(...chips);
     chart = drawn.size > 0 && state.tab === "plot" ? drawChart(box, drawn) : undefined;
   }
 
@@ -58,7 +66,13 @@ export function startPlot({ numbers }: Overview): void {
     }, GESTURE_MS);
   }
 
-  byId("plot-suggestions").append(...numbers.map((value) => element("option", { value })));
+  watch(["overview"], () =>
+    setOptions(
+      byId<HTMLDataListElement>("plot-suggestions"),
+      overview().numbers.map((value) => [value, ""]),
+    ),
+  );
+  zoomByWheel(box);
   onEnter(input, (expression) => {
     if (expression === "") return refresh();
     // A mistake stays in the field, to be mended.
@@ -68,9 +82,14 @@ export function startPlot({ numbers }: Overview): void {
       addPlot(expression);
     });
   });
-  watch(["plots", "theme"], () => byId("plot-series").replaceChildren(...state.plots.map(chip)));
   onChange([...ZOOM_KEYS, "where", "plots", "tab"], refresh);
   onChange(["theme"], draw);
   onChange(["details"], () => chart?.redraw(false));
-  onResize(box, refresh);
+  // The list above may wrap as a search goes on, and a change of height needs no new search.
+  let width: number | undefined;
+  onResize(box, () => {
+    if (box.clientWidth === width) return draw();
+    width = box.clientWidth;
+    refresh();
+  });
 }

@@ -1,7 +1,7 @@
-import type { Overview, StepScope } from "../host/ui/view/protocol.js";
+import type { StepScope } from "../host/ui/view/protocol.js";
 import { ask, problemText } from "./api.js";
 import { byId, showText } from "./dom.js";
-import { onChange, state, update } from "./state.js";
+import { overview, state, update, watch } from "./state.js";
 
 /** A key that is held down must not leave a long queue that runs on after it. */
 const MAX_WAITING = 16;
@@ -12,12 +12,13 @@ export class Stepper {
   #waiting = 0;
   #controller = new AbortController();
 
-  constructor(private readonly overview: Overview) {}
-
   start(): void {
-    if (state.frame === undefined) this.toFirst();
-    // Without a filter the choice stays, so that what lay around a match can be seen.
-    onChange(["where"], () => (state.where === "" ? this.#forgetMoves() : this.toFirst()));
+    watch(["where", "frame", "overview"], (given) => {
+      // Without a filter the choice stays, so that what lay around a match can be seen. An address has its own.
+      const isNewFilter = !!given.where && !("frame" in given);
+      if (state.frame === undefined || isNewFilter) this.toFirst();
+      else if ("where" in given) this.#forgetMoves();
+    });
   }
 
   by(count: number, within: StepScope = "trace"): void {
@@ -32,7 +33,7 @@ export class Stepper {
 
   toLast(): void {
     this.#forgetMoves();
-    this.#move(() => this.overview.frameLimit, -1, "trace");
+    this.#move(() => overview().frameLimit, -1, "trace");
   }
 
   #forgetMoves(): void {

@@ -4,13 +4,14 @@ import type { Overview, TracepointSummary } from "../host/ui/view/protocol.js";
 import { byId, element, showText } from "./dom.js";
 import { applyFilter } from "./filter.js";
 import { counted, durationText, grouped } from "./format.js";
-import { state, update, watch } from "./state.js";
+import { overview, state, update, watch } from "./state.js";
 
 const DAMAGES_NAMED = 3;
 
-function warningsOf({ lost, overwritten, isHeap }: Overview, damage: readonly string[]): string {
+function warningsOf({ lost, overwritten, isHeap, isUnfinished }: Overview, damage: readonly string[]): string {
   const more = damage.length > DAMAGES_NAMED ? `; and ${counted(damage.length - DAMAGES_NAMED, "more fault")}` : "";
   return [
+    isUnfinished && "So far, the trace ends before its run did. If the run is going on, this page follows it.",
     lost > 0 && `The run lost ${counted(lost, "snapshot")}; the timeline shows when, in red.`,
     overwritten > 0 && `It kept only its newest snapshots, and overwrote ${grouped(overwritten)}.`,
     damage.length > 0 && `This trace is not whole: ${damage.slice(0, DAMAGES_NAMED).join("; ")}${more}.`,
@@ -34,16 +35,19 @@ function tracepointRow({ number, spec, sites, hits, frames, lost }: TracepointSu
   );
 }
 
-export function startSummary(overview: Overview): void {
-  const { file, command, host, started, duration, stop, tracepoints } = overview;
+function showRun({ file, command, host, started, duration, stop, tracepoints }: Overview): void {
   document.title = `${file} · tracepin`;
   byId("file").textContent = file;
   Object.assign(byId("summary"), { textContent: `${durationText(duration)} of ${command}`, title: command });
   const headings = ["#", "Tracepoint", "Sites", "Hits", "Snapshots", "Lost"].map((text) => element("th", {}, text));
-  byId("tracepoints").append(
+  byId("tracepoints").replaceChildren(
     element("p", "", element("code", "", command), ` on ${host}`),
     element("p", "quiet", `Began ${started}, and lasted ${durationText(duration)}: ${stop}.`),
     element("table", {}, element("tr", {}, ...headings), ...tracepoints.map(tracepointRow)),
   );
-  watch(["outline"], () => showText(byId("warnings"), warningsOf(overview, state.outline?.damage ?? [])));
+}
+
+export function startSummary(): void {
+  watch(["overview"], () => showRun(overview()));
+  watch(["overview", "outline"], () => showText(byId("warnings"), warningsOf(overview(), state.outline?.damage ?? [])));
 }

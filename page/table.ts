@@ -1,11 +1,11 @@
 // Only the rows in sight exist. No element can be as tall as millions of rows, so the scroll bar gives a proportion.
 
-import type { Overview, Row } from "../host/ui/view/protocol.js";
+import type { Row } from "../host/ui/view/protocol.js";
 import { type Ask, Loader } from "./api.js";
 import { inkOf } from "./colors.js";
 import { byId, element, onResize, swatch } from "./dom.js";
 import { clamp, counted, grouped, secondsText } from "./format.js";
-import { onChange, state, update } from "./state.js";
+import { onChange, overview, state, update } from "./state.js";
 
 /** As in the style sheet. */
 const ROW_HEIGHT = 22;
@@ -40,18 +40,19 @@ export class Table {
   /** The choice has changed, and the table has not yet moved to it. */
   #isBehind = true;
 
-  constructor(private readonly overview: Overview) {}
-
   start(): void {
-    byId("snapshots").style.setProperty("--frame-digits", `${String(this.overview.frameLimit).length}ch`);
     this.#scroller.onscroll = () => this.#followScrollBar();
     this.#scroller.addEventListener("wheel", (event) => this.#followWheel(event), { passive: false });
     this.#count();
-    onChange(["where"], () => {
+    onChange(["where"], (given) => {
       this.#first = 0;
-      this.#isBehind = state.where === "";
+      this.#isBehind = state.where === "" || "frame" in given;
       this.#draw([]);
       this.#count();
+      this.#load();
+    });
+    onChange(["overview"], () => {
+      this.#count({ isRecount: true });
       this.#load();
     });
     // The first pass over the trace may find chunks that are damaged.
@@ -78,16 +79,21 @@ export class Table {
     return this.#scroller.scrollHeight - this.#scroller.clientHeight;
   }
 
-  #count(): void {
+  /** A recount leaves the old number up, so that the scroll bar stays where it is. */
+  #count({ isRecount = false } = {}): void {
     const { where } = state;
+    const { frames, frameLimit } = overview();
+    byId("snapshots").style.setProperty("--frame-digits", `${String(frameLimit).length}ch`);
     const show = (total: number, more: string): void => {
-      const all = counted(where === "" && more === "" ? total : this.overview.frames, "snapshot");
+      const all = counted(where === "" && more === "" ? total : frames, "snapshot");
       byId("count").textContent = where === "" ? all : `${grouped(total)}${more} of ${all}`;
       this.#total = total;
       this.#placeScrollBar();
     };
-    show(where === "" ? this.overview.frames : 0, "…");
-    this.#counter.load(async (ask) => show(await ask("count", { where }, (soFar) => show(soFar, "…")), ""));
+    if (!isRecount) show(where === "" ? frames : 0, "…");
+    this.#counter.load(async (ask) =>
+      show(await ask("count", { where }, (soFar) => isRecount || show(soFar, "…")), ""),
+    );
   }
 
   #placeScrollBar(): void {

@@ -1,9 +1,9 @@
-import type { Overview, ThreadSummary, Timeline, TimelineKind } from "../host/ui/view/protocol.js";
+import type { ThreadSummary, Timeline, TimelineKind } from "../host/ui/view/protocol.js";
 import { type Ask, GESTURE_MS, Loader } from "./api.js";
 import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
 import { counted, durationText, secondsText } from "./format.js";
 import { Painter } from "./paint.js";
-import { onChange, state, update } from "./state.js";
+import { onChange, overview, state, update, watch } from "./state.js";
 import {
   AXIS_HEIGHT,
   GUTTER,
@@ -47,12 +47,16 @@ export class TimelinePanel {
   #drag: Drag | undefined;
   #paintRequest = 0;
 
-  start({ hasCalls, flames }: Overview): void {
-    byId("waits-legend").hidden = !flames.includes("waits");
+  start(): void {
+    const outliner = new Loader(byId("left"));
     this.#loader.say("Reading the trace…");
-    new Loader(byId("left")).load(async (ask) => {
-      await this.#outline(ask, "snapshots", hasCalls);
-      if (hasCalls) await this.#outline(ask, "calls", false);
+    watch(["overview"], () => {
+      const { hasCalls, flames } = overview();
+      byId("waits-legend").hidden = !flames.includes("waits");
+      outliner.load(async (ask) => {
+        if (this.#of === "snapshots") await this.#outline(ask, "snapshots", hasCalls);
+        if (hasCalls) await this.#outline(ask, "calls", false);
+      });
     });
     onChange([...ZOOM_KEYS, "where"], () => this.#refresh());
     onChange(["theme", "frame"], () => this.#paint());

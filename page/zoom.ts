@@ -61,8 +61,8 @@ export function zoomToCall(call: Window): void {
 
 export function zoomToChosen(): void {
   if (!state.details) return;
-  const { time, duration } = state.details;
-  if (duration !== null) return zoomToCall({ from: time - duration, to: time });
+  const { time, call } = state.details;
+  if (call) return zoomToCall(call);
   bringIntoSight({ from: time, to: time });
   zoomBy(POINT_ZOOM, time);
 }

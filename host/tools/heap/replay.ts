@@ -135,8 +135,8 @@ export interface ReplayOptions {
 export interface HeapProfile {
   readonly totals: HeapTotals;
   bytesOf(path: Path, measure: HeapMeasure): number;
-  /** The path's first snapshot, unless that came before `from`. */
-  firstFrameOf(path: Path): number | undefined;
+  /** When the path made its largest allocation of those that the measure counts. */
+  timeOfLargest(path: Path, measure: HeapMeasure): number | undefined;
 }
 
 /** A run that stops at its first loss is whole as far as it goes. */
@@ -155,10 +155,12 @@ export function* replayHeapByChunk(
   const paths = totals.paths.all;
   const chunkCount = firstIndexWhere(file.chunks, ({ firstTime }) => firstTime > to);
   /** By path. */
-  const firstFrames: number[] = [];
+  let earlierLargest: Path["largest"][] = [];
   let earlierBytes: number[] | undefined;
   const begin = (): number[] => {
     Object.assign(totals.peak, { inUse: 0, held: 0 });
+    earlierLargest = paths.map(({ largest }) => largest);
+    for (const path of paths) path.largest = undefined;
     return paths.map(({ bytes }) => bytes);
   };
   // Nothing is in use once the program has exited, and levels that ended so would hide its leaks.
@@ -177,7 +179,6 @@ export function* replayHeapByChunk(
       if (time[row]! >= from) earlierBytes ??= begin();
       const { inUse, held } = totals;
       replay.take(columns, row);
-      if (firstFrames.length < paths.length) firstFrames.push(firstFrame + row);
       if (firstFrame + row === exitFrame && totals.held === 0) onLevels?.(columns, row, inUse, held);
       else onLevels?.(columns, row, totals.inUse, totals.held);
     }
@@ -196,7 +197,8 @@ export function* replayHeapByChunk(
     totals,
     bytesOf: ({ index, liveBytes, peakBytes, bytes }, measure) =>
       ({ live: liveBytes, peak: peakBytes, allocated: Math.max(0, bytes - (earlier[index] ?? 0)) })[measure],
-    firstFrameOf: ({ index }) => (index < earlier.length ? undefined : firstFrames[index]),
+    timeOfLargest: ({ index, largestLive, largestByPeak, largest }, measure) =>
+      ({ live: largestLive, peak: largestByPeak ?? earlierLargest[index], allocated: largest })[measure]?.time,
   };
 }
 

@@ -37,7 +37,7 @@ interface StackReport extends HeapFigures {
 }
 
 export function figuresOf(paths: readonly Path[]): HeapFigures {
-  const total = (name: Exclude<keyof Path, "frames" | "isCut" | "isGarbageCollected">): number =>
+  const total = (name: Exclude<keyof Path, "frames" | "isCut" | "isGarbageCollected" | `largest${string}`>): number =>
     paths.reduce((sum, path) => sum + path[name], 0);
   const uncertainAllocations = total("uncertainAllocations");
   return {

@@ -11,6 +11,12 @@ import type { Block } from "./blocks.js";
 
 // The distinct stacks that allocate. Those whose source lines are the same are one path, whatever their addresses.
 
+/** A block, by the time of its record. */
+export type SizeAndTime = Pick<Block, "size" | "time">;
+
+const larger = (known: SizeAndTime | undefined, { size, time }: SizeAndTime): SizeAndTime =>
+  known && known.size >= size ? known : { size, time };
+
 export class Path implements Stack {
   allocations = 0;
   bytes = 0;
@@ -30,6 +36,10 @@ export class Path implements Stack {
   /** What `bytesInUse` was at the peak that has this number. */
   peakBytes = 0;
   peakNumber = 0;
+  /** Of the blocks that it allocated, of those that it had allocated by the peak, and of those that stayed live. */
+  largest: SizeAndTime | undefined;
+  largestByPeak: SizeAndTime | undefined;
+  largestLive: SizeAndTime | undefined;
 
   constructor(
     readonly index: number,
@@ -127,11 +137,14 @@ export class HeapTotals {
   allocate(block: Block): void {
     this.#count(block, 1);
     this.use(block);
+    const path = this.paths.all[block.path]!;
+    path.largest = larger(path.largest, block);
   }
 
   allocateInGo(path: Path, size: number): void {
     this.#count({ path: path.index, size }, 1);
     path.isGarbageCollected = true;
+    path.largest = larger(path.largest, { size, time: this.time });
     path.uncertainAllocations++;
     path.uncertainBytes += size;
   }
@@ -179,6 +192,7 @@ export class HeapTotals {
     } else {
       path.liveAllocations++;
       path.liveBytes += block.size;
+      path.largestLive = larger(path.largestLive, block);
     }
   }
 
@@ -197,6 +211,7 @@ export class HeapTotals {
     if (path.peakNumber !== this.#peakNumber) {
       path.peakNumber = this.#peakNumber;
       path.peakBytes = path.bytesInUse;
+      path.largestByPeak = path.largest;
     }
     path.bytesInUse += bytes;
     this.inUse += bytes;

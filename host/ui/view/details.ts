@@ -1,12 +1,14 @@
 // The page's table of snapshots, and all that it shows of one of them.
 
 import { Columns } from "../../analysis/columns.js";
+import { editWarning } from "../../analysis/edited-sources.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { hex } from "../../model/address.js";
 import { nameOfCode } from "../../model/location.js";
 import { isSampled, metadataOf, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { goroutineName, isGoroutineLane, lacksGoroutine, laneOf, taskNoun } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { laneOfSnapshot } from "../../trace/pairing.js";
 import { Machine } from "../../trace/values/machine.js";
@@ -19,10 +21,11 @@ import { levelsOf, stackEntry } from "../../trace/values/stack.js";
 import { forTerminal, shortened } from "../../trace/values/terminal.js";
 import { namedText, readingText } from "../../trace/values/text.js";
 import { Evaluator, partItems, type TreeItem } from "../replay/evaluator.js";
+import { otherEndsOf } from "./call-ends.js";
 import { errors } from "./errors.js";
 import { numberIn } from "./plot.js";
-import type { Asks, Details, Row, SourceExcerpt, ValueNode } from "./protocol.js";
-import type { Scan } from "./scan.js";
+import type { Asks, Details, Row, SnapshotValues, SourceExcerpt, StackLevel, ValueNode, Window } from "./protocol.js";
+import { type Scan, withSoFar } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** More than a line of the page has room for. */
@@ -76,30 +79,52 @@ function registersOf(frame: RawSnapshot): Details["registers"] {
   });
 }
 
-export function detailsOf({ file, sources }: ViewedTrace, frame: RawSnapshot): Details {
-  const { levels, cut } = levelsOf(frame);
-  const stack = levels.map(({ position, pc }) => {
-    const entry = stackEntry(position, pc);
-    const place = [entry.file, entry.line].filter((part) => part !== null).join(":");
-    return { name: forTerminal(entry.function ?? "??"), place: forTerminal(place), pc: entry.pc };
+function valuesOf(frame: RawSnapshot): SnapshotValues {
+  const variables = variablesOf(frame).filter(({ name }) => !REGISTERS.has(name));
+  return { ...headingOf(frame), variables: variables.map(nodeOf) };
+}
+
+const hasStack = ({ captures }: RawSnapshot): boolean => captures.some(({ kind }) => kind === "stack");
+
+function stackLevelsOf(frame: RawSnapshot): StackLevel[] {
+  return levelsOf(frame).levels.map(({ position, pc }, level) => {
+    const { function: name, file, line, pc: address } = stackEntry(position, pc);
+    const source = { frame: frame.number, level };
+    return { name: forTerminal(name ?? "??"), file: forTerminal(file ?? ""), line, pc: address, source };
   });
-  const hasStack = frame.captures.some(({ kind }) => kind === "stack");
+}
+
+function stackOf(frame: RawSnapshot, otherEnds: readonly RawSnapshot[]): Pick<Details, "stack" | "stackIs"> {
+  const holder = [frame, ...otherEnds].find(hasStack);
+  const own = stackLevelsOf(frame);
+  if (!holder) return { stack: own, stackIs: "not collected" };
+  const stack = holder === frame ? own : [own[0]!, ...stackLevelsOf(holder).slice(1)];
+  return { stack, stackIs: levelsOf(holder).cut ? "cut" : "whole" };
+}
+
+function spanOf(ends: readonly RawSnapshot[]): Window | null {
+  const last = ends.find((end) => !Number.isNaN(metadataOf(end, "duration")));
+  return last ? { from: last.time - metadataOf(last, "duration"), to: last.time } : null;
+}
+
+export function* detailsOf(trace: ViewedTrace, frame: RawSnapshot): Scan<Details> {
+  const { file, sources } = trace;
   // Samples and allocations are mostly in a library, and it is the program's line that the user is after.
   const isChosenPlace = !isSampled(frame.probe) && !isHeapTrace(file);
-  const level = isChosenPlace ? 0 : levels.findIndex(({ position }) => sources.find(position));
-  const variables = variablesOf(frame).filter(({ name }) => !REGISTERS.has(name));
-  const duration = metadataOf(frame, "duration");
-  return {
-    ...headingOf(frame),
+  const level = isChosenPlace ? 0 : levelsOf(frame).levels.findIndex(({ position }) => sources.find(position));
+  const lane = laneOfSnapshot(frame);
+  const detailsWith = (otherEnds: readonly RawSnapshot[]): Details => ({
+    ...valuesOf(frame),
+    ...stackOf(frame, otherEnds),
     pid: frame.pid,
-    lane: laneOfSnapshot(frame),
-    duration: Number.isNaN(duration) ? null : duration,
-    variables: variables.map(nodeOf),
+    lane,
+    task: isGoroutineLane(lane) ? `${taskNoun(file.probes)} ${goroutineName(lane)}` : null,
+    call: spanOf([frame, ...otherEnds]),
+    otherEnds: otherEnds.map(valuesOf),
     registers: registersOf(frame),
-    stack,
     level: Math.max(0, level),
-    stackIs: hasStack ? (cut ? "cut" : "whole") : "not collected",
-  };
+  });
+  return detailsWith(yield* withSoFar(otherEndsOf(trace, frame), () => detailsWith([])));
 }
 
 export function valueOf(frame: RawSnapshot, expression: string, path: string): ValueNode {
@@ -115,7 +140,11 @@ export function valueOf(frame: RawSnapshot, expression: string, path: string): V
 }
 
 /** The page names a snapshot and never a path, so it can be given no file that the trace does not name. */
-export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: number): SourceExcerpt {
+export function sourceOf(
+  { file: { catalogue }, sources }: ViewedTrace,
+  frame: RawSnapshot,
+  level: number,
+): SourceExcerpt {
   const position = levelsOf(frame).levels[level]?.position ?? {};
   const { file, line } = position;
   const absent = (why: string): SourceExcerpt => ({ kind: "absent", why: forTerminal(why) });
@@ -124,7 +153,9 @@ export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: nu
   if (!lines) return absent(`${file} was not found. The flag --source-dir DIR says where to look.`);
   if (line > lines.length) return absent(`${file} has no line ${line}, so it is not the file that was compiled.`);
   const first = Math.max(1, line - SOURCE_LINES_AROUND);
-  return { kind: "lines", first, line, lines: lines.slice(first - 1, line + SOURCE_LINES_AROUND).map(asLine) };
+  const warning = editWarning(catalogue, sources, position);
+  const excerpt = lines.slice(first - 1, line + SOURCE_LINES_AROUND).map(asLine);
+  return { kind: "lines", first, line, lines: excerpt, warning: warning ? `${forTerminal(warning)}.` : null };
 }
 
 // The snapshots that pass a filter, as a list. A snapshot's rank is its place in that list.
@@ -176,9 +207,14 @@ export function* stepFrom(trace: ViewedTrace, { where, frame, by, within }: Asks
   const matching = trace.matching(where);
   const columns = new Columns(trace.file);
   const origin = within === "trace" ? undefined : trace.frame(frame);
+  const lane = origin && laneOfSnapshot(origin);
+  const laneAt = (row: number): number =>
+    lacksGoroutine(probes[columns.probe[row]!]!)
+      ? laneOfSnapshot(columns.frame(row))
+      : laneOf(columns.goroutine[row]!, columns.tid[row]!);
   const isInScope = (row: number): boolean => {
     if (!origin) return true;
-    if (within === "thread") return columns.pid[row] === origin.pid && columns.tid[row] === origin.tid;
+    if (within === "thread") return columns.pid[row] === origin.pid && laneAt(row) === lane;
     return probes[columns.probe[row]!]!.tracepoint === origin.probe.tracepoint;
   };
   const direction = Math.sign(by);

@@ -1,76 +1,50 @@
 // Flame graphs: a window's calls, stacks, samples, waits or heap, summed in a table of stacks.
 
-import { flameFrames, type StackFrame, namedStackOf } from "../../analysis/stack-frames.js";
-import { MAX_STACKS_CACHED, StackCache } from "../../trace/stack-cache.js";
-import { CallPath, StackTable } from "../../analysis/stack-table.js";
+import { GRADE } from "../../analysis/call-filter.js";
+import { FRAMES_A_STEP } from "../../analysis/matching.js";
+import { flameFrames, namedStackOf } from "../../analysis/stack-frames.js";
+import { CallPath } from "../../analysis/stack-table.js";
 import { cached, onceEach, RecentCache } from "../../model/memo.js";
 import type { SampledKind } from "../../tools/profile/samples.js";
+import { MAX_STACKS_CACHED, StackCache } from "../../trace/stack-cache.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { FlameTable, type Path, type WeighedStack } from "./flame-table.js";
 import { walkWindow } from "./indexes.js";
 import { heapWithin } from "./memory.js";
 import type { Asks, Flame, FlameKind, FlameNode, HeapKind, Picture } from "./protocol.js";
-import { FRAMES_A_STEP, type Scan, SharedScan } from "./scan.js";
+import { type Scan, SharedScan, withSoFar } from "./scan.js";
 import { scanSampled } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
-const MAX_PATHS = 200_000;
-const MAX_DEPTH = 256;
 const LEAST_PIXELS = 2;
+/** A replay knows a block by its time, so in these an example is a time and not a frame. */
+const HEAP_KINDS: readonly FlameKind[] = ["peak", "live", "allocated"];
 
-/** Its data is the number of the snapshot that a click on its box shows. */
-type Path = CallPath<number>;
-
-/** A table of bounded size. */
-class FlameTable extends StackTable<number> {
-  isCut = false;
-  /** As in `Flame`. */
-  heap: { time?: number; uncertain?: number } = {};
-
-  /** Undefined where the table has no room. */
-  childIfRoom(parent: Path | undefined, frame: StackFrame): Path | undefined {
-    const known = parent?.children?.get(frame.function);
-    if (known || !parent) return known;
-    if (this.all.length <= MAX_PATHS && parent.depth < MAX_DEPTH) return this.child(parent, frame);
-    this.isCut = true;
-    return undefined;
-  }
-
-  /** As far along the stack as there is room. */
-  override pathOf(frames: readonly StackFrame[]): Path {
-    let path = this.root;
-    for (let at = frames.length - 1, child; at >= 0 && (child = this.childIfRoom(path, frames[at]!)); at--)
-      path = child;
-    return path;
-  }
-}
-
-/** A call counts where its entry or its return passes the filter, and only for its time within the window. */
+/** A call counts where it passes the filter, and only for its time within the window. */
 function* addCalls(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<void> {
   const matching = trace.matching(asked.where);
   const frames = trace.sites.sites.map((site) => ({ function: site.function.name }));
+  const stackAt = onceEach((path: Path): WeighedStack => table.stackWithoutLines(path));
   yield* walkWindow<Path>(trace, asked, matching, {
     enter(call) {
       call.tag = table.childIfRoom(call.parent ? call.parent.tag : table.root, frames[call.site.index]!);
     },
-    leave({ tag: path, start, end, duration, entryFrame, returnFrame }) {
-      if (!path || !(matching.has(returnFrame) || matching.has(entryFrame))) return;
+    leave(call) {
+      const { tag: path, start, end, duration, entryFrame, returnFrame } = call;
+      if (!path || !matching.hasCall(call)) return;
       const isWhole = start >= asked.from && end <= asked.to && !Number.isNaN(duration);
       const time = isWhole ? duration : Math.min(end, asked.to) - Math.max(start, asked.from);
-      if (time <= 0) return;
-      path.add(time);
-      path.data ??= Math.max(entryFrame, returnFrame);
+      if (time > 0) stackAt(path).add(time, Math.max(entryFrame, returnFrame));
     },
   });
 }
 
 function* addStacks(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<void> {
   const hasStack = trace.sites.sites.map(({ hasStack, role }) => hasStack && role !== "sampled");
-  const paths = new StackCache((snapshot) => table.pathOf(flameFrames(namedStackOf(snapshot))), MAX_STACKS_CACHED);
-  yield* trace.scan(asked, (columns, row) => {
+  const stacks = new StackCache((snapshot) => table.stackOf(flameFrames(namedStackOf(snapshot))), MAX_STACKS_CACHED);
+  yield* trace.scan(asked, GRADE.passing, (columns, row) => {
     if (!hasStack[columns.probe[row]!]) return false;
-    const path = paths.get(columns, row);
-    path.add(1);
-    path.data ??= columns.firstFrame + row;
+    stacks.get(columns, row).add(1, columns.firstFrame + row);
     return true;
   });
 }
@@ -80,7 +54,7 @@ function* addSampled(table: FlameTable, trace: ViewedTrace, asked: Picture, kind
   const { from, to } = asked;
   const { sampled } = trace;
   const matching = trace.matching(asked.where);
-  const pathOf = sampled.byStack((frames) => table.pathOf(frames));
+  const stackOf = sampled.byStack(onceEach((frames) => table.stackOf(frames)));
   yield* scanSampled(trace, asked, matching, function* (columns) {
     for (let row = 0; row < columns.count; row++) {
       if (row % FRAMES_A_STEP === 0) yield;
@@ -88,10 +62,7 @@ function* addSampled(table: FlameTable, trace: ViewedTrace, asked: Picture, kind
       const [time, whole] = [columns.time[row]!, sampled.weightOf(columns, row)];
       if (kind === "sample" && (time < from || time > to)) continue;
       const weight = kind === "sample" ? whole : Math.min(time, to) - Math.max(time - whole, from);
-      if (weight <= 0) continue;
-      const path = pathOf(columns, row);
-      path.add(weight);
-      path.data ??= columns.firstFrame + row;
+      if (weight > 0) stackOf(columns, row).add(weight, columns.firstFrame + row);
     }
   });
 }
@@ -105,10 +76,7 @@ function* addHeap(table: FlameTable, trace: ViewedTrace, asked: Picture, kind: H
   for (const allocating of paths.all) {
     if (allocating.index % FRAMES_A_STEP === 0) yield;
     const bytes = profile.bytesOf(allocating, kind);
-    if (bytes === 0) continue;
-    const path = table.pathOf(flameFrames(allocating));
-    path.add(bytes);
-    path.data ??= profile.firstFrameOf(allocating);
+    if (bytes > 0) table.stackOf(flameFrames(allocating)).add(bytes, profile.timeOfLargest(allocating, kind) ?? NaN);
   }
 }
 
@@ -119,11 +87,10 @@ function fill(table: FlameTable, trace: ViewedTrace, asked: Picture, of: FlameKi
   return addHeap(table, trace, asked, of);
 }
 
-function pruned({ frame, totalWeight, data, children }: Path, least: number): FlameNode {
+function pruned({ frame, totalWeight, children }: Path, least: number): FlameNode {
   const wide = [...(children?.values() ?? [])].filter((child) => child.totalWeight > 0 && child.totalWeight >= least);
   const kept = wide.sort((a, b) => b.totalWeight - a.totalWeight).map((child) => pruned(child, least));
-  const example = data ?? kept[0]?.frame ?? null;
-  return { name: forTerminal(frame.function), value: totalWeight, frame: example, children: kept };
+  return { name: forTerminal(frame.function), value: totalWeight, children: kept };
 }
 
 function childNamed({ children }: Path, shownName: string): Path {
@@ -139,7 +106,9 @@ export function* flameOf(trace: ViewedTrace, asked: Asks<"flame">): Scan<Flame> 
     tablesOf(trace),
     JSON.stringify([asked.of, asked.where, asked.from, asked.to]),
     () => {
-      const table = new FlameTable();
+      const table = new FlameTable((example) =>
+        HEAP_KINDS.includes(asked.of) ? trace.framesAt(example) : [trace.frame(example)],
+      );
       return [table, new SharedScan(fill(table, trace, asked, asked.of))] as const;
     },
   );
@@ -150,9 +119,9 @@ export function* flameOf(trace: ViewedTrace, asked: Asks<"flame">): Scan<Flame> 
     const { root, isCut, heap } = table.sum(asked.of === "calls" ? Math.max : undefined);
     const focus = names.reduce(childNamed, root);
     const least = (focus.totalWeight / asked.width) * LEAST_PIXELS;
-    return { total: root.totalWeight, focus: pruned(focus, least), isCut, ...heap };
+    return { total: root.totalWeight, focus: pruned(focus, least), lines: table.linesOf(focus), isCut, ...heap };
   }
 
-  for (const progress of filling.result()) yield progress && { fraction: progress.fraction, soFar: picture };
+  yield* withSoFar(filling.result(), picture);
   return picture();
 }

@@ -4,13 +4,14 @@
 import { Call, type CallVisitor } from "../../analysis/call.js";
 import { Calls, type CallWalk } from "../../analysis/calls.js";
 import { Columns } from "../../analysis/columns.js";
+import type { Matching } from "../../analysis/matching.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { heapWithin } from "./memory.js";
 import type { Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
 import { CallSummariser, markRow, summariseSampled, Summary, type ThreadTrack } from "./summary.js";
-import type { Matching, ViewedTrace } from "./viewed-trace.js";
+import type { ViewedTrace } from "./viewed-trace.js";
 
 const SUMMARY_CELLS = 8192;
 /** Keeps the memory of checkpoints a small part of the trace's size, however many threads and open calls it has. */
@@ -83,7 +84,7 @@ export function* indexCalls(trace: ViewedTrace): Scan<CallIndex> {
   const { file } = trace;
   // A heap's bytes matter more than its allocator's calls.
   if (isHeapTrace(file)) for (const turn of heapWithin(trace, trace.span)) yield turn && { fraction: 0 };
-  const calls = new Calls(file);
+  const calls = new Calls(file, trace.sites);
   for (let done; (done = calls.prepareSome()) !== undefined;) yield { fraction: done * PREPARING_SHARE };
   const summary = wholeSummary(trace);
   const summariser = new CallSummariser(summary, calls.sites);

@@ -1,3 +1,4 @@
+import { GRADE } from "../../analysis/call-filter.js";
 import type { Columns } from "../../analysis/columns.js";
 import { Distribution } from "../../analysis/distribution.js";
 import { cached } from "../../model/memo.js";
@@ -116,6 +117,6 @@ export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<L
     if (!Number.isNaN(time)) times.add(time, columns.firstFrame + row);
   }
 
-  yield* trace.scan(asked, visit, latencies);
+  yield* trace.scan(asked, asked.of === "calls" ? GRADE.inPassingCall : GRADE.chosen, visit, latencies);
   return latencies();
 }

@@ -1,5 +1,6 @@
 // An expression's value over time.
 
+import { GRADE } from "../../analysis/call-filter.js";
 import type { Columns } from "../../analysis/columns.js";
 import { valueTypeOf } from "../../analysis/value-types.js";
 import { attempt, SourceError } from "../../compile/language/errors.js";
@@ -97,6 +98,6 @@ export function* plotOf(trace: ViewedTrace, asked: Asks<"plot">): Scan<PlotPoint
     return false;
   }
 
-  yield* trace.scan(asked, visit, () => extremes.points);
+  yield* trace.scan(asked, GRADE.passing, visit, () => extremes.points);
   return extremes.points;
 }

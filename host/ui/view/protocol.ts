@@ -2,6 +2,7 @@
 // Times are nanoseconds since the run began. All text from a trace has its control characters spelt out.
 
 export interface Questions {
+  /** The server first takes in what the file has gained. */
   overview: { asks: object; answer: Overview };
   outline: { asks: { of: TimelineKind }; answer: Outline };
   /** How many snapshots pass the filter. */
@@ -49,6 +50,7 @@ export interface Window {
 /** `width` is in pixels. */
 export type Picture = Filter & Window & { readonly width: number };
 
+/** A goroutine counts as one thread, whichever threads run it. */
 export type StepScope = "trace" | "thread" | "tracepoint";
 /** `snapshots` has each as a mark, and comes much sooner. */
 export type TimelineKind = "snapshots" | "calls";
@@ -64,6 +66,8 @@ export interface Overview {
   readonly started: string;
   readonly duration: number;
   readonly stop: string;
+  /** The trace ends before its run did, so it may yet grow. */
+  readonly isUnfinished: boolean;
   readonly frames: number;
   readonly lost: number;
   readonly overwritten: number;
@@ -96,6 +100,7 @@ export interface Outline {
   readonly threads: readonly ThreadSummary[];
   /** From the first snapshot or call to the last. */
   readonly span: Window;
+  /** Besides that the trace is unfinished. */
   readonly damage: readonly string[];
 }
 
@@ -126,16 +131,33 @@ export interface Row {
   readonly values: string;
 }
 
-export interface Details extends Omit<Row, "values"> {
+export interface SnapshotValues extends Omit<Row, "values"> {
+  /** What was collected, and then any other variable that can be worked out from it. */
+  readonly variables: readonly ValueNode[];
+}
+
+export interface StackLevel {
+  readonly name: string;
+  /** Empty where it is not known. */
+  readonly file: string;
+  readonly line: number | null;
+  readonly pc: string;
+  readonly source: Asks<"source">;
+}
+
+export interface Details extends SnapshotValues {
   readonly pid: number;
   /** As in `ThreadSummary`. */
   readonly lane: number;
-  /** Of the call that this snapshot ends. */
-  readonly duration: number | null;
-  /** What was collected, and then any other variable that can be worked out from it. */
-  readonly variables: readonly ValueNode[];
+  /** Such as `goroutine 7`. Null where the task is the thread. */
+  readonly task: string | null;
+  /** Of the call that this snapshot begins or ends, or of a wait. */
+  readonly call: Window | null;
+  /** The other snapshots of that call's entry and return, in order. */
+  readonly otherEnds: readonly SnapshotValues[];
   readonly registers: readonly (readonly [name: string, hex: string])[];
-  readonly stack: readonly { readonly name: string; readonly place: string; readonly pc: string }[];
+  /** A return without a stack has the callers of its entry. */
+  readonly stack: readonly StackLevel[];
   /** The level of the stack whose source is shown first. */
   readonly level: number;
   readonly stackIs: "whole" | "cut" | "not collected";
@@ -153,7 +175,14 @@ export interface ValueNode {
 }
 
 export type SourceExcerpt =
-  | { readonly kind: "lines"; readonly first: number; readonly line: number; readonly lines: readonly string[] }
+  | {
+      readonly kind: "lines";
+      readonly first: number;
+      readonly line: number;
+      readonly lines: readonly string[];
+      /** Where the file has been edited since the build. */
+      readonly warning: string | null;
+    }
   | { readonly kind: "absent"; readonly why: string };
 
 /** Calls too short to tell apart make one slice, which has the name, frame and duration of the longest. */
@@ -228,14 +257,27 @@ export interface FlameNode {
   readonly name: string;
   /** Nanoseconds, snapshots, events or bytes, with those of its children. */
   readonly value: number;
-  /** A snapshot that counts towards it. */
-  readonly frame: number | null;
   readonly children: readonly FlameNode[];
+}
+
+/** A snapshot, and a level of its stack where one is meant. */
+export interface Choice {
+  readonly frame: number;
+  readonly level?: number | undefined;
+}
+
+/** The share of a box that one line of its function has, with what is called from there. */
+export interface FlameLine extends Pick<StackLevel, "file" | "line"> {
+  readonly value: number;
+  /** The heaviest snapshot of the heaviest stack through the line. */
+  readonly heaviest: Choice | null;
 }
 
 export interface Flame {
   readonly total: number;
   readonly focus: FlameNode;
+  /** Of the node in focus, the heaviest first. Code without lines has one, and so has a traced call. */
+  readonly lines: readonly FlameLine[];
   /** There were more paths than are kept, so some count only towards their callers. */
   readonly isCut: boolean;
   /** Of the heap: the time at which the bytes were in use, and those left out because records are missing. */

@@ -18,6 +18,8 @@ import { timelineOf } from "./timeline.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 const MAX_SUGGESTIONS = 100;
+/** The page tells of this in its own way. */
+const UNFINISHED = "the trace ends before its run did";
 
 function numbersIn(item: Collected): string[] {
   if (item.kind !== "value") return [];
@@ -52,6 +54,7 @@ function overviewOf(trace: ViewedTrace): Overview {
     started: info.started,
     duration: info.duration,
     stop: STOP_WORDS[info.stop],
+    isUnfinished: info.stop === "cut",
     frames: info.frames,
     lost: info.lost,
     overwritten: info.overwritten,
@@ -90,7 +93,7 @@ function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
       from: Math.min(trace.span.from, summary.earliest, threadIndex.samples.earliest, losses[0]?.to ?? Infinity),
       to: Math.max(trace.span.to, losses.at(-1)?.to ?? 0),
     },
-    damage: trace.file.damage,
+    damage: trace.file.damage.filter((fault) => fault !== UNFINISHED),
   };
 }
 
@@ -164,7 +167,7 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Asks<Q>) => Scan<A
   rank: (trace, { where, frame }) => rankOf(trace, where, frame),
   rows: rowsOf,
   step: stepFrom,
-  snapshot: (trace, { frame }) => atOnce(detailsOf(trace, trace.frame(frame))),
+  snapshot: (trace, { frame }) => detailsOf(trace, trace.frame(frame)),
   value: (trace, { frame, expression, path }) => atOnce(valueOf(trace.frame(frame), expression, path)),
   source: (trace, { frame, level }) => atOnce(sourceOf(trace, trace.frame(frame), level)),
   timeline: timelineOf,

@@ -15,9 +15,6 @@ const TURN_MS = 10;
 /** Each report carries the answer so far, so they grow rarer. */
 const REPORT_MS = { first: 250, growth: 1.25, most: 1000 };
 
-/** How many snapshots may be evaluated between yields. */
-export const FRAMES_A_STEP = 256;
-
 /** Runs a scan in short turns. Gives undefined where it was given up. */
 export async function drive<T>(
   scan: Scan<T>,
@@ -42,6 +39,15 @@ export async function drive<T>(
     await setImmediate();
   }
   return undefined;
+}
+
+/** A scan that is part of a larger one, whose answer so far is `soFar`. */
+export function* withSoFar<T>(scan: Scan<T>, soFar: Progress["soFar"]): Scan<T> {
+  for (;;) {
+    const step = scan.next();
+    if (step.done) return step.value;
+    yield step.value && { fraction: step.value.fraction, soFar };
+  }
 }
 
 /** Work that is done once. Whoever waits for it moves it on, so none of it is wasted when a request is given up. */

@@ -12,6 +12,7 @@ import { TracepinError } from "../../model/error.js";
 import { PACKAGE_ROOT } from "../../system/built-files.js";
 import { type ReaderFlags, withTrace } from "../cli/open-trace.js";
 import { errors } from "./errors.js";
+import { GrowingTrace } from "./growing-trace.js";
 import type { Line } from "./protocol.js";
 import { answer, isQuestion } from "./questions.js";
 import { drive, type Scan } from "./scan.js";
@@ -109,6 +110,7 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
   const token = newToken();
   const oneTimeToken = newToken();
   const page = readPage(token);
+  const growing = new GrowingTrace(trace);
   let isOneTimeTokenSpent = false;
 
   function respond(request: IncomingMessage, response: ServerResponse): void {
@@ -127,7 +129,8 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
     if (file) return void begin(response, STATUS.ok, file.type).end(file.text);
     const question = path.slice(QUESTIONS_PATH.length);
     if (!path.startsWith(QUESTIONS_PATH) || !isQuestion(question)) return refuse(response, STATUS.notFound);
-    void sendAnswer(response, answer(trace, question, parameters));
+    if (question === "overview") growing.catchUp();
+    void growing.use((newest) => sendAnswer(response, answer(newest, question, parameters)));
   }
 
   const server = createServer({ maxHeaderSize: MAX_HEADER_BYTES }, respond);
@@ -140,7 +143,10 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
   return {
     url: `${origin}/?token=${token}`,
     oneTimeUrl: `${origin}/?token=${oneTimeToken}`,
-    close: () => server.close().closeAllConnections(),
+    close() {
+      server.close().closeAllConnections();
+      growing.close();
+    },
   };
 }
 

@@ -4,11 +4,12 @@
 import type { CallSites, TracedFunction } from "../../analysis/call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";
 import { Columns } from "../../analysis/columns.js";
+import type { Matching } from "../../analysis/matching.js";
 import { ByThread } from "../../analysis/threads.js";
 import { flameFramesOf } from "../../tools/profile/samples.js";
 import type { Wait, Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
-import type { Matching, ViewedTrace } from "./viewed-trace.js";
+import type { ViewedTrace } from "./viewed-trace.js";
 
 /** Past this many clusters, as with thousands of busy threads, a summary of a whole trace is not worth its memory. */
 const MAX_CLUSTERS = 500_000;
@@ -191,7 +192,7 @@ export class CallSummariser implements CallVisitor<unknown> {
 
     const level = (track.levels[depth] ??= []);
     const length = end - start;
-    const matches = !filter || filter.has(returnFrame) || filter.has(entryFrame);
+    const matches = !filter || filter.hasCall(call);
     const last = level[level.length - 1];
     const isAbsorbed = last?.absorbs(start, end, length, 1);
     if (isAbsorbed && !last!.prefers(length, matches)) return;

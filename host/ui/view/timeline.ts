@@ -1,3 +1,4 @@
+import { GRADE } from "../../analysis/call-filter.js";
 import type { Columns } from "../../analysis/columns.js";
 import { cached } from "../../model/memo.js";
 import { hasTracepoints } from "../../tools/profile/samples.js";
@@ -83,7 +84,7 @@ export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<T
   } else if (asked.of === "calls") {
     yield* walkWindow(trace, asked, matching, new CallSummariser(summary, trace.sites, filter), picture);
   } else if (hasTracepoints(trace.file.catalogue)) {
-    yield* trace.scan(asked, (columns, row) => markRow(summary, trace.sites, columns, row), picture);
+    yield* trace.scan(asked, GRADE.chosen, (columns, row) => markRow(summary, trace.sites, columns, row), picture);
   }
   return picture();
 }

@@ -90,6 +90,23 @@ test("a filter marks what passes it, and its calls", () => {
   ).toEqual([4 * 777 + 3]);
 });
 
+test("a filter joins a call's entry and return across chunks, and each is found from the other", () => {
+  const where = "$arg0 % 2 == 0 && $duration > 0";
+  expect(ask("count", { where })).toBe(STEPS);
+  const { histograms } = ask("latency", {
+    ...whole,
+    of: "calls",
+    count: 5,
+    where: "$arg0 % 2 == 0 && $tracepoint == 1",
+  });
+  expect(histograms).toMatchObject([{ name: "step", count: STEPS / 2 }]);
+  for (const { firstFrame } of trace.file.chunks.slice(1, 10)) {
+    const entry = firstFrame - (firstFrame % 4);
+    expect(ask("snapshot", { frame: entry }).otherEnds).toMatchObject([{ frame: entry + 3 }]);
+    expect(ask("snapshot", { frame: entry + 3 }).otherEnds).toMatchObject([{ frame: entry }]);
+  }
+});
+
 test("rows, ranks and steps follow the filter across chunks", () => {
   const where = "$arg0 % 500 == 1 && $tracepoint == 1";
   const frames = [1, 501, 1001, 1501, 2001, 2501].map((step) => 4 * step);

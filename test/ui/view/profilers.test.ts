@@ -118,6 +118,18 @@ describe("a profile with tracepoints", () => {
     expect(sum(histograms.map(({ total }) => total))).toBe(sum(waits.map(({ start, end }) => end - start)));
   });
 
+  test("a box has the weight of each of its lines, and a snapshot for each", () => {
+    const path = [];
+    for (let [box] = ask("flame", { of: "waits" }).focus.children; box; [box] = box.children) {
+      path.push(box.name);
+      const { lines } = ask("flame", { of: "waits", focus: path.join("\n") });
+      expect(sum(lines.map(({ value }) => value))).toBe(box.value);
+      for (const { line, heaviest } of lines.filter(({ line }) => line !== null))
+        expect(ask("snapshot", heaviest).stack[heaviest.level]).toMatchObject({ name: box.name, line });
+    }
+    expect(path).not.toEqual([]);
+  });
+
   test("samples weigh their periods, and count as no tracepoint's stacks", () => {
     expect(ask("overview", {}).flames).toEqual(["samples", "waits", "calls"]);
     expect(ask("flame", { of: "samples" }).total).toBe(sum(samples.map(({ values }) => values.$period)));

@@ -9,8 +9,8 @@ import { record } from "../../support/tracepin.js";
 
 export const MARKUP_NAME = "<img/src=x/onerror=alert(1)>burst";
 
-export function viewed(path: string) {
-  return new ViewedTrace(TraceFile.open(path), new Sources(new Map()), path);
+export function viewed(path: string, sourceDirectories: string[] = []) {
+  return new ViewedTrace(TraceFile.open(path), new Sources(new Map(), sourceDirectories), path);
 }
 
 export function answerTo(trace: ViewedTrace, question: string, asks: object) {
@@ -22,8 +22,8 @@ const servers: { close(): void }[] = [];
 afterAll(() => servers.forEach((server) => server.close()));
 
 /** A server in this process, which lasts until the test file ends. */
-export async function serving(path: string) {
-  const server = await serve(viewed(path), 0);
+export async function serving(path: string, sourceDirectories?: string[]) {
+  const server = await serve(viewed(path, sourceDirectories), 0);
   servers.push(server);
   return server;
 }
