@@ -1,7 +1,7 @@
 const EXPRESSIONS = ["compile/language/", "compile/expression/"];
 const COMPILER = ["system/", "x86/index", "symbols/", "compile/"];
 const READER = ["system/", ...EXPRESSIONS, "trace/"];
-const BELOW_COMMANDS = [...COMPILER, "process/", "trace/", "tracer/", "agent/", "analysis/", "start"];
+const BELOW_COMMANDS = [...COMPILER, "process/", "trace/", "tracer/", "agent/", "analysis/", "start", "remote/"];
 const TOOLS = ["cover", "heap", "profile", "stat"];
 
 /** What each folder of host/ may import, besides itself, model/ and generated/. */
@@ -19,6 +19,7 @@ const MAY_IMPORT = {
   tracer: [...READER, "x86/index", "process/", "compile/tracepoints", "compile/plan-request"],
   agent: ["system/", "x86/index", "symbols/", "process/", "tracer/"],
   analysis: READER,
+  remote: [...COMPILER, "process/", "trace/", "tracer/", "start"],
   command: BELOW_COMMANDS,
   ...Object.fromEntries(TOOLS.map((tool) => [`tools/${tool}`, [...BELOW_COMMANDS, "command/"]])),
   "tools/script": [...BELOW_COMMANDS, "command/", "tools/profile/"],

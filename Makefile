@@ -10,6 +10,7 @@ GRAMMAR_FILES := $(shell find host -name '*.peggy')
 GRAMMARS := $(notdir $(basename $(GRAMMAR_FILES)))
 PRINTERS := $(notdir $(wildcard host/compile/printers/built-in/*))
 SHELLS := bash zsh fish
+COPIED := dist/agent/helper/wheel_adapter.py dist/remote/bootstrap.sh dist/remote/node.sh
 vpath %.peggy $(dir $(GRAMMAR_FILES))
 
 # Here and in the other lists of sources, folders are included, so that removing a file counts as a change.
@@ -18,7 +19,7 @@ FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --o
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
 all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) \
-	$(SHELLS:%=dist/completion/tracepin.%) dist/agent/helper/wheel_adapter.py $(PRINTERS:%=dist/printers/%)
+	$(SHELLS:%=dist/completion/tracepin.%) $(COPIED) $(PRINTERS:%=dist/printers/%)
 package: all dist/index.d.ts
 
 include native/Makefile page/Makefile host/bundle/Makefile
@@ -44,7 +45,7 @@ host/generated/%.js: %.peggy | host/generated
 dist/agent.js: $(shell find agent)
 	cd agent && frida-compile --no-source-maps index.ts -o ../$@
 
-$(GRAMMARS:%=dist/generated/%.js) dist/agent/helper/wheel_adapter.py: dist/%: host/%
+$(GRAMMARS:%=dist/generated/%.js) $(COPIED): dist/%: host/%
 	install -D -m 644 $< $@
 
 dist/completion/%: host/ui/cli/completion/%

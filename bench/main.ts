@@ -16,6 +16,7 @@ import { benchmarkReading } from "./reading.js";
 import { benchmarkReplay } from "./replay.js";
 import { benchmarkReturns } from "./returns.js";
 import { benchmarkScript } from "./script.js";
+import { benchmarkSsh } from "./ssh.js";
 import { benchmarkStart } from "./start.js";
 import { benchmarkSystemCalls } from "./system-calls.js";
 import { benchmarkView } from "./view.js";
@@ -25,6 +26,7 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   maps: benchmarkMaps,
   overhead: benchmarkOverhead,
   start: benchmarkStart,
+  ssh: benchmarkSsh,
   pause: benchmarkPause,
   exec: benchmarkExec,
   jumps: benchmarkJumps,

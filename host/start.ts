@@ -1,6 +1,7 @@
 // Starts a run: the one place that gives the tracer its compiler and its way to Frida.
 
 import { prepareFrida } from "./agent/agent.js";
+import type { Planner } from "./compile/plan-request.js";
 import { CachingPlanner, type PlannerOptions } from "./compile/planner.js";
 import { Tracepoints } from "./compile/tracepoints.js";
 import { findProcess } from "./process/find-process.js";
@@ -11,16 +12,20 @@ import { Run } from "./tracer/run.js";
 import { type LaunchedSession, type Session, sessionOf } from "./tracer/session.js";
 import type { GivenProcess } from "./tracer/target.js";
 
-export type StartOptions = LaunchOptions & PlannerOptions;
+export type StartOptions = LaunchOptions &
+  PlannerOptions & {
+    /** @internal In place of one that reads debug files on this machine. */
+    readonly planner?: Planner | undefined;
+  };
 
 /** The options are checked before the targets are looked for. */
 async function armedRun(options: StartOptions, findTargets: () => GivenProcess[]): Promise<Run> {
-  const settings = settle({ ...options, namesAllCode: options.symboliser !== undefined });
+  const settings = settle({ ...options, namesAllCode: options.namesAllCode ?? options.symboliser !== undefined });
   const tracepoints = Tracepoints.of(settings);
   const targets = findTargets();
   const planner = new CachingPlanner(options);
   const run = new Run(targets, tracepoints, settings, {
-    planner,
+    planner: options.planner ?? planner,
     prepareFrida: (tracee) => prepareFrida(tracee, planner.programOf(tracee.pid)),
   });
   await run.arm();
@@ -56,5 +61,5 @@ export async function traceLaunched(program: LaunchedProgram, options: StartOpti
   const run = await armedRun(options, () => [{ pid: program.pid, held: program.mainThread }]);
   const finished = run.record().finally(() => (options.kill ? program.end() : undefined));
   const exitStatus = (): Promise<number> => finished.catch(() => undefined).then(() => program.exitStatus());
-  return Object.assign(sessionOf(run, finished), { exitStatus });
+  return Object.assign(sessionOf(run, finished), { exitStatus, signal: program.signal.bind(program) });
 }

@@ -33,6 +33,9 @@ function isPipe(descriptor: number): boolean {
   return status.isFIFO() || status.isSocket();
 }
 
+/** Until `enterBackground`. */
+export const isInBackground = (): boolean => Boolean(Number(process.env[HANDOVER]));
+
 /** Undefined in the process that the caller started. */
 export function enterBackground(): Background | undefined {
   const first = Number(process.env[HANDOVER]);

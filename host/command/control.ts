@@ -1,6 +1,6 @@
 // The channel between `ctl` and a run.
 
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
@@ -19,8 +19,11 @@ const SO_PEERCRED = 17;
 const NAME_RANDOM_BYTES = 12;
 const getsockopt = libc.func("int getsockopt(int socket, int level, int name, void *value, void *size)");
 
-/** A pid means one process only within its namespace. */
-const prefixFor = (pid: number): string => `tracepin/${readLink(process.pid, "ns/pid")}/${pid}/`;
+/** A pid means one process only within its namespace, or on its host. A host's name may not fit a socket's. */
+function prefixFor(pid: number, host: string | undefined): string {
+  const place = host && createHash("sha256").update(host).digest().subarray(0, NAME_RANDOM_BYTES).toString("hex");
+  return `tracepin/${place ?? readLink(process.pid, "ns/pid")}/${pid}/`;
+}
 
 function peerOf(socket: Socket): { pid: number; isOwnUser: boolean } {
   const credentials = new Uint32Array(3);
@@ -32,29 +35,29 @@ function peerOf(socket: Socket): { pid: number; isOwnUser: boolean } {
 }
 
 /** `serve` gets only this user's connections. */
-async function listenFor(pid: number, serve: (socket: Socket) => void): Promise<Server> {
+async function listenFor(pid: number, host: string | undefined, serve: (socket: Socket) => void): Promise<Server> {
   const server = createServer((socket) => {
     socket.on("error", () => socket.destroy());
     if (peerOf(socket).isOwnUser) serve(socket);
     else socket.destroy();
   });
-  await once(server.listen(`\0${prefixFor(pid)}${randomBytes(NAME_RANDOM_BYTES).toString("hex")}`), "listening");
+  await once(server.listen(`\0${prefixFor(pid, host)}${randomBytes(NAME_RANDOM_BYTES).toString("hex")}`), "listening");
   // A connection that cannot be accepted fails for its maker alone.
   return server.on("error", () => undefined);
 }
 
 /** The names of the sockets that claim to belong to a run on this process. */
-export function socketsFor(pid: number): string[] {
+export function socketsFor(pid: number, host?: string): string[] {
   const names = readFileSync("/proc/net/unix", "latin1").matchAll(/ @(tracepin\/\S+?)@*$/gm);
-  const prefix = prefixFor(pid);
+  const prefix = prefixFor(pid, host);
   return [...new Set(Array.from(names, ([, name]) => name!))].filter((name) => name.startsWith(prefix));
 }
 
 export type RunLookup = { readonly socket: Socket; readonly tracer: number } | "another user's" | undefined;
 
-export async function reachRunOf(pid: number): Promise<RunLookup> {
+export async function reachRunOf(pid: number, host?: string): Promise<RunLookup> {
   let found: RunLookup;
-  for (const name of socketsFor(pid)) {
+  for (const name of socketsFor(pid, host)) {
     const socket = connect(`\0${name}`);
     if (!(await once(socket, "connect").catch(() => undefined))) continue;
     const peer = peerOf(socket);
@@ -151,9 +154,9 @@ export async function serveCtl(run: Steerable): Promise<void> {
     if (request) send(socket, await replyTo(run, request));
     socket.destroySoon();
   };
-  const { pids, finished } = run.session;
+  const { host, pids, finished } = run.session;
   const servers = await Promise.all(
-    pids.map((pid) => listenFor(pid, (socket) => void serve(socket).catch(() => socket.destroy()))),
+    pids.map((pid) => listenFor(pid, host, (socket) => void serve(socket).catch(() => socket.destroy()))),
   );
   const close = (): void => {
     for (const server of servers) server.close();

@@ -1,4 +1,6 @@
+import { isatty } from "node:tty";
 import { ENDING_SIGNALS } from "../system/signals.js";
+import { STDIN } from "./streams.js";
 
 interface Stoppable {
   readonly pid: number;
@@ -6,7 +8,12 @@ interface Stoppable {
   stop(): Promise<unknown>;
   /** Only the run of a launched program has it. */
   readonly exitStatus?: unknown;
+  /** Set where the run is on another machine, whose pids mean nothing here. */
+  readonly host?: string | undefined;
+  signal?(signal: NodeJS.Signals): void;
 }
+
+export const isFromTerminal = (signal: NodeJS.Signals): boolean => signal === "SIGINT" && isatty(STDIN);
 
 /** The first signal ends the run. What a later one does depends on whether there is a program to wait for. */
 export function handleSignals(starting: Promise<Stoppable>): void {
@@ -15,6 +22,11 @@ export function handleSignals(starting: Promise<Stoppable>): void {
     const wasEnding = isEnding;
     isEnding = true;
     const run = await starting;
+    // Ctrl-C cannot reach a program on another machine by itself.
+    if (run.host !== undefined && run.signal && (wasEnding || isFromTerminal(signal))) {
+      run.signal(signal);
+      return void (await run.stop());
+    }
     await run.stop();
     if (!wasEnding) return;
     // Ctrl-C reaches a launched program from the terminal.

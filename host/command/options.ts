@@ -44,14 +44,19 @@ export function repeated(value: string, earlier: readonly string[] = []): string
   return [...earlier, value];
 }
 
-/** Commander hands over the arguments, then the flags. */
+/** Commander hands over the arguments, then the flags, and last the command. */
 type Action = (...parameters: never[]) => Promise<void>;
 
 export function lazily(load: () => Promise<{ run: Action }>): (...parameters: unknown[]) => Promise<void> {
   return async (...parameters) => {
-    const { run } = await load();
-    tuneV8();
-    await run(...(parameters as never[]));
+    const prepare = async (): Promise<() => Promise<void>> => {
+      const { run } = await load();
+      tuneV8();
+      return () => run(...(parameters as never[]));
+    };
+    const command = parameters.at(-1) as Command;
+    if (command.getOptionValue("ssh")) await (await import("./ssh.js")).runOverSsh(command, prepare);
+    else await (await prepare())();
   };
 }
 
@@ -76,7 +81,7 @@ export function withMasking(command: Command): Command {
 
 /** The flags that `ReaderFlags` describes. */
 export function withReaderOptions(command: Command): Command {
-  return command
+  return withDebugDirectories(command)
     .option("--source-dir <dir>", "look for source files here too; repeatable", repeated)
     .option("--program <file>", "the program that was traced, for a file that GDB's tsave wrote");
 }

@@ -49,8 +49,8 @@ function describeSampling({ hits, frames, unsampled, withdrawn }: TracepointInfo
   ];
 }
 
-export const processesText = (pids: readonly number[]): string =>
-  `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
+export const processesText = (pids: readonly number[], host?: string): string =>
+  `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}${host === undefined ? "" : ` on ${host}`}`;
 
 export function describeSites(sites: readonly SiteInfo[]): string {
   const traps = sites.filter((site) => site.method === "trap").length;

@@ -15,6 +15,7 @@ import { serveCtl } from "./control.js";
 import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
+import { remoteHost } from "./machine.js";
 import { withProgressLine } from "./progress-line.js";
 import { describeSites, processesText, summarize } from "./run-words.js";
 import { openStdout, say, STDOUT, warn } from "./streams.js";
@@ -60,23 +61,35 @@ async function optionsOf({ flags, output, options: added }: RunRequest): Promise
   return { ...settings, specs, stateVariables, ...options };
 }
 
+/** The library's two ways to start, or their like for the host of --ssh. */
+async function starters(): Promise<{
+  attach(processes: readonly string[], options: StartOptions): Promise<Session>;
+  launch: typeof launch;
+}> {
+  const host = remoteHost();
+  if (!host) return { attach, launch };
+  const { attachOn, launchOn } = await import("../remote/session.js");
+  return { attach: attachOn.bind(undefined, host), launch: launchOn.bind(undefined, host) };
+}
+
 async function start(request: RunRequest, background: Background | undefined): Promise<Session | LaunchedSession> {
   const { command, flags, ownsStdout } = request;
   const targets = namedProcesses(command, flags);
+  const starter = await starters();
   if (targets.length === 0) {
     const inherited = handedOn(background?.streams, background?.descriptors);
     const words = rawArguments(command, background?.caller);
     const options = { ...(await optionsOf(request)), ...inherited };
-    return withProgressLine(() => launch(words, { ...options, stdout: ownsStdout ? "stderr" : "stdout" }));
+    return withProgressLine(() => starter.launch(words, { ...options, stdout: ownsStdout ? "stderr" : "stdout" }));
   }
   const options = await optionsOf(request);
-  return withProgressLine(() => attach(targets, options));
+  return withProgressLine(() => starter.attach(targets, options));
 }
 
-function announce({ pids, sites, warnings }: Session, subject: RunRequest["subject"]): void {
+function announce({ host, pids, sites, warnings }: Session, subject: RunRequest["subject"]): void {
   warnings.forEach(warn);
   const usual = `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`;
-  say(`tracing ${processesText(pids)}: ${subject?.(usual) ?? usual}`);
+  say(`tracing ${processesText(pids, host)}: ${subject?.(usual) ?? usual}`);
 }
 
 export async function runSession(given: RunRequest): Promise<void> {
@@ -112,7 +125,8 @@ export async function runSession(given: RunRequest): Promise<void> {
     process.exitCode = report(error);
   }
   if ("exitStatus" in session) {
-    const status = await session.exitStatus();
+    // With a connection that is lost, the failure has been told already.
+    const status = await session.exitStatus().catch((error: unknown) => process.exitCode ?? report(error));
     process.exitCode ||= status;
   }
 }

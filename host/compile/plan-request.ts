@@ -2,7 +2,7 @@
 
 import type { LiveAddress } from "../model/address.js";
 import type { LoadedCode } from "../model/code-pointers.js";
-import type { SourceCheck, SourcePosition } from "../model/location.js";
+import type { FoundPositions, SourceCheck } from "../model/location.js";
 import type { GuardLevel, LoadedModule } from "../model/plan.js";
 import type { PatchMethod } from "../model/raw-snapshot.js";
 import type { LoadedPlan } from "../model/relocation.js";
@@ -39,7 +39,7 @@ export interface Planner {
   readonly symboliser: {
     load(space: number, modules: Iterable<LoadedModule>, isForSymbolsOnly: boolean): LoadedModule[];
     codeIn(space: number): LoadedCode[];
-    positionsAt(space: number, address: LiveAddress): SourcePosition[];
+    positionsAt(space: number, address: LiveAddress): FoundPositions;
     isCompiledFrom: SourceCheck;
   };
   /** The program first. */

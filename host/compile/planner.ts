@@ -9,12 +9,11 @@ import { imagesUnmapped } from "../symbols/elf/inflate.js";
 import { ifReadable } from "../symbols/errors.js";
 import { Image } from "../symbols/process/image.js";
 import { LiveMemory } from "../symbols/process/live-memory.js";
-import { ObjectFiles } from "../symbols/process/object-files.js";
+import { LOCAL_PROCESSES, ObjectFiles, type Processes } from "../symbols/process/object-files.js";
 import { Program } from "../symbols/program.js";
 import { MANY_SITES } from "../symbols/site.js";
 import { Symboliser } from "../symbols/symboliser.js";
 import { TypeFiles } from "../symbols/type-files/type-files.js";
-import { liveThreadOf } from "../system/proc.js";
 import { collectGarbage, tuneV8ForLongWork, withEagerTrimming } from "../system/v8-flags.js";
 import { errors } from "./errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
@@ -40,6 +39,8 @@ export interface PlannerOptions {
   readonly chooseBreakpoints?: BreakpointChooser | undefined;
   /** @internal Plans that were made before, by what they are for. New ones are added. */
   readonly plans?: Map<string, Plan> | undefined;
+  /** @internal Those of another machine. */
+  readonly processes?: Processes | undefined;
 }
 
 export const newSymboliser = (debugDirectories?: readonly string[]): Symboliser =>
@@ -58,6 +59,7 @@ function keyOf({ modules, tracepoints, settings, isStarting, leastGuard, librari
 export class CachingPlanner implements Planner {
   readonly symboliser: Symboliser;
   readonly #files: ObjectFiles;
+  readonly #processes: Processes;
   readonly #typeFiles: TypeFiles;
   readonly #printers: readonly Printer[];
   /** Those that were used last are at the end. */
@@ -74,6 +76,7 @@ export class CachingPlanner implements Planner {
     this.#typeFiles = new TypeFiles(options.types ?? [], options.debugDirectories);
     this.symboliser = options.symboliser ?? newSymboliser(options.debugDirectories);
     this.#files = this.symboliser.files;
+    this.#processes = options.processes ?? LOCAL_PROCESSES;
     this.#plans = options.plans ?? new Map<string, Plan>();
   }
 
@@ -85,13 +88,7 @@ export class CachingPlanner implements Planner {
 
   /** It knows the process's files, and cannot read its memory. */
   programOf(pid: number): Program {
-    const tid = liveThreadOf(pid);
-    const memory = new LiveMemory(tid);
-    try {
-      return new Program(new Image(this.#files.loadedIn(tid, memory), memory));
-    } finally {
-      memory.close();
-    }
+    return new Program(new Image(this.#processes.modulesIn(pid, this.#files), new LiveMemory(undefined)));
   }
 
   plan(requests: readonly PlanRequest[], numbers: readonly number[]): LoadedPlan[] {
@@ -179,7 +176,7 @@ export class CachingPlanner implements Planner {
   #compiling<T>(request: PlanRequest, isLate: boolean, use: (compilation: Compilation) => T): T {
     const { pid, modules, tracepoints, settings, isStarting, leastGuard = "none", callResolver } = request;
     const mapped = modules.map(({ key, bias }) => ({ module: this.#files.withKey(key), bias }));
-    const program = new Program(new Image(mapped, new LiveMemory(liveThreadOf(pid)), callResolver, this.#typeFiles));
+    const program = new Program(new Image(mapped, this.#processes.memoryOf(pid), callResolver, this.#typeFiles));
     const libraries = request.libraries?.map(({ key }) => this.#files.withKey(key));
     const { chooseBreakpoints } = this.options;
     try {

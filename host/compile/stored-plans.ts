@@ -40,7 +40,7 @@ export function storageKeyOf(requestKey: string, compilation: Compilation): Cach
 }
 
 /** Of a glob's probes, a run mostly needs little but their places. One type leads to many others. */
-const READ_WHEN_NEEDED = new Set(["probes", "patches", "program", "scope", "collected", "target", "element"]);
+export const READ_WHEN_NEEDED = new Set(["probes", "patches", "program", "scope", "collected", "target", "element"]);
 
 export interface RecalledPlan {
   readonly plan: Plan;

@@ -58,6 +58,27 @@ export interface SourcePosition {
   readonly module?: string;
   /** In such a stack: the address within the module, as `nm` has it. */
   readonly offset?: number;
+  /** Where the module had no debug information: what a debug file needs in order to name the place later. */
+  readonly origin?: CodeOrigin | undefined;
+}
+
+export interface CodeOrigin {
+  readonly buildId: string;
+  /** As the module's file states it. */
+  readonly address: number;
+}
+
+/** The positions of one address, or a step that gives them. Such steps are taken together, and so can share a round trip. */
+export type FoundPositions = readonly SourcePosition[] | (() => readonly SourcePosition[]);
+
+export interface CodeName {
+  readonly module?: string | undefined;
+  readonly function?: string | undefined;
+  /** From the start of the function. */
+  readonly offset?: bigint;
+  /** Where it has no function: the address as its file has it, and that file's build id. */
+  readonly inModule?: bigint | undefined;
+  readonly buildId?: string | undefined;
 }
 
 /** A source file as it is on disk, at the path that it was compiled from. */

@@ -81,7 +81,7 @@ export class ObjectFile {
 
   constructor(
     readonly file: ElfFile,
-    private readonly options: OpenOptions,
+    readonly options: OpenOptions,
     status = fstatSync(file.descriptor, { bigint: true }),
   ) {
     this.#search = { places: options.places, consulted: this.consulted };

@@ -6,7 +6,7 @@ import { matchesModule, NamePattern } from "./names/patterns.js";
 import { ObjectFile } from "./object-file.js";
 import { Image } from "./process/image.js";
 import { LiveMemory } from "./process/live-memory.js";
-import { ObjectFiles } from "./process/object-files.js";
+import { LOCAL_PROCESSES, ObjectFiles } from "./process/object-files.js";
 import { positionsIn, resolveAddress } from "./resolve/addresses.js";
 import { findStarts } from "./resolve/function-search.js";
 import { positionOfStart, resolveFunction, sizeOfStart } from "./resolve/function-sites.js";
@@ -41,11 +41,15 @@ export class Program {
     this.modules = image.modules;
   }
 
-  static ofProcess(pid: number, { debugDirectories, types = [] }: ProgramOptions = {}): Program {
+  static ofProcess(
+    pid: number,
+    { debugDirectories, types = [] }: ProgramOptions = {},
+    processes = LOCAL_PROCESSES,
+  ): Program {
     const typeFiles = new TypeFiles(types, debugDirectories);
-    const [files, memory] = [new ObjectFiles(debugDirectories), new LiveMemory(pid)];
+    const [files, memory] = [new ObjectFiles(debugDirectories), processes.memoryOf(pid)];
     try {
-      return new Program(new Image(files.loadedIn(pid, memory), memory, undefined, typeFiles), [files, typeFiles]);
+      return new Program(new Image(processes.modulesIn(pid, files), memory, undefined, typeFiles), [files, typeFiles]);
     } catch (error) {
       typeFiles.close();
       files.close();

@@ -2,24 +2,17 @@
 
 import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { LoadedCode } from "../model/code-pointers.js";
-import type { CodePlace, LocalSource, SourcePosition } from "../model/location.js";
+import type { CodeName, CodePlace, LocalSource, SourcePosition } from "../model/location.js";
 import { cached, onceEach } from "../model/memo.js";
 import type { LoadedModule } from "../model/plan.js";
 import { placementOf } from "../model/relocation.js";
 import { ifReadable } from "./errors.js";
 import type { ObjectFile } from "./object-file.js";
 import type { ObjectFiles } from "./process/object-files.js";
-import { pointerSymbolIn, positionsIn, sourceNameOf } from "./resolve/addresses.js";
+import { originOf, pointerSymbolIn, positionsIn, sourceNameOf } from "./resolve/addresses.js";
 import { isCompiledFrom } from "./source-match.js";
 
-export interface CodeName {
-  readonly module?: string | undefined;
-  readonly function?: string | undefined;
-  /** From the start of the function. */
-  readonly offset?: bigint;
-  /** Where it has no function: the address as its file has it. */
-  readonly inModule?: bigint | undefined;
-}
+export type { CodeName };
 
 type Placement = LoadedModule & { readonly file: ObjectFile };
 
@@ -30,7 +23,7 @@ export function symbolIn(file: ObjectFile, module: string, inModule: bigint): Co
   const symbol = file.symbols().containing(Number(inModule));
   return symbol
     ? { module, function: sourceNameOf(symbol.name), offset: inModule - BigInt(symbol.start) }
-    : { module, inModule };
+    : { module, inModule, buildId: file.buildId };
 }
 
 const codeOf = onceEach(({ file, name, bias }: Placement): LoadedCode => {
@@ -77,9 +70,9 @@ export class Symboliser {
     const placement = this.#placementAt(space, address);
     if (!placement) return [];
     const offset = Number(address - placement.bias);
-    const positions = positionsIn(placement.file, offset);
-    const [first, ...outer] = positions;
-    return first?.function === undefined ? [{ ...first, module: placement.name, offset }, ...outer] : positions;
+    const [first, ...outer] = positionsIn(placement.file, offset);
+    const place = first?.function === undefined && { module: placement.name, offset };
+    return [{ ...first, ...place, ...originOf(placement.file, offset) }, ...outer];
   }
 
   /** By the symbol table alone. */

@@ -1,6 +1,13 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 
 export const PACKAGE_ROOT = join(import.meta.dirname, "../..");
+
+const OWN_NODE = join(PACKAGE_ROOT, "libexec/node");
+/** The standalone archive has a Node of its own. */
+export const IS_STANDALONE = existsSync(OWN_NODE);
+// That Node is started through the dynamic loader, whose path it would take for its own.
+if (IS_STANDALONE && process.execPath.endsWith("/ld-linux-x86-64.so.2")) process.execPath = OWN_NODE;
 
 const built = (path: string): string => join(PACKAGE_ROOT, "dist", path);
 
@@ -23,4 +30,6 @@ export const BUILT_FILES = {
   wheelAdapter: built("agent/helper/wheel_adapter.py"),
   printers: built("printers"),
   completions: built("completion"),
+  bootstrap: built("remote/bootstrap.sh"),
+  standaloneNode: built("remote/node.sh"),
 } as const;

@@ -72,7 +72,8 @@ function makeDirectory(path: string): void {
   if ([process.geteuid!(), ROOT_USER].includes(statSync(dirname(path)).uid)) mkdirSync(path, MODE.directory);
 }
 
-const cacheDirectory = once(() =>
+/** Undefined where there is none that can be trusted. */
+export const cacheDirectory = once(() =>
   unlessFailed((): string | undefined => {
     const given = process.env.XDG_CACHE_HOME ?? "";
     const path = join(isAbsolute(given) ? given : join(homedir(), ".cache"), "tracepin/index");

@@ -19,8 +19,15 @@ export interface Status {
   has(name: string): boolean;
 }
 
+export function readStatusText(tid: number): string | undefined {
+  return unlessGone(() => readFileSync(`/proc/${tid}/status`, "utf8"));
+}
+
 export function readStatus(tid: number): Status | undefined {
-  const text = unlessGone(() => readFileSync(`/proc/${tid}/status`, "utf8"));
+  return statusIn(readStatusText(tid));
+}
+
+export function statusIn(text: string | undefined): Status | undefined {
   if (!text) return undefined;
   // The kernel escapes a newline in a thread's name.
   const lines = `\n${text}`;

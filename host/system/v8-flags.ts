@@ -2,6 +2,8 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { once } from "../model/memo.js";
 import { libc } from "./libc.js";
 
 /** After a collection, another thread frees the contents of buffers. */
@@ -24,6 +26,34 @@ export function tuneV8(): void {
   if (isTuned) setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
 }
 
+const collector = once(() => {
+  setFlagsFromString("--expose-gc");
+  return runInNewContext("gc") as (options?: { type: "minor" }) => void;
+});
+
+/** For the host of --ssh, whose memory is the program's. V8 would let the young generation grow to 48 MB. */
+export function tuneV8ForLittleMemory(): void {
+  if (isTuned) setFlagsFromString("--semi-space-growth-factor=1");
+  mallopt()(MALLOPT.arenaMax, 1);
+  setThresholds(EAGER);
+}
+
+/** For a run whose loops are all in C. The optimising compilers would take more memory than the buffer. */
+export function leaveUnoptimised(): void {
+  if (isTuned) setFlagsFromString("--no-opt --wasm-tiering-budget=2000000000");
+}
+
+/** As `collectGarbage`, at once and less thoroughly. */
+export function collectGarbageNow(): void {
+  collector()();
+  trimHeap();
+}
+
+/** Frees the buffers that were made and dropped lately, of which V8 would let 32 MB gather. It takes about a millisecond. */
+export function collectYoungGarbage(): void {
+  collector()({ type: "minor" });
+}
+
 /** For seconds of work that fills hundreds of megabytes. */
 export function tuneV8ForLongWork(): void {
   if (!isTuned) return;
@@ -43,13 +73,20 @@ export async function collectGarbage(): Promise<void> {
   await session.post("HeapProfiler.collectGarbage");
   session.disconnect();
   await sleep(SWEEPING_MS, undefined, { ref: false });
-  libc.func("int malloc_trim(size_t)")(0);
+  trimHeap();
 }
 
-const MALLOPT = { trimThreshold: -1, mmapThreshold: -3 };
+const trimHeap = (): void => void libc.func("int malloc_trim(size_t)")(0);
+const mallopt = once(() => libc.func("int mallopt(int, int)"));
+const MALLOPT = { trimThreshold: -1, mmapThreshold: -3, arenaMax: -8 };
 const EAGER = { trimThreshold: 256 << 10, mmapThreshold: 4 << 20 };
 /** What glibc comes to by itself, once large blocks have been freed. */
 const USUAL = { trimThreshold: 64 << 20, mmapThreshold: 32 << 20 };
+
+function setThresholds(values: typeof USUAL): void {
+  mallopt()(MALLOPT.trimThreshold, values.trimThreshold);
+  mallopt()(MALLOPT.mmapThreshold, values.mmapThreshold);
+}
 
 /**
  * For work that keeps V8's compiler threads busy. Each has an arena of its own, with megabytes at its top that
@@ -57,15 +94,10 @@ const USUAL = { trimThreshold: 64 << 20, mmapThreshold: 32 << 20 };
  */
 export function withEagerTrimming<T>(work: () => T): T {
   if (!isCommand) return work();
-  const mallopt = libc.func("int mallopt(int, int)");
-  const set = (values: typeof MALLOPT): void => {
-    mallopt(MALLOPT.trimThreshold, values.trimThreshold);
-    mallopt(MALLOPT.mmapThreshold, values.mmapThreshold);
-  };
-  set(EAGER);
+  setThresholds(EAGER);
   try {
     return work();
   } finally {
-    set(USUAL);
+    setThresholds(USUAL);
   }
 }

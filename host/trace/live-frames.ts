@@ -3,11 +3,13 @@ import { WORD } from "../model/record-layout.js";
 import type { Catalogue } from "./catalogue.js";
 import type { PackedSnapshots } from "./pack.js";
 
+type LiveChunk = Pick<PackedSnapshots, "payload" | "recordBytes">;
+
 /** While chunks of this weight wait for the reader, the shared buffer is left to fill instead. */
 const MOST_UNREAD = 1 << 20;
 
 /** Its bytes, or else its words, which say more of the reader's work where they pack to little. */
-const weightOf = ({ payload, recordBytes }: PackedSnapshots): number => Math.max(payload.length, recordBytes / WORD);
+const weightOf = ({ payload, recordBytes }: LiveChunk): number => Math.max(payload.length, recordBytes / WORD);
 
 /** The frames of one chunk. A reader that needs little of each can decode the `payload` itself. */
 export type SnapshotBatch = Iterable<RawSnapshot> & { readonly payload?: Buffer };
@@ -17,7 +19,7 @@ export class LiveFrames {
   /** Every snapshot until this time has been handed over. */
   time = 0;
   /** Packed chunks, and between them the times given to `reach`. */
-  readonly #queue: (PackedSnapshots | number)[] = [];
+  readonly #queue: (LiveChunk | number)[] = [];
   #unread = 0;
   #state: "open" | "ended" | "abandoned" = "open";
   #wake: (() => void) | undefined;
@@ -26,7 +28,7 @@ export class LiveFrames {
     return this.#unread > MOST_UNREAD;
   }
 
-  push(chunk: PackedSnapshots): void {
+  push(chunk: LiveChunk): void {
     if (this.#state !== "open") return;
     this.#queue.push(chunk);
     this.#unread += weightOf(chunk);

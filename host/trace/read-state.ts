@@ -16,6 +16,9 @@ export function checkPreamble(name: string, bytes: Buffer): void {
   if (version < OLDEST_FORMAT_VERSION) throw unreleasedFormat(name, version);
 }
 
+/** Gives what is to stand for a note. */
+export type NoteReviser = (note: Note) => Note;
+
 /** What a reader has learnt of a trace so far, from a file or from a stream: its notes, and its damage. */
 export class ReadState {
   #catalogue: Catalogue | undefined;
@@ -23,7 +26,10 @@ export class ReadState {
   #frameCount = 0;
   #snapshots = 0;
 
-  constructor(private readonly name: string) {}
+  constructor(
+    private readonly name: string,
+    private readonly revise?: NoteReviser,
+  ) {}
 
   get catalogue(): Catalogue {
     if (!this.#catalogue) throw noDescription(this.name);
@@ -76,7 +82,7 @@ export class ReadState {
       return false;
     }
     if (note?.note === "run") this.#catalogue ??= new Catalogue(note);
-    else if (note) this.#catalogue?.absorb(note);
+    else if (note) this.#catalogue?.absorb(this.revise?.(note) ?? note);
     return true;
   }
 

@@ -318,6 +318,7 @@ const position = object<SourcePosition>({
   md5: optional(string),
   module: optional(string),
   offset: optional(natural),
+  origin: optional(object({ buildId: string, address: natural })),
 });
 
 const probe = object<ProbeDescription>({

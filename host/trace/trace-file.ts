@@ -10,7 +10,7 @@ import {
 import { notAFile, unreadableFile } from "./errors.js";
 import type { TraceInfo } from "./info.js";
 import type { Note } from "./notes.js";
-import { checkPreamble, ReadState } from "./read-state.js";
+import { checkPreamble, type NoteReviser, ReadState } from "./read-state.js";
 import { decodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
 import { ChunkRows } from "./unpack.js";
@@ -21,6 +21,12 @@ export interface ChunkEntry {
   readonly offset: number;
   /** The first bytes of the payload: enough for the summary of a chunk of snapshots. */
   readonly opening: Buffer;
+}
+
+/** Adds names to a trace as it is read. It is closed with the file. */
+export interface Naming {
+  readonly revise: NoteReviser;
+  close(): void;
 }
 
 const SEARCH_WINDOW = 1 << 16;
@@ -78,7 +84,7 @@ export class TraceFile {
   #isChecked = false;
 
   /** `name` is what errors call the file. */
-  static open(path: string, name = path): TraceFile {
+  static open(path: string, name = path, naming?: Naming): TraceFile {
     let descriptor: number;
     try {
       // Without O_NONBLOCK a named pipe would hang here, instead of being refused.
@@ -87,19 +93,23 @@ export class TraceFile {
       throw unreadableFile(name, error);
     }
     try {
-      return new TraceFile(name, descriptor);
+      return new TraceFile(name, descriptor, naming);
     } catch (error) {
       closeSync(descriptor);
       throw error;
     }
   }
 
-  private constructor(name: string, descriptor: number) {
+  private constructor(
+    name: string,
+    descriptor: number,
+    private readonly naming: Naming | undefined,
+  ) {
     this.#descriptor = descriptor;
     const status = fstatSync(descriptor);
     if (!status.isFile()) throw notAFile(name);
     checkPreamble(name, readAt(descriptor, 0, PREAMBLE_SIZE));
-    this.#contents = new ReadState(name);
+    this.#contents = new ReadState(name, naming?.revise);
 
     const chunks: SnapshotChunk[] = [];
     for (const entry of scanChunks(descriptor, status.size, (offset) => this.#contents.markDamaged(offset))) {
@@ -183,7 +193,7 @@ export class TraceFile {
     for (const entry of this.#notes) {
       const payload = this.#payloadOf(entry);
       const note = payload && decodeNote(payload);
-      if (note) yield note;
+      if (note) yield this.naming?.revise(note) ?? note;
     }
   }
 
@@ -206,6 +216,7 @@ export class TraceFile {
 
   close(): void {
     closeSync(this.#descriptor);
+    this.naming?.close();
   }
 
   #countFrames(): Tally {

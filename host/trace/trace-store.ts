@@ -47,7 +47,7 @@ function* framed(chunks: Iterable<Chunk>): Generator<Buffer> {
 }
 
 /** A file that is there already stays as it is unless the new one is whole. */
-async function writeWhole(
+export async function writeWhole(
   output: TraceOutput,
   parts: (Iterable<Buffer> | AsyncIterable<Buffer>)[],
   run?: RunNote,
@@ -62,13 +62,13 @@ async function writeWhole(
 }
 
 /** Opening a named pipe could hold up the run for ever. */
-function openCopy(path: string, end: EndNote): TraceOutput {
+export function openCopy(path: string, isEmpty: boolean): TraceOutput {
   if (existsSync(path) && !statSync(path).isFile()) throw errors.notAFile(path);
-  if (isEmpty(end) && isWorthKeeping(path)) throw errors.nothingYet(path);
+  if (isEmpty && isWorthKeeping(path)) throw errors.nothingYet(path);
   return new TraceOutput(path);
 }
 
-class StreamedTrace implements TraceStore {
+export class StreamedTrace implements TraceStore {
   /** Until the first snapshot, the file that has the trace's name stays there. */
   keptEarlier = false;
   #early: Chunk[] | undefined = [];
@@ -103,10 +103,10 @@ class StreamedTrace implements TraceStore {
     return end;
   }
 
-  async save(path: string, _: TraceWriter, end: EndNote): Promise<EndNote> {
+  async save(path: string, _: unknown, end: EndNote): Promise<EndNote> {
     const { output } = this;
     if (!output?.isFile) throw errors.nothingKept();
-    const copy = openCopy(path, end);
+    const copy = openCopy(path, isEmpty(end));
     if (output.isAt(path)) {
       await copy.close();
       throw errors.ownFile(path);
@@ -115,7 +115,7 @@ class StreamedTrace implements TraceStore {
     return end;
   }
 
-  async finish(_: TraceWriter, end: EndNote): Promise<EndNote> {
+  async finish(_: unknown, end: EndNote): Promise<EndNote> {
     this.write({ kind: "NOTE", payload: encodeNote(end) });
     await this.output?.close();
     return end;
@@ -127,7 +127,6 @@ class StreamedTrace implements TraceStore {
 }
 
 export class CircularTrace implements TraceStore {
-  readonly isCongested = false;
   readonly tail: Tail;
   keptEarlier = false;
   readonly #pace = new CheckpointPace();
@@ -146,6 +145,10 @@ export class CircularTrace implements TraceStore {
     this.tail = new Tail(size);
   }
 
+  get isCongested(): boolean {
+    return false;
+  }
+
   begin(): void {}
 
   write(chunk: WrittenChunk): void {
@@ -157,7 +160,7 @@ export class CircularTrace implements TraceStore {
   }
 
   async save(path: string, writer: TraceWriter, end: EndNote): Promise<EndNote> {
-    return this.#writeTo(openCopy(path, end), writer, end);
+    return this.#writeTo(openCopy(path, isEmpty(end)), writer, end);
   }
 
   /** Undefined unless the trace is to go to a regular file. */

@@ -1,7 +1,7 @@
 import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { LoadedCode } from "../model/code-pointers.js";
 import { holdsCodeAddresses } from "../model/collection.js";
-import type { SourceCheck, SourcePosition } from "../model/location.js";
+import type { FoundPositions, SourceCheck, SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import { instructionOf } from "../model/probe.js";
 import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
@@ -44,7 +44,7 @@ export interface TraceWriterOptions {
   readonly run: RunNote;
   readonly maxSize: number;
   /** Names the addresses in stacks. */
-  readonly positionsAt: (space: number, address: LiveAddress) => readonly SourcePosition[];
+  readonly positionsAt: (space: number, address: LiveAddress) => FoundPositions;
   /** With this, the trace notes the checksums of its source files. */
   readonly isCompiledFrom?: SourceCheck | undefined;
   /** The names of the state variables so far. */
@@ -69,6 +69,9 @@ function shapeOf({ collection }: ProbeDescription): ProbeShape {
   return { ...inTail, areAllCallers: true, stack: { status, earlier } };
 }
 
+const settled = (found: ReadonlyMap<LiveAddress, FoundPositions>): Map<LiveAddress, readonly SourcePosition[]> =>
+  new Map(Array.from(found, ([address, it]) => [address, typeof it === "function" ? it() : it]));
+
 /** Turns records into the chunks of a trace, all but its last note. */
 export class TraceWriter {
   readonly catalogue: Catalogue;
@@ -79,7 +82,7 @@ export class TraceWriter {
   readonly #encoder: SnapshotEncoder;
   readonly #tally: Tally;
   /** By space: the source positions that must be written before the next chunk, which is the first to need them. */
-  readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
+  readonly #named = new Map<number, Map<LiveAddress, FoundPositions>>();
   readonly #checksums: SourceChecksums | undefined;
   #symbols: SymbolFinder | undefined;
   #room: number;
@@ -113,7 +116,7 @@ export class TraceWriter {
   rename(space: number, range: Range<LiveAddress>, since: number): void {
     const addresses = [...this.catalogue.positionsIn(space).keys()].filter((address) => contains(range, address));
     const positions = new Map(addresses.map((address) => [address, this.#options.positionsAt(space, address)]));
-    if (positions.size > 0) this.note({ note: "renamed", space, since, positions });
+    if (positions.size > 0) this.note({ note: "renamed", space, since, positions: settled(positions) });
   }
 
   /** This is all the code of the space from `time` on, by which its function pointers are named. */
@@ -141,7 +144,7 @@ export class TraceWriter {
 
   /** Writes the source positions of the addresses that stacks have held so far. */
   flushPositions(): void {
-    for (const [space, positions] of this.#named) this.note({ note: "positions", space, positions });
+    for (const [space, found] of this.#named) this.note({ note: "positions", space, positions: settled(found) });
     this.#named.clear();
   }
 
@@ -188,9 +191,11 @@ export class TraceWriter {
       ...callers.map(instructionOf),
     ]) {
       if (known.has(instruction)) continue;
-      const positions = this.#options.positionsAt(space, instruction);
+      const found = this.#options.positionsAt(space, instruction);
+      // Those that are still to be found reach the catalogue by their note.
+      const positions = typeof found === "function" ? [] : found;
       known.set(instruction, positions);
-      cached(this.#named, space, () => new Map()).set(instruction, positions);
+      cached(this.#named, space, () => new Map()).set(instruction, found);
       for (const position of positions)
         this.#checksums?.notice({ space, address: instruction, module: position.module, position });
     }

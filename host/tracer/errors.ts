@@ -5,6 +5,8 @@ import { describeErrno } from "../system/errno.js";
 export class RunOverError extends TracepinError {}
 
 export const errors = {
+  /** A warning. */
+  keptEarlier: (path: string) => `nothing was recorded, so ${path} still holds what it did before this run`,
   ...processErrors,
   earlierRunStays: (pid: number) =>
     refused(`a thread of process ${pid} is still in an earlier run's code`, "try again once that thread has gone on"),

@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from "../model/collection.js";
 import type { Inheritance } from "../process/held-program.js";
 import type { Start } from "../process/ptrace/entry-point.js";
 import type { TailSize } from "../trace/circular-tail.js";
+import type { openStore } from "../trace/trace-store.js";
 import { type TableSizes, USUAL_TABLES } from "./buffer/tables.js";
 import { errors } from "./errors.js";
 import type { BreakpointHooks } from "./install/breakpoints.js";
@@ -73,6 +74,8 @@ export interface TraceOptions {
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
   /** @internal For the statements of probes. It is asked once the first plans have been made. */
   readonly tableSizes?: (() => TableSizes) | undefined;
+  /** @internal In place of the store that `output` would lead to. */
+  readonly openStore?: typeof openStore | undefined;
   /** @internal Makes it a profile. One without tracepoints puts nothing into the processes. */
   readonly sampling?: Sampling | undefined;
 }
@@ -91,7 +94,7 @@ export interface LaunchOptions extends TraceOptions {
 }
 
 /** @internal */
-type Undefaulted = "sampling" | "output" | "within" | "breakpointHooks" | "maxOverhead" | "inheritance";
+type Undefaulted = "openStore" | "sampling" | "output" | "within" | "breakpointHooks" | "maxOverhead" | "inheritance";
 /** @internal */
 export type Settings = {
   readonly [Name in Exclude<keyof LaunchOptions, Undefaulted>]-?: NonNullable<LaunchOptions[Name]>;

@@ -125,10 +125,7 @@ export class Run {
       failure ??= this.#store!.failure;
       if (failure) throw failure as Error;
       this.#warnOfGaps(info);
-      if (this.#store!.keptEarlier)
-        this.#warn(
-          `nothing was recorded, so ${this.settings.output as string} still holds what it did before this run`,
-        );
+      if (this.#store!.keptEarlier) this.#warn(errors.keptEarlier(this.settings.output as string));
       return info;
     } finally {
       await this.#leave();
@@ -217,7 +214,7 @@ export class Run {
       isCircular: settings.circular,
       hasWithin: tracepoints.within !== undefined,
     });
-    const store = (this.#store = openStore(settings.output, settings.tail));
+    const store = (this.#store = (settings.openStore ?? openStore)(settings.output, settings.tail));
     for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));

@@ -2,7 +2,7 @@
 
 import { CURSOR, RECORD } from "../generated/layout.js";
 import type { LiveAddress } from "../model/address.js";
-import type { SourcePosition } from "../model/location.js";
+import type { CodeName, FoundPositions, SourcePosition } from "../model/location.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import type { Note } from "../trace/notes.js";
 import { asRecords, type Records, type UnpackedRecord } from "../trace/pack.js";
@@ -10,10 +10,26 @@ import type { TraceWriter } from "../trace/trace-writer.js";
 import type { Drain } from "./buffer/drain.js";
 import type { Settings } from "./options.js";
 
+export interface ThreadStart {
+  readonly pid: number;
+  readonly tid: number;
+  readonly time: number;
+}
+
+/** The names of sampled processes and of their code. Each is undefined for a space that is not the sampler's. */
+export interface SampleNames {
+  nameOf(space: number): string | undefined;
+  symbolAt(space: number, address: LiveAddress): CodeName | undefined;
+}
+
 export interface Sampling {
   /** The names of its tracepoints, which are numbered after the others. */
   readonly texts: readonly string[];
   start(host: SamplerHost): Sampler;
+  /** Plain data, from which a run on another machine makes the sampler. `start` is then not called, and the next two are. */
+  readonly plan: object;
+  onRemoteStart?(names: SampleNames): void;
+  onThreadStart?(start: ThreadStart): void;
 }
 
 export interface SamplerHost {
@@ -30,6 +46,8 @@ export interface SamplerHost {
   isOwn(address: LiveAddress): boolean;
   /** Only within `take`. Gives the number of the first. */
   addProbes(describe: (space: number) => ProbeDescription[]): number;
+  /** Where debug files are on another machine: asks that for the names that these positions lack. */
+  readonly nameElsewhere?: (positions: readonly SourcePosition[]) => FoundPositions;
 }
 
 export interface Sampler {
@@ -41,7 +59,7 @@ export interface Sampler {
   /** When the losses began that `lost` has gained since the last call, or Infinity. */
   takeLostSince(): number;
   /** Undefined for a space that is not its own. */
-  positionsAt(space: number, address: LiveAddress): SourcePosition[] | undefined;
+  positionsAt(space: number, address: LiveAddress): FoundPositions | undefined;
   has(pid: number): boolean;
   /** Asked after each pass. */
   hasEnded(): boolean;

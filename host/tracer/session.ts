@@ -30,6 +30,8 @@ export interface Session {
   snapshots(): AsyncIterable<Snapshot>;
   /** Ends the run, if it has not ended. */
   stop(): Promise<TraceInfo>;
+  /** @internal Where the run is on another machine: its name, as it was given. */
+  readonly host?: string;
   /** @internal Some are empty: they come as `time` moves on, whether or not there are hits. */
   batches(): AsyncIterable<SnapshotBatch>;
   /** @internal It describes the probes of those frames, and grows with the run. */
@@ -67,6 +69,23 @@ export interface Session {
 export interface LaunchedSession extends Session {
   /** Waits for the run, then for the program. Gives its exit status, or 128 + the signal that killed it. */
   exitStatus(): Promise<number>;
+  /** @internal Sends the program a signal, unless it has ended. */
+  signal(signal: NodeJS.Signals): void;
+}
+
+/** @internal */
+export async function* snapshotsIn(
+  batches: AsyncIterable<SnapshotBatch>,
+  catalogue: Catalogue,
+  finished: Promise<unknown>,
+): AsyncGenerator<Snapshot> {
+  const rows = new ChunkRows(catalogue);
+  const machine = machineOver(rows);
+  for await (const { payload } of batches) {
+    const count = payload ? rows.unpack(payload).count : 0;
+    for (let row = 0; row < count; row++) yield snapshotAt(machine.moveTo(row));
+  }
+  await finished;
 }
 
 /** @internal */
@@ -78,15 +97,6 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
   const pids = run.processes.map(({ pid }) => pid);
   // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
   finished.catch(() => undefined);
-  async function* snapshotsIn(batches: AsyncIterable<SnapshotBatch>): AsyncGenerator<Snapshot> {
-    const rows = new ChunkRows(recorder.catalogue);
-    const machine = machineOver(rows);
-    for await (const { payload } of batches) {
-      const count = payload ? rows.unpack(payload).count : 0;
-      for (let row = 0; row < count; row++) yield snapshotAt(machine.moveTo(row));
-    }
-    await finished;
-  }
   const changeOne = async (number: number, change: Change): Promise<void> => {
     if (run.settings.sampling && number > installer.tracepoints.specs.length) throw errors.samplesGoOn();
     await run.change(change);
@@ -108,7 +118,7 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
       .map((tracepoint) => tracepoint.sites),
     warnings,
     finished,
-    snapshots: () => snapshotsIn(recorder.batches()),
+    snapshots: () => snapshotsIn(recorder.batches(), recorder.catalogue, finished),
     batches: () => recorder.batches(),
     get time() {
       return recorder.liveTime;

@@ -152,17 +152,16 @@ static long record_state(char **environment)
 }
 
 // This program is dist/native/tracepin, whatever link it was run through.
-static char *find_script(void)
+static char *find_in_dist(struct text *path, const char *name)
 {
-    static struct text path;
-    long length = SYSTEM_CALL(__NR_readlink, "/proc/self/exe", path.bytes, sizeof path.bytes - 1);
+    long length = SYSTEM_CALL(__NR_readlink, "/proc/self/exe", path->bytes, sizeof path->bytes - 1);
     if (length <= 0)
         fail(FAILURE, "tracepin: cannot read /proc/self/exe\n  tracepin needs /proc to be mounted\n");
-    path.length = length;
-    for (int slashes = 0; slashes < 2 && path.length > 0;)
-        slashes += path.bytes[--path.length] == '/';
-    append(&path, "/cli/main.js");
-    return path.bytes;
+    path->length = length;
+    for (int slashes = 0; slashes < 2 && path->length > 0;)
+        slashes += path->bytes[--path->length] == '/';
+    append(path, name);
+    return path->bytes;
 }
 
 static const char *search_path(char **environment)
@@ -180,6 +179,8 @@ static const char *search_path(char **environment)
 static __attribute__((noreturn)) void become_node(char **arguments, char **environment)
 {
     static struct text path;
+    // The standalone archive has a Node of its own.
+    SYSTEM_CALL(__NR_execve, find_in_dist(&path, "/../libexec/node"), arguments, environment);
     const char *rest = search_path(environment);
     do {
         for (path.length = 0; *rest && *rest != ':'; rest++)
@@ -213,7 +214,7 @@ static void copy_words(char **to, char **from)
 
 void start(struct start_of_stack *stack)
 {
-    static struct text handover;
+    static struct text handover, script;
     char **given = environment_of(stack);
     char *arguments[stack->argument_count + ADDED_WORDS], **next_argument = arguments;
     char *environment[count_of(given) + ADDED_WORDS], **next_variable = environment;
@@ -232,7 +233,7 @@ void start(struct start_of_stack *stack)
         *next_argument++ = "--disable-wasm-trap-handler";
         *next_variable++ = "MALLOC_ARENA_MAX=1";
     }
-    *next_argument++ = find_script();
+    *next_argument++ = find_in_dist(&script, "/cli/main.js");
     copy_words(next_argument, stack->strings + 1);
     copy_words(next_variable, given);
     become_node(arguments, environment);

@@ -7,7 +7,7 @@ import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
 import { identityOf } from "../../system/cache.js";
-import type { ConsultedFiles } from "../consulted-files.js";
+import { ConsultedFiles } from "../consulted-files.js";
 import { ifReadable, type MissingDebugFile } from "../errors.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
 import { contentsOf } from "./debug-directories.js";
@@ -157,6 +157,19 @@ export function findRemoteDebugFile(id: string | undefined, search: DebugSearch)
   const status = fstatSync(file.descriptor, { bigint: true });
   file.identity = identityOf({ ...status, ctimeNs: status.mtimeNs });
   return file;
+}
+
+/** For a module whose own file is not at hand. A file with DWARF is preferred to one with symbols alone. */
+export function findByBuildId(id: string, places: DebugPlaces): ElfFile | undefined {
+  if (!/^[0-9a-f]{4,}$/.test(id)) return undefined;
+  const search = { places, consulted: new ConsultedFiles() };
+  const listing = contentsOf(places.directories);
+  const find = (serves: (file: ElfFile) => boolean): ElfFile | undefined => {
+    const accept = (file: ElfFile): boolean => file.buildId() === id && serves(file);
+    const expected = firstAccepted([...listing.given, ...pathsByBuildId(id, search)], search, accept);
+    return expected ?? firstAccepted(listing.withBuildId(id), search, accept);
+  };
+  return find(hasDwarf) ?? findRemoteDebugFile(id, search) ?? find(hasStaticSymbols);
 }
 
 /** How a file names the one to which dwz moved what it shares with others. */

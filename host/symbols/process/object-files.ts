@@ -6,18 +6,38 @@ import { join } from "node:path";
 import { liveAddress, PAGE_SIZE } from "../../model/address.js";
 import { cached } from "../../model/memo.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
-import { readLink } from "../../system/proc.js";
+import { liveThreadOf, readLink } from "../../system/proc.js";
 import type { DebugPlaces } from "../elf/debug-files.js";
 import { ElfFile, HEADER } from "../elf/elf-file.js";
 import { cannotInspect, ifReadable, noProgram } from "../errors.js";
 import { ObjectFile, type OpenOptions } from "../object-file.js";
 import { inLoadOrder } from "./link-maps.js";
-import type { LiveMemory } from "./live-memory.js";
+import { LiveMemory } from "./live-memory.js";
 
 export interface MappedModule {
   readonly module: ObjectFile;
   readonly bias: bigint;
 }
+
+/** The processes of one machine. */
+export interface Processes {
+  /** As `loadedIn`. */
+  modulesIn(pid: number, files: ObjectFiles): MappedModule[];
+  memoryOf(pid: number): LiveMemory;
+}
+
+export const LOCAL_PROCESSES: Processes = {
+  modulesIn(pid, files) {
+    const tid = liveThreadOf(pid);
+    const memory = new LiveMemory(tid);
+    try {
+      return files.loadedIn(tid, memory);
+    } finally {
+      memory.close();
+    }
+  },
+  memoryOf: (pid) => new LiveMemory(liveThreadOf(pid)),
+};
 
 /** No part of the program, and unloaded without notice. */
 const FRIDA_AGENT = "/memfd:frida-agent";

@@ -4,7 +4,7 @@ import { cached, groupBy } from "../../model/memo.js";
 import { type FunctionCopy, positionOf, type SourceLine } from "../dwarf/functions.js";
 import { LAST_VIEW } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
-import { notCode } from "../errors.js";
+import { ifReadable, notCode } from "../errors.js";
 import { goPositionsIn } from "../go/lines.js";
 import { demangle, isColdPiece, parentOfPiece, parseName } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
@@ -59,6 +59,13 @@ export function positionsIn(module: ObjectFile, address: number): SourcePosition
   if (positions.length > 0) return positions;
   const name = symbolNameAt(module, address);
   return name === undefined && !at ? [] : [positionOf(name, at)];
+}
+
+/** For a module without debug information. Go's own tables name its code. */
+export function originOf(module: ObjectFile, address: number): Pick<SourcePosition, "origin"> {
+  const { buildId } = module;
+  const isNamed = buildId === undefined || module.isGoAt(address) || ifReadable(module.debugInfo);
+  return isNamed ? {} : { origin: { buildId, address } };
 }
 
 /** The first instruction of the out-of-line function around an address. */

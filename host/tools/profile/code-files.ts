@@ -11,7 +11,7 @@ import { ifReadable } from "../../symbols/errors.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { LiveMemory } from "../../symbols/process/live-memory.js";
 import { foreignRootOf, ObjectFiles } from "../../symbols/process/object-files.js";
-import { positionsIn } from "../../symbols/resolve/addresses.js";
+import { originOf, positionsIn } from "../../symbols/resolve/addresses.js";
 import { byStart, type Span, spanAt } from "../../symbols/span.js";
 import { unlessFailed } from "../../system/errno.js";
 import { readMappings } from "../../system/maps.js";
@@ -77,6 +77,7 @@ export class CodeFile {
         ...position,
         function: position.function ?? this.#nameOfNameless(address),
         module: module.name,
+        ...originOf(module, address),
       }));
     });
   }

@@ -1,5 +1,6 @@
 // What a profile asks of the kernel, as far as this user and this machine allow it.
 
+import { onMachine } from "../../command/machine.js";
 import { WORD } from "../../model/record-layout.js";
 import { NS_A_SECOND } from "../../model/time.js";
 import { errors as perfErrors } from "../../system/perf/errors.js";
@@ -53,7 +54,8 @@ function paceOf(event: PerfEvent, { frequency, period }: ProfileOptions): Sampli
   return isClock(event) ? { period: Math.round(NS_A_SECOND / frequency) } : { frequency };
 }
 
-export function planSampling(options: ProfileOptions): SamplingPlan {
+/** Asks this machine's kernel. */
+export function planSamplingHere(options: ProfileOptions): SamplingPlan {
   const { stackSize = STACK_SIZE, waits = true } = options;
   if (stackSize < WORD || stackSize > STACK_SIZE_LIMIT) throw errors.badStackSize();
   const wanted = parseEvent(options.event ?? "cpu-clock");
@@ -70,3 +72,5 @@ export function planSampling(options: ProfileOptions): SamplingPlan {
     isKernelHidden: event.mode !== wanted.mode,
   };
 }
+
+export const planSampling = onMachine("planSampling", planSamplingHere);

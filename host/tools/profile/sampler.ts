@@ -5,7 +5,7 @@ import { computed } from "../../compile/expression/places.js";
 import { BOOL, LONG, VOID_POINTER } from "../../compile/expression/types.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { DEFAULT_LIMITS, type MetadataFields } from "../../model/collection.js";
-import type { SourcePosition } from "../../model/location.js";
+import type { FoundPositions } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import type { Field } from "../../model/probe.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
@@ -20,7 +20,7 @@ import { liveThreadOf, readStatus } from "../../system/proc.js";
 import type { UnpackedRecord } from "../../trace/pack.js";
 import { NO_COLLECTION } from "../../trace/values/machine.js";
 import { errors } from "../../tracer/errors.js";
-import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
+import type { Sampler, SamplerHost, Sampling, ThreadStart } from "../../tracer/sampler.js";
 import { CodeFiles, isKernelAddress, JitSymbols, kernelPositionAt } from "./code-files.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";
 import type { SamplingPlan } from "./plan.js";
@@ -141,7 +141,7 @@ const KINDS = ["sample", "wait"] as const;
 
 export function samplingBy(plan: SamplingPlan): Sampling {
   const texts = [`profile:${plan.event.name}`, ...(plan.recordsWaits ? ["profile:waits"] : [])];
-  return { texts, start: (host) => new PerfSampler(plan, host) };
+  return { texts, plan, start: (host) => new PerfSampler(plan, host) };
 }
 
 function openEvents(plan: SamplingPlan, host: SamplerHost): KernelEvents {
@@ -151,12 +151,6 @@ function openEvents(plan: SamplingPlan, host: SamplerHost): KernelEvents {
   if (events.rings.threads.length > 0) return events;
   events.rings.close();
   throw errors.ended(host.pids[0]!);
-}
-
-export interface ThreadStart {
-  readonly pid: number;
-  readonly tid: number;
-  readonly time: number;
 }
 
 export class PerfSampler implements Sampler {
@@ -231,12 +225,12 @@ export class PerfSampler implements Sampler {
     this.#events.disable();
   }
 
-  positionsAt(space: number, address: LiveAddress): SourcePosition[] | undefined {
+  positionsAt(space: number, address: LiveAddress): FoundPositions | undefined {
     const known = this.#layouts.get(space);
     if (!known) return undefined;
-    return isKernelAddress(address)
-      ? [kernelPositionAt(address)]
-      : known.layout.positionsAt(Number(address), known.jit);
+    if (isKernelAddress(address)) return [kernelPositionAt(address)];
+    const positions = known.layout.positionsAt(Number(address), known.jit);
+    return (positions[0]?.origin && this.host.nameElsewhere?.(positions)) ?? positions;
   }
 
   /** As `Symboliser` has it. Undefined for a space that is not its own. */

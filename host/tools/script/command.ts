@@ -4,6 +4,8 @@ import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import type { GroupFlags } from "../../command/group-flags.js";
 import { handedOn } from "../../command/inheritance.js";
+import { findProcess, remoteHost } from "../../command/machine.js";
+import { programOfProcess } from "../../command/process-program.js";
 import { STOP_WORDS } from "../../command/run-words.js";
 import { type RunFlags, runSession } from "../../command/running.js";
 import { printJson, printLines, say, STDIN, warn, write } from "../../command/streams.js";
@@ -12,12 +14,11 @@ import type { TracepointSpec } from "../../compile/language/tracepoint.js";
 import { newSymboliser } from "../../compile/planner.js";
 import { resolveSites } from "../../compile/sites/resolve.js";
 import { systemCalls } from "../../compile/sites/system-calls.js";
-import { TracepinError } from "../../model/error.js";
+import { TracepinError, usage } from "../../model/error.js";
 import { groupBy } from "../../model/memo.js";
 import { count } from "../../model/words.js";
-import { findProcess } from "../../process/find-process.js";
 import { LaunchedProgram } from "../../process/launch.js";
-import { Program } from "../../symbols/program.js";
+import type { Program } from "../../symbols/program.js";
 import { describeSystemError } from "../../system/errno.js";
 import { whyNoKernelMode } from "../../system/perf/errors.js";
 import type { TableSizes } from "../../tracer/buffer/tables.js";
@@ -136,11 +137,13 @@ function splitOperands(operands: readonly string[], { start }: ScriptFlags): [ma
 
 /** A program to start is held before its first instruction, so that its libraries are there, and never runs. */
 async function list(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
+  if (command.length > 0 && remoteHost())
+    throw usage("with --ssh, -l lists the probes of a running process, named with -p");
   const launched = command.length > 0 ? new LaunchedProgram(command, { ...handedOn(), stdout: "stderr" }) : undefined;
   const subjects: Subject[] = [];
   try {
     for (const pid of launched ? [launched.pid] : script.shared.pids.map(findProcess))
-      subjects.push({ pid, program: Program.ofProcess(pid, { debugDirectories: flags.debugDir }) });
+      subjects.push({ pid, program: programOfProcess(pid, { debugDirectories: flags.debugDir }) });
     const probes = listProbes(script, subjects);
     const { output } = script.shared;
     if (flags.json) {

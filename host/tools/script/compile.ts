@@ -1,9 +1,9 @@
 // From a script's text to instructions for each of its probes. No process is touched.
 
+import { readStatus } from "../../command/machine.js";
 import { namesOfExpected } from "../../compile/language/errors.js";
 import type { ScriptSite } from "../../compile/language/tracepoint.js";
 import { parse, SyntaxError as GrammarError } from "../../generated/d.js";
-import { readStatus } from "../../system/proc.js";
 import { Context, type Setting, type Shared } from "./context.js";
 import { declare, declareAssigned } from "./declarations.js";
 import { type GivenTargets, inProgram, type Probe, type ProgramProbe } from "./descriptions.js";

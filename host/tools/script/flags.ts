@@ -45,5 +45,5 @@ export function defineScriptCommand(tracepin: Command): void {
     .option("--json", "print one JSON object for each row of an aggregation");
   waitingWhenFull(withPrinters(withTypes(withTarget(command)))).addHelpText("after", SCRIPT_HELP);
   const run = lazily(() => import("./command.js"));
-  command.action((operands: string[], flags: object) => run(parts, operands, flags));
+  command.action((operands: string[], flags: object) => run(parts, operands, flags, command));
 }

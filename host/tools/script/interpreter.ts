@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SourcePosition } from "../../model/location.js";
+import { monotonicNow } from "../../command/machine.js";
 import { isSampled, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS } from "../../model/time.js";
 import { count } from "../../model/words.js";
@@ -313,7 +314,7 @@ export class ScriptRun {
   }
 
   get #now(): number {
-    return Number(process.hrtime.bigint() - this.session.epoch);
+    return Number(monotonicNow() - this.session.epoch);
   }
 
   /** Says whether to go on. */

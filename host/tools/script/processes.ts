@@ -3,12 +3,12 @@
 
 import { readFileSync } from "node:fs";
 import { type CallPath, StackTable } from "../../analysis/stack-table.js";
+import { monotonicNow, readCommand, readStatus, remoteHost } from "../../command/machine.js";
 import { hex, liveAddress } from "../../model/address.js";
 import { type Caller, instructionOf } from "../../model/probe.js";
 import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS, NS_A_US } from "../../model/time.js";
 import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
-import { readCommand, readStatus } from "../../system/proc.js";
 import { driftOfProbes } from "../../tracer/buffer/clock.js";
 import type { Session } from "../../tracer/session.js";
 import { faults } from "./errors.js";
@@ -62,7 +62,7 @@ export class Processes {
     readonly symboliser?: Symboliser,
     readonly sampling?: ScriptSampling,
   ) {
-    this.wallEpoch = BigInt(Date.now()) * BigInt(NS_A_MS) - (process.hrtime.bigint() - run.epoch);
+    this.wallEpoch = BigInt(Date.now()) * BigInt(NS_A_MS) - (monotonicNow() - run.epoch);
     for (const pid of run.pids) {
       const facts = readFacts(pid);
       if (facts) this.#facts.set(pid, { space: undefined, facts });
@@ -71,7 +71,8 @@ export class Processes {
 
   /** Of a probe that fires in the host, by the clock that the program's probes read. */
   timestampAt(time: number): bigint {
-    return this.run.epoch + BigInt(time + Math.round(driftOfProbes() / DRIFT_STEP) * DRIFT_STEP);
+    const drift = remoteHost()?.clock.driftOfProbes ?? driftOfProbes();
+    return this.run.epoch + BigInt(time + Math.round(drift / DRIFT_STEP) * DRIFT_STEP);
   }
 
   factsOf({ pid, frame }: DHit): ProcessFacts {

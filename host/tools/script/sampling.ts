@@ -4,10 +4,10 @@ import { liveAddress, type LiveAddress } from "../../model/address.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS } from "../../model/time.js";
 import type { CodeName } from "../../symbols/symboliser.js";
-import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
+import type { SampleNames, Sampler, SamplerHost, Sampling, ThreadStart } from "../../tracer/sampler.js";
 import { isKernelAddress } from "../profile/code-files.js";
 import { planSampling, type SamplingPlan } from "../profile/plan.js";
-import { PerfSampler, processorOf, type ThreadStart } from "../profile/sampler.js";
+import { PerfSampler, processorOf } from "../profile/sampler.js";
 import { callersOf } from "./processes.js";
 
 /** The kernel counts a period for each thread by itself, so a longer one would miss short threads altogether. */
@@ -19,22 +19,30 @@ export class ScriptSampling implements Sampling {
   readonly processorOf = processorOf;
   /** Of the samples, in nanoseconds of a thread's time on a processor. */
   readonly #period: number;
-  readonly #plan: SamplingPlan;
+  readonly plan: SamplingPlan;
   readonly #starts: ThreadStart[] = [];
-  #sampler: PerfSampler | undefined;
+  #sampler: SampleNames | undefined;
 
   constructor(periods: readonly number[]) {
     const shortest = Math.min(...periods);
     this.#period = shortest / Math.ceil(shortest / LONGEST_PERIOD);
-    this.#plan = { ...planSampling({ period: Math.round(this.#period), waits: false }), recordsProcessor: true };
+    this.plan = { ...planSampling({ period: Math.round(this.#period), waits: false }), recordsProcessor: true };
   }
 
   get isKernelHidden(): boolean {
-    return this.#plan.isKernelHidden;
+    return this.plan.isKernelHidden;
   }
 
   start(host: SamplerHost): Sampler {
-    return (this.#sampler = new PerfSampler(this.#plan, host, (start) => this.#starts.push(start)));
+    return (this.#sampler = new PerfSampler(this.plan, host, (start) => this.onThreadStart(start)));
+  }
+
+  onRemoteStart(names: SampleNames): void {
+    this.#sampler = names;
+  }
+
+  onThreadStart(start: ThreadStart): void {
+    this.#starts.push(start);
   }
 
   /** The threads that have started by then, since the last call. */

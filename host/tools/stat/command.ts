@@ -5,6 +5,7 @@ import { processesText, STOP_WORDS } from "../../command/run-words.js";
 import { print, printJson, printLines, say, warn } from "../../command/streams.js";
 import { tableLines } from "../../command/table.js";
 import { namedProcesses } from "../../command/targets.js";
+import type { Planner } from "../../compile/plan-request.js";
 import { NS_A_MS } from "../../model/time.js";
 import { findProcess } from "../../process/find-process.js";
 import { errors } from "../../tracer/errors.js";
@@ -22,6 +23,9 @@ interface StatFlags extends RegionFlags, Omit<LaunchOptions, "tracepoints" | "wi
   readonly interval?: number;
   readonly debugDir?: readonly string[];
   readonly json?: boolean;
+  /** Where this runs on the host of --ssh: what the user calls that, and the planner on the user's machine. */
+  readonly host?: string;
+  readonly planner?: Planner;
 }
 
 const SHORTEST_INTERVAL_MS = 10;
@@ -106,7 +110,7 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
   const { pids, warnings } = counting;
   const announced = warnings.length;
   [...narrowing(measures), ...warnings].forEach(warn);
-  say(`tracing ${processesText(pids)}: counting${region ? ` ${region.words}` : ""}`);
+  say(`tracing ${processesText(pids, flags.host)}: counting${region ? ` ${region.words}` : ""}`);
   try {
     const { reading, stop } = await counting.finished;
     if (milliseconds !== undefined) printer.interval(reading);

@@ -33,6 +33,7 @@ export interface Row {
   readonly bytes: Buffer;
   readonly key: number;
   readonly totals: number;
+  readonly end: number;
 }
 
 /** What only the run knows of its processes. `target` numbers one that it was given. */
@@ -193,7 +194,7 @@ export class Tables {
       if (totals === key || totals >= next || next > end) continue;
       const target = Math.floor(bytes.readUInt32LE(row + ROW.writer) / NATIVE.WRITER_COUNT);
       const pid = this.owners!.recordedPid(target, bytes.readInt32LE(row + ROW.pid));
-      this.onRow?.({ pid, tid: bytes.readUInt32LE(row + ROW.tid), bytes, key, totals });
+      this.onRow?.({ pid, tid: bytes.readUInt32LE(row + ROW.tid), bytes, key, totals, end: next });
     }
     bytes.fill(0, start, end);
     bytes.writeBigUInt64LE(0n, header + ARENA.used);

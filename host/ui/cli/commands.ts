@@ -18,6 +18,7 @@ import {
   withTracepoints,
   withTypes,
 } from "../../command/options.js";
+import { withSshFlags } from "../../command/ssh-flags.js";
 import { say, write } from "../../command/streams.js";
 import { DURATION, nanosecondsOf } from "../../model/time.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
@@ -171,6 +172,7 @@ function defineInstallationCommands(tracepin: Command): void {
     .description("print the script that makes Tab complete tracepin's commands")
     .addArgument(new Argument("<shell>", "the shell that will read it").choices(["bash", "zsh", "fish"]))
     .action(async (shell) => void (await write(readFileSync(`${BUILT_FILES.completions}/tracepin.${shell}`, "utf8"))));
+  tracepin.command("serve", { hidden: true }).action(lazily(() => import("./serve.js")));
   tracepin
     .command("complete", { hidden: true })
     .argument("<before>", "a command line, up to the cursor")
@@ -200,6 +202,7 @@ export function defineCommands(): Command {
   defineReaders(tracepin.commandsGroup("Read a trace:"));
   defineInstallationCommands(tracepin.commandsGroup("Get started:"));
   withGroupFlags(tracepin);
+  withSshFlags(tracepin);
   tracepin.helpCommand(true);
   addExamples(tracepin);
   return tracepin;

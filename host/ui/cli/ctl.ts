@@ -11,6 +11,7 @@ import { errors } from "../../tracer/errors.js";
 
 interface Flags {
   readonly process: string;
+  readonly ssh?: readonly [host: string];
   readonly json?: boolean;
 }
 
@@ -59,11 +60,15 @@ function processOf(target: string): number {
   return chooseOne(target, given.length > 0 ? given : named);
 }
 
-async function ask(target: string, request: control.CtlRequest): Promise<control.CtlResult & { tracer: number }> {
+async function ask(
+  target: string,
+  request: control.CtlRequest,
+  host?: string,
+): Promise<control.CtlResult & { tracer: number }> {
   const pid = processOf(target);
   let reach: control.RunLookup;
   // A run may have reached the process by following the forks of an ancestor.
-  for (const given of withAncestors(pid)) if ((reach = await control.reachRunOf(given))) break;
+  for (const given of host ? [pid] : withAncestors(pid)) if ((reach = await control.reachRunOf(given, host))) break;
   if (!reach) throw errors.noRun(target);
   if (reach === "another user's") throw errors.othersRun(pid);
   const { socket, tracer } = reach;
@@ -86,7 +91,7 @@ async function ask(target: string, request: control.CtlRequest): Promise<control
 
 export async function run(verb: string, operands: readonly string[], flags: Flags): Promise<void> {
   const request = requestOf(verb, operands);
-  const { info, number, output, warnings, tracer } = await ask(flags.process, request);
+  const { info, number, output, warnings, tracer } = await ask(flags.process, request, flags.ssh?.[0]);
   const tracepoint = number === undefined ? undefined : info.tracepoints[number - 1];
   warnings.forEach(warn);
   if (flags.json) return printJson([tracepoint ?? { ...info, tracer, output: output ?? null }]);

@@ -9,7 +9,7 @@ import koffi from "koffi";
 import { FridaHelper } from "../../agent/helper/frida-helper.js";
 import { installedHelpers } from "../../agent/helper/install.js";
 import { printLines } from "../../command/streams.js";
-import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
+import { BUILT_FILES, IS_STANDALONE, PACKAGE_ROOT } from "../../system/built-files.js";
 import { readCpuFlags, readPtraceScope, readSetting } from "../../system/proc.js";
 
 interface Finding {
@@ -53,7 +53,9 @@ function permission(): Finding {
 
 function build(): Finding {
   const absent = Object.values(BUILT_FILES).flatMap((path) => (existsSync(path) ? [] : basename(path)));
-  return absent.length === 0 ? ok("tracepin is built") : missing(absent.join(", "), SETUP);
+  if (absent.length > 0) return missing(absent.join(", "), SETUP);
+  if (!IS_STANDALONE) return ok("tracepin is built");
+  return note("this is the standalone archive, which has no SQL or Parquet", "for those, install tracepin with npm");
 }
 
 function libdw(): Finding {

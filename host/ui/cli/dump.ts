@@ -50,7 +50,8 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
 export async function run(path: string, flags: DumpFlags): Promise<void> {
   const input = await openInput(path);
   const { name, pipe } = input;
-  if (pipe && versionOf(input.head)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
+  if (pipe && versionOf(input.head) && !flags.debugDir)
+    return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(input, flags, async (file) => {
     const picker = RowPicker.over(file, flags);
     const printer = new SnapshotPrinter(picker, flags);

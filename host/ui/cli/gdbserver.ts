@@ -49,7 +49,8 @@ export async function run(command: readonly string[], flags: Flags): Promise<voi
   if (trace === "-") throw errors.usage("standard input carries GDB's packets, so the trace must be a file");
   if (kill && command.length === 0) throw errors.usage("--kill ends only a program that tracepin has started");
   if (isatty(STDIN)) throw errors.onTerminal();
-  if (trace !== undefined) return withTrace(trace, { program }, (file) => serve(recordedTarget(file, program)));
+  if (trace !== undefined)
+    return withTrace(trace, { program, debugDir }, (file) => serve(recordedTarget(file, program)));
 
   const launched = command.length > 0 ? launchAside(command) : undefined;
   try {

@@ -101,6 +101,7 @@ export async function openInput(path: string): Promise<Input> {
 
 export interface ReaderFlags {
   readonly sourceDir?: readonly string[];
+  readonly debugDir?: readonly string[] | undefined;
   readonly program?: string | undefined;
 }
 
@@ -118,6 +119,15 @@ function checkedIfSmall(file: TraceFile): TraceFile {
   return file;
 }
 
+/** Debug files are looked for only where the user has said where, so that reading a trace needs none. */
+async function openNamed(path: string, name: string, { debugDir }: ReaderFlags): Promise<TraceFile> {
+  if (!debugDir && !process.env.DEBUGINFOD_URLS?.trim()) return TraceFile.open(path, name);
+  const naming = new (await import("../../command/naming.js")).TraceNaming(debugDir ?? []);
+  const file = TraceFile.open(path, name, naming);
+  naming.warnOfOtherBuilds();
+  return file;
+}
+
 async function fileOf(input: Input, flags: ReaderFlags): Promise<TraceFile> {
   const { name, pipe } = input;
   let copy: Spool | undefined;
@@ -127,7 +137,7 @@ async function fileOf(input: Input, flags: ReaderFlags): Promise<TraceFile> {
     if (pipe) copy = new Spool(name);
     for await (const piece of pipe?.pieces ?? []) copy!.append(piece);
     const { path } = copy ?? input;
-    if (program === undefined) return checkedIfSmall(TraceFile.open(path, name));
+    if (program === undefined) return checkedIfSmall(await openNamed(path, name, flags));
     const { convertTfile } = await import("../gdb/import/convert.js");
     converted = new Spool(name);
     convertTfile(path, program, (bytes) => converted!.append(bytes), name);

@@ -2,9 +2,9 @@
 
 import { existsSync } from "node:fs";
 import which from "which";
+import { findProcess, remoteHost } from "../../command/machine.js";
+import { programOfProcess } from "../../command/process-program.js";
 import { usage } from "../../model/error.js";
-import { findProcess } from "../../process/find-process.js";
-import { refuseOtherMachines } from "../../process/refusals.js";
 import { Program } from "../../symbols/program.js";
 
 export interface SubjectFlags {
@@ -19,6 +19,7 @@ export function splitOperands(operands: readonly string[], flags: SubjectFlags):
   const [file, operand, extra] = flags.process === undefined ? operands : [undefined, ...operands];
   if (extra !== undefined) throw usage(`too many arguments, from \`${extra}\` on`, "a glob needs quotes, as in 'Py*'");
   if ((flags.process ?? file) === undefined) throw usage("name a program's file, or a process with -p");
+  if (file !== undefined && remoteHost()) throw usage("with --ssh, name a process with -p");
   return [file, operand];
 }
 
@@ -28,9 +29,7 @@ function openProgram(file: string, { process: target, debugDir: debugDirectories
       debugDirectories,
       types,
     });
-  const pid = findProcess(target);
-  refuseOtherMachines(pid);
-  return Program.ofProcess(pid, { debugDirectories, types });
+  return programOfProcess(findProcess(target), { debugDirectories, types });
 }
 
 export async function withSubject<T>(file = "", flags: SubjectFlags, use: (program: Program) => T): Promise<T> {

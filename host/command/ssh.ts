@@ -1,0 +1,94 @@
+// Runs a command whose target is on the host of `--ssh`. Most commands run here, and reach the host through their
+// session and through machine.ts.
+
+import type { Command } from "commander";
+import { usage } from "../model/error.js";
+import { connect, type RemoteHost } from "../remote/connect.js";
+import { errors } from "../remote/errors.js";
+import { ENDING_SIGNALS } from "../system/signals.js";
+import { isInBackground } from "./background.js";
+import { isFromTerminal } from "./ending-signals.js";
+import type { GroupFlags } from "./group-flags.js";
+import { useHost } from "./machine.js";
+import { ownShareOf, runOnEach } from "./several-hosts.js";
+import type { SshFlags } from "./ssh-flags.js";
+import { say, STDERR, STDOUT } from "./streams.js";
+
+/** These work on the kernel's counters or on threads at every step, so they run on the host. ui/cli/serve.ts has them. */
+const RUN_ON_HOST = new Set(["stat", "gdbserver"]);
+
+interface Flags extends SshFlags, GroupFlags {
+  process?: string | string[];
+  readonly background?: boolean;
+  readonly agent?: boolean;
+  readonly agentScript?: unknown;
+  readonly trace?: string;
+  readonly debugDir?: readonly string[];
+}
+
+/** Until there is a run, a signal ends the command. ssh has those blocked, so it is told apart. */
+async function reach(name: string, { sudo }: Flags): Promise<RemoteHost> {
+  const giveUp = new AbortController();
+  const onSignal = (signal: NodeJS.Signals): void => {
+    giveUp.abort();
+    process.removeAllListeners(signal).kill(process.pid, signal);
+  };
+  for (const signal of ENDING_SIGNALS) process.on(signal, onSignal);
+  try {
+    return await connect(name, { sudo, say, signal: giveUp.signal });
+  } finally {
+    for (const signal of ENDING_SIGNALS) process.off(signal, onSignal);
+  }
+}
+
+/** The run that `ctl` steers is this machine's, so only a name needs the host. A run in the background connects by itself. */
+function needsHost(name: string, { process: named, container, cgroup, background }: Flags): boolean {
+  if (name === "ctl") return (container ?? cgroup) !== undefined || !/^\d+$/.test(String(named));
+  return !background || isInBackground();
+}
+
+async function findTargets({ channel }: RemoteHost, name: string, flags: Flags): Promise<void> {
+  const { container: containers = [], cgroup: cgroups = [], process: named } = flags;
+  const isOne = ["ctl", "list", "scope"].includes(name);
+  if (containers.length + cgroups.length > 0) {
+    const pids = await channel.call("query", "processesFor", [name, { containers, cgroups }, [named ?? []].flat()]);
+    flags.process = isOne ? String((pids as number[])[0]) : (pids as number[]).map(String);
+  } else if (name === "ctl") {
+    flags.process = String(await channel.call("query", "findProcess", [named]));
+  }
+}
+
+async function runOnHost(host: RemoteHost, name: string, command: readonly string[], flags: Flags): Promise<void> {
+  const { channel } = host;
+  const [{ ClientPlanner }, { carryStreams }] = await Promise.all([
+    import("../remote/client-planner.js"),
+    import("../remote/streams.js"),
+  ]);
+  const planner = new ClientPlanner(host, { debugDirectories: flags.debugDir });
+  const ending = channel.call("runCommand", name, command, { ...flags, host: host.name, debugDir: undefined });
+  const readsInput = name === "gdbserver" || command.length > 0;
+  const stopReading = carryStreams(channel, [STDOUT, STDERR], readsInput ? process.stdin : undefined);
+  for (const signal of ENDING_SIGNALS)
+    process.on(signal, () => channel.notify("signal", signal, isFromTerminal(signal)));
+  process.exitCode = await ending.finally(() => (stopReading(), planner.close()));
+}
+
+/** `load` gives the step that runs the command on this machine. */
+export async function runOverSsh(command: Command, load: () => Promise<() => Promise<void>>): Promise<void> {
+  const [name, flags] = [command.name(), command.opts<Flags>()];
+  const hosts = ownShareOf(command);
+  if (flags.trace !== undefined) throw usage("--trace names a file on this machine, so --ssh has no use");
+  if (flags.agent ?? flags.agentScript) throw errors.notOverSsh("--agent", "run tracepin on the host itself");
+  if (hosts.length > 1) return runOnEach(command, hosts);
+  if (!needsHost(name, flags)) return (await load())();
+  const reaching = reach(hosts[0]!, flags);
+  // The command's code is loaded while ssh connects.
+  const [host, run] = await Promise.all([reaching, RUN_ON_HOST.has(name) ? undefined : load()]);
+  try {
+    useHost(host);
+    await findTargets(host, name, flags);
+    await (run ? run() : runOnHost(host, name, command.processedArgs[0] as string[], flags));
+  } finally {
+    await host.close();
+  }
+}

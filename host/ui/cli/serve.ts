@@ -1,0 +1,30 @@
+// The hidden command `serve`: the host's side of `--ssh`, with what the tools need done there.
+
+import { report } from "../../command/failure.js";
+import { processesFor } from "../../command/group-targets.js";
+import { findProcess } from "../../process/find-process.js";
+import { serve, type Services } from "../../remote/server.js";
+import { readCommand, readStatusText } from "../../system/proc.js";
+import { planSamplingHere as planSampling } from "../../tools/profile/plan.js";
+import { PerfSampler } from "../../tools/profile/sampler.js";
+
+const runCommand: Services["runCommand"] = async (name, command, flags, planner) => {
+  try {
+    // GDB compiles its own tracepoints, so `gdbserver` has no use for debug files.
+    if (name === "gdbserver") await (await import("./gdbserver.js")).run(command, flags);
+    else await (await import("../../tools/stat/command.js")).run(command, { ...flags, planner });
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    return report(error);
+  }
+};
+
+export async function run(): Promise<void> {
+  await serve({
+    queries: { findProcess, processesFor, readCommand, readStatusText, planSampling },
+    startSampler: (...given) => new PerfSampler(...given),
+    runCommand,
+  });
+  // A launched program's children may still hold its pipes.
+  process.exit(0);
+}
