@@ -1,9 +1,11 @@
 // The flags that several commands share, and the quantities that flags take.
 
+import { isatty } from "node:tty";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { NS_A_MS, NS_IN } from "../model/time.js";
 import { tuneV8 } from "../system/v8-flags.js";
 import { METHODS, ON_FULL_CHOICES } from "../tracer/options.js";
+import { STDERR } from "./streams.js";
 
 const SIZE_PREFIXES = ["", "k", "m", "g", "t"];
 
@@ -150,6 +152,9 @@ export function withTracepoints(command: Command): Command {
       "sample hits down so that they slow no thread by more, such as 5%",
       parsePercentage,
     )
+    .option("--agent-script <file>", "run this TypeScript in the process; -e is then optional")
+    .addOption(new Option("--agent-reload", "reload the script when it is saved").default(isatty(STDERR), "on a terminal"))
+    .option("--no-agent-reload", "keep the script as it was at the start")
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
   return withMasking(withPrinters(withTypes(withTarget(command)))).addHelpText("after", TRACEPOINT_HELP);

@@ -118,7 +118,7 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT script_limits
     STRUCT(SCRIPT_LIMITS), FIELD(processor_ms), FIELD(heap_kb), FIELD(stack_kb), FIELD(turns), FIELD(should_yield);
-    FIELD(verdict), VALUE(SCRIPT_OUT_OF_TIME), VALUE(SCRIPT_OUT_OF_MEMORY), VALUE(SCRIPT_OUT_OF_STACK);
+    FIELD(verdict), FIELD(rejections), VALUE(SCRIPT_OUT_OF_TIME), VALUE(SCRIPT_OUT_OF_MEMORY), VALUE(SCRIPT_OUT_OF_STACK);
 #undef CURRENT
 #define CURRENT holds
     STRUCT(HOLDS), FIELD(pid), FIELD(is_closed), FIELD(tickets), VALUE(HOLD_SLOTS);
