@@ -439,6 +439,8 @@ struct script_limits {
     // This turn has lasted long enough that timers and messages should have one.
     uint32_t should_yield;
     uint32_t verdict;
+    // Promises that have been rejected, and have no handler.
+    uint32_t rejections;
 };
 
 enum {

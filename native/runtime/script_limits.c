@@ -11,6 +11,11 @@ struct js_allocator {
     uint64_t (*size_of)(const void *block);
 };
 
+struct js_value {
+    uint64_t payload;
+    int64_t tag;
+};
+
 // `JSRuntime` and `JSContext`, as the pinned Frida has them.
 // NOLINTBEGIN(readability-magic-numbers)
 struct js_runtime {
@@ -26,6 +31,8 @@ struct js_runtime {
     uint64_t unenforced_stack_limit;
     uint8_t stack_and_exception[48];
     int (*must_stop)(struct js_runtime *runtime, void *argument);
+    void *must_stop_argument;
+    void (*on_rejection)(void *context, struct js_value promise, struct js_value reason, int is_handled);
 };
 
 struct js_context {
@@ -112,6 +119,13 @@ static int must_stop(struct js_runtime *runtime, void *argument)
     return true;
 }
 
+// Frida would say nothing of an async function that throws.
+static void on_rejection(void *context, struct js_value promise, struct js_value reason, int is_handled)
+{
+    (void)context, (void)promise, (void)reason;
+    script_limits.rejections += is_handled ? -1 : 1;
+}
+
 // Recursion in QuickJS's own C, as in JSON.stringify, polls nothing but does allocate.
 static bool may_grow_by(int64_t size)
 {
@@ -176,6 +190,7 @@ bool limit_script(void)
         runtime->allocator.release = release;
         runtime->allocator.resize = resize;
         runtime->must_stop = must_stop;
+        runtime->on_rejection = on_rejection;
         context->polls_left = POLLS_A_CHECK;
         return true;
     }
