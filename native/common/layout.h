@@ -463,6 +463,8 @@ enum {
     STACK_CACHE_BITS = 16,
     STACK_KEY_OFFSET = 1,
     STACK_KEY_SPREAD = 0x61c88647,
+    // Set in the address that `find_hit_stack` is given, where a preempted goroutine is about to resume.
+    RESUMPTION_BIT = 63,
     // The other half of an entry is an address without its low bits. The stack's top lies a little above that address.
     STACK_ALIGNMENT_BITS = 15,
     STACK_TOP_OFFSET = 3584,

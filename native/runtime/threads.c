@@ -129,8 +129,9 @@ long release_thread(void)
 // ---- A trampoline that does not find its thread in the cache comes here.
 
 // Gives where to go on: at the jump by which the trampoline looks again, or at the next, which skips the hit.
-uint64_t cache_hit_stack(uint64_t look_again)
+uint64_t cache_hit_stack(uint64_t from, uint64_t *program_stack)
 {
+    uint64_t look_again = from & ~(1UL << RESUMPTION_BIT);
     uint64_t base = fs_base();
     uint64_t *self = (uint64_t *)base;
     if (settings.has_go_threads)
@@ -138,7 +139,10 @@ uint64_t cache_hit_stack(uint64_t look_again)
     uint32_t key = base >> __CHAR_BIT__ * STACK_KEY_OFFSET;
     struct thread *thread = *self == base ? this_thread() : NULL;
     if (!thread) {
-        if (LOAD(gate.writers))
+        // A hit may be skipped, but a goroutine must not resume inside a jump.
+        if (from != look_again)
+            notice_resumption(program_stack);
+        else if (LOAD(gate.writers))
             INCREMENT(settings.control->stackless);
         return look_again + JUMP_SIZE;
     }
@@ -185,6 +189,8 @@ __asm__(".intel_syntax noprefix\n"
         "    push \\saved\n"
         ".endr\n"
         "    mov rdi, rax\n"
+        // Above the eight registers and the return address.
+        "    mov rsi, [rsp + 9 * 8]\n"
         "    call cache_hit_stack\n"
         ".irp saved, r11, r10, r9, r8, rdi, rsi, rdx, rcx\n"
         "    pop \\saved\n"

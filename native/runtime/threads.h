@@ -52,6 +52,7 @@ long release_thread(void);
 // The program's, where the kernel has `real`.
 stack_t program_alternate_stack(stack_t real);
 bool disarms_itself(stack_t stack);
+void notice_resumption(uint64_t *resumes_at);
 void prepare_threads(void);
 void unmap_threads(void);
 

@@ -144,11 +144,11 @@ export class HitFrame {
   ) {}
 
   /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
-  enter(registers: readonly GeneralRegister[], wholeFlags: boolean): void {
+  enter(registers: readonly GeneralRegister[], wholeFlags: boolean, isResumption = false): void {
     const { code } = this;
     const { hitStack } = this.surroundings;
     if (this.isRoutine) this.#saved.push(...ROUTINE_WORDS);
-    else hitStack.enter(code, this.#skipped);
+    else hitStack.enter(code, this.#skipped, isResumption);
     for (const name of registers) code.push(general[name]);
     this.#saved.push(...registers);
     if (!wholeFlags) return;

@@ -18,8 +18,8 @@ const ENTRY_SIZE_BITS = Math.log2(WORD);
 
 /** `depth` is how many bytes have been pushed since `enter`. */
 export interface HitStack {
-  /** Goes to `skipped` where the thread can have no stack. */
-  enter(code: Assembler, skipped: Label): void;
+  /** Goes to `skipped` where the thread can have no stack. At a resumption, the runtime then leads the goroutine itself. */
+  enter(code: Assembler, skipped: Label, isResumption?: boolean): void;
   /** With nothing pushed. Of all the ways out of one `enter`, one binds its `skipped`. */
   leave(code: Assembler, skipped?: Label): void;
   savedRax(depth: number): Memory;
@@ -114,13 +114,14 @@ export class ThreadStack implements HitStack {
     });
   }
 
-  enter(code: Assembler, skipped: Label): void {
+  enter(code: Assembler, skipped: Label, isResumption = false): void {
     const { cache, find } = cached(this.#constants, code, () => this.#emitConstants(code));
     code.data(this.#park);
     const lookUp = code.bind();
     const missed = code.defer(() => {
       const back = new Label();
       code.addressInRax(back);
+      if (isResumption) code.emit("Bts_rm64_imm8", rax, NATIVE.RESUMPTION_BIT);
       code.jmp(find);
       code.bind(back);
       code.jmp(lookUp);
