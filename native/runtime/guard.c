@@ -77,7 +77,7 @@ static OUT_OF_LINE void check_guard(void)
     change_marks(0, MARK_MAY_FAULT);
 }
 
-bool guard_may_fault(void)
+static OUT_OF_LINE bool find_whether_may_fault(void)
 {
     if (!guard_is_in())
         return false;
@@ -87,6 +87,13 @@ bool guard_may_fault(void)
         return false;
     uint64_t marks = thread_marks();
     return marks & (MARK_MAY_FAULT | MARK_NEVER_FAULT) ? !(marks & MARK_NEVER_FAULT) : learn_whether_may_fault();
+}
+
+bool guard_may_fault(void)
+{
+    bool is_usual = guard_is_in() && LOAD(settings.control->guard_checks) <= 0 && !LOAD(is_displaced) &&
+                    (thread_marks() & (MARK_MAY_FAULT | MARK_NEVER_FAULT)) == MARK_MAY_FAULT;
+    return __builtin_expect(is_usual, true) || find_whether_may_fault();
 }
 
 void raise_signal(int signal, const siginfo_t *info)

@@ -14,18 +14,20 @@ enum {
 bool faulting_copy(void *to, uint64_t from, uint64_t size);
 // The size is 1, 2, 4 or 8.
 struct outcome faulting_load(uint64_t from, uint64_t size);
-// Copies whole words up to a zero byte, and pads the last. Gives the length with that byte, or zero if it saw none.
-uint64_t faulting_copy_text(void *to, uint64_t from, uint64_t words);
 // As `read_word` and `capture_bytes`, and quicker where the lowest bit of `may_fault` is set. To ask `guard_may_fault`
 // takes longer than most reads, so a hit that makes several asks once.
 struct outcome read_word_directly(uint64_t from, uint64_t size, uint64_t may_fault);
 uint64_t capture_bytes_directly(uint8_t *to, uint64_t from, uint64_t size, uint64_t may_fault);
+// For a size that is a whole number of words, and not zero.
+uint64_t capture_words_directly(uint8_t *to, uint64_t from, uint64_t size, uint64_t may_fault);
 __attribute__((used)) static const uint32_t short_status = STATUS_SHORT;
+__attribute__((used)) static const uint64_t high_bits = 0x8080808080808080;
 _Static_assert(PAGE_SIZE == 4096 && ADDRESS_BITS == 56, "the assembly tests addresses as `is_plausible` does");
 __asm__(".intel_syntax noprefix\n"
         ".text\n"
-        ".globl faulting_copy, faulting_load, faulting_copy_text, faulting_match\n"
-        ".globl faulting_copy_start, faulting_copy_failed, read_word_directly, capture_bytes_directly\n"
+        ".globl faulting_copy, faulting_load, faulting_match\n"
+        ".globl faulting_copy_start, faulting_copy_failed, read_word_directly\n"
+        ".globl capture_bytes_directly, capture_words_directly, capture_text_directly\n"
         "faulting_copy:\n"
         "faulting_copy_start:\n"
         "    xor r11d, r11d\n"
@@ -70,32 +72,6 @@ __asm__(".intel_syntax noprefix\n"
         "8:  mov rax, [rdi]\n"
         "    ret\n"
 
-        "faulting_copy_text:\n"
-        "    xor r11d, r11d\n"
-        "    xor eax, eax\n"
-        "    mov r8, -0x0101010101010101\n"
-        "    mov r9, 0x8080808080808080\n"
-        "1:  sub rdx, 1\n"
-        "    jb faulting_copy_failed\n"
-        "    mov r10, [rsi + rax]\n"
-        "    mov [rdi + rax], r10\n"
-        "    add rax, 8\n"
-        // The lowest bit that this leaves in rcx is the top one of the first zero byte.
-        "    lea rcx, [r10 + r8]\n"
-        "    not r10\n"
-        "    and rcx, r10\n"
-        "    and rcx, r9\n"
-        "    jz 1b\n"
-        "    lea rdx, [rcx - 1]\n"
-        "    xor rdx, rcx\n"
-        "    not r10\n"
-        "    and r10, rdx\n"
-        "    mov [rdi + rax - 8], r10\n"
-        "    rep bsf rcx, rcx\n"
-        "    shr ecx, 3\n"
-        "    lea rax, [rax + rcx - 7]\n"
-        "    ret\n"
-
         "faulting_match:\n"
         "    xor r11d, r11d\n"
         "    mov rax, [rdi]\n"
@@ -123,19 +99,35 @@ __asm__(".intel_syntax noprefix\n"
         "    mov edx, 1\n"
         "    ret\n"
 
-        // Whole words are read, so the last must lie in the page of the first.
-        "capture_bytes_directly:\n"
+        // Both leave zero in rax.
+        ".macro unless_direct slowly\n"
         "    test cl, 1\n"
-        "    jz capture_bytes\n"
+        "    jz \\slowly\n"
         "    lea rax, [rsi - 4096]\n"
         "    shr rax, 56\n"
-        "    jnz capture_bytes\n"
+        "    jnz \\slowly\n"
+        "    mov r11d, [rip + short_status]\n"
+        ".endm\n"
+        // Whole words are read, so the last must lie in the page of the first.
+        ".macro unless_in_one_page\n"
+        "    unless_direct capture_bytes\n"
         "    lea rax, [rsi + rdx + 6]\n"
         "    xor rax, rsi\n"
         "    shr rax, 12\n"
         "    jnz capture_bytes\n"
-        "    mov r11d, [rip + short_status]\n"
-        "    xor eax, eax\n"
+        ".endm\n"
+
+        "capture_words_directly:\n"
+        "    unless_in_one_page\n"
+        "    mov eax, edx\n"
+        "1:  mov r8, [rsi + rdx - 8]\n"
+        "    mov [rdi + rdx - 8], r8\n"
+        "    sub edx, 8\n"
+        "    jnz 1b\n"
+        "    ret\n"
+
+        "capture_bytes_directly:\n"
+        "    unless_in_one_page\n"
         "    test edx, edx\n"
         "    jz 2f\n"
         "1:  mov r8, [rsi + rax]\n"
@@ -152,6 +144,36 @@ __asm__(".intel_syntax noprefix\n"
         "    mov [rdi + rax - 8], r8\n"
         "    mov eax, edx\n"
         "2:  ret\n"
+
+        // Copies whole words up to a zero byte, within the limit and the page, and pads the last.
+        "capture_text_directly:\n"
+        "    unless_direct capture_text\n"
+        "    mov rcx, rsi\n"
+        "    or rcx, -4096\n"
+        "    neg rcx\n"
+        "    cmp rcx, rdx\n"
+        "    cmova rcx, rdx\n"
+        "    mov r8, -0x0101010101010101\n"
+        "1:  add eax, 8\n"
+        "    cmp eax, ecx\n"
+        "    ja capture_text_by_steps\n"
+        "    mov r10, [rsi + rax - 8]\n"
+        "    mov [rdi + rax - 8], r10\n"
+        // The lowest bit that this leaves in r9 is the top one of the first zero byte.
+        "    lea r9, [r10 + r8]\n"
+        "    not r10\n"
+        "    and r9, r10\n"
+        "    and r9, [rip + high_bits]\n"
+        "    jz 1b\n"
+        "    lea rdx, [r9 - 1]\n"
+        "    xor rdx, r9\n"
+        "    not r10\n"
+        "    and r10, rdx\n"
+        "    mov [rdi + rax - 8], r10\n"
+        "    rep bsf r9, r9\n"
+        "    shr r9d, 3\n"
+        "    lea rax, [rax + r9 - 7]\n"
+        "    ret\n"
 
         "faulting_copy_failed:\n"
         "    mov rax, r11\n"
@@ -230,7 +252,6 @@ uint64_t capture_bytes(uint8_t *to, uint64_t from, uint64_t size)
 static uint64_t find_zero(const uint8_t *bytes, uint64_t size)
 {
     const uint64_t low_bits = 0x0101010101010101;
-    const uint64_t high_bits = 0x8080808080808080;
     uint64_t at = 0;
     for (; at + WORD <= size; at += WORD) {
         uint64_t word = *(const any_word *)(bytes + at);
@@ -243,8 +264,9 @@ static uint64_t find_zero(const uint8_t *bytes, uint64_t size)
     return at;
 }
 
-static OUT_OF_LINE uint64_t copy_text_by_steps(uint8_t *to, uint64_t from, uint64_t limit, bool may_fault)
+__attribute__((used)) static uint64_t capture_text_by_steps(uint8_t *to, uint64_t from, uint64_t limit)
 {
+    bool may_fault = guard_may_fault();
     for (uint64_t done = 0, step; done < limit; done += step) {
         step = min(min(limit - done, rest_of_page(from + done)), may_fault ? TEXT_STEP : PAGE_SIZE);
         if (!copy_within_page(to + done, from + done, step, may_fault))
@@ -256,15 +278,8 @@ static OUT_OF_LINE uint64_t copy_text_by_steps(uint8_t *to, uint64_t from, uint6
     return pad_to_word(to, limit);
 }
 
-uint64_t capture_text_directly(uint8_t *to, uint64_t from, uint64_t limit, uint64_t is_known)
-{
-    bool may_fault = (is_known & 1) || guard_may_fault();
-    uint64_t words = min(limit, rest_of_page(from)) / WORD;
-    uint64_t length = may_fault && is_plausible(from) ? faulting_copy_text(to, from, words) : 0;
-    return length ? length : copy_text_by_steps(to, from, limit, may_fault);
-}
-
 uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
 {
-    return capture_text_directly(to, from, limit, false);
+    return is_plausible(from) && guard_may_fault() ? capture_text_directly(to, from, limit, true)
+                                                   : capture_text_by_steps(to, from, limit);
 }

@@ -118,6 +118,8 @@ bool copy_by_kernel(void *to, uint64_t from, uint64_t size);
 uint64_t read_bytes(void *to, uint64_t from, uint64_t size);
 struct outcome read_word(uint64_t from, uint64_t size);
 uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit);
+// Quicker where the lowest bit of `is_known` says that the thread may fault.
+uint64_t capture_text_directly(uint8_t *to, uint64_t from, uint64_t limit, uint64_t is_known);
 
 struct word_read {
     uint64_t address;

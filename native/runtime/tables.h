@@ -19,12 +19,13 @@ static inline uint32_t offset_in_tables(const void *place)
     return (uint32_t)((const uint8_t *)place - (const uint8_t *)(settings.tables + 1));
 }
 
+// Every processor with FSGSBASE has this instruction, which takes three cycles a word.
 static inline uint32_t hash_of(const uint64_t *key, uint64_t words)
 {
-    uint64_t hash = key[0];
-    for (uint64_t index = 1; index < words; index++)
-        hash = (hash ^ hash >> 29) * GOLDEN_RATIO + key[index];
-    return (hash ^ hash >> 32) * GOLDEN_RATIO >> 32;
+    uint64_t hash = 0;
+    for (uint64_t index = 0; index < words; index++)
+        __asm__("crc32q %1, %0" : "+r"(hash) : "rm"(key[index]));
+    return hash;
 }
 
 static inline bool has_key(const struct row *row, const uint64_t *key, uint64_t words)

@@ -8,11 +8,15 @@ uint64_t words_of_value(const struct text_value *from, uint64_t limit)
 }
 
 // Up to a zero byte, and no more than `limit` bytes. Says whether they were readable.
-bool read_text(struct text_value *to, uint64_t from, uint64_t limit)
+bool read_text(struct text_value *to, uint64_t from, uint64_t limit, uint64_t may_fault)
 {
     uint8_t *bytes = (uint8_t *)to->words;
-    uint64_t status = capture_text(bytes, from, limit);
-    to->length = status & STATUS_SHORT ? -1 : (int64_t)(status - (status > 0 && bytes[status - 1] == 0));
+    uint64_t status = capture_text_directly(bytes, from, limit, may_fault);
+    // Only a text that fills its room need be looked at, and that load would wait for the copy.
+    if (__builtin_expect(status < limit, true))
+        to->length = (int64_t)status - 1;
+    else
+        to->length = status & STATUS_SHORT ? -1 : (int64_t)(status - (status > 0 && bytes[status - 1] == 0));
     return to->length >= 0;
 }
 

@@ -6,11 +6,7 @@ import { HALF_WORD, WORD } from "../../model/record-layout.js";
 import type { Aggregator } from "../../model/statement.js";
 import { type Assembler, Label } from "./assembler.js";
 import { type Emitter, type HitFrame, MEMORY_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
-import { at, eax, ecx, type Memory, rax, rcx, rdx } from "./operands.js";
-
-/** Multiplying by this spreads every bit of a word into the high ones. */
-const GOLDEN_RATIO = 0x9e37_79b9_7f4a_7c15n;
-const HASH_BITS = 32;
+import { at, eax, ecx, indexed, type Memory, rax, rcx, rdx } from "./operands.js";
 
 /** These two take turns in the tail register, once the key is whole. The first has what offsets in the tables count from. */
 const TABLES_REGISTER = TAIL_REGISTER;
@@ -36,16 +32,17 @@ export interface Aggregating {
   readonly value: Emitter;
 }
 
-/** Into eax. */
+/** Into eax, as `hash_of` has it. The key's last word is left in rdx: it was just worked out, and may still be in rax. */
 function emitHash(code: Assembler, key: number, words: number): void {
-  code.mov(rdx, GOLDEN_RATIO);
-  for (let word = 0; word < words; word++) {
-    const part = at(MEMORY_REGISTER, key + word * WORD);
-    if (word === 0) code.mov(rax, part);
-    else code.add(rax, part);
-    code.emit("Imul_r64_rm64", rax, rdx);
-    code.emit("Rol_rm64_imm8", rax, HASH_BITS);
-  }
+  const part = (word: number): Memory => at(MEMORY_REGISTER, key + word * WORD);
+  code.mov(rdx, part(words - 1));
+  code.mov(eax, 0);
+  for (let word = 0; word < words; word++) code.emit("Crc32_r64_rm64", rax, word === words - 1 ? rdx : part(word));
+}
+
+/** The processor may load the epoch before this store is seen. The host allows time for that. */
+function beginAggregating(code: Assembler): void {
+  code.mov(own(THREAD_MEMORY.is_aggregating), 1);
 }
 
 /** Two keys with one first word have one length, so no length is compared. */
@@ -53,7 +50,7 @@ function emitSearch(frame: HitFrame, key: number, words: number, size: number, d
   const { code } = frame;
   const [search, found] = [new Label(), new Label()];
   const absent = frame.aside(() => {
-    const start: Emitter = () => code.lea(rax, at(MEMORY_REGISTER, key));
+    const start = frame.addressOf(at(MEMORY_REGISTER, key));
     frame.call("add_aggregation_row", MEMORY_REGISTER, start, words, () => emitHash(code, key, words), size);
     code.mov(TOTALS_REGISTER, rax);
     code.test(rax, rax);
@@ -64,17 +61,17 @@ function emitSearch(frame: HitFrame, key: number, words: number, size: number, d
     code.add(eax, 1);
     code.jmp(search);
   });
-  code.mov(TABLES_REGISTER, advance(frame.surroundings.tables, TABLES.size));
-  code.mov(eax, at(TABLES_REGISTER, TABLES.epoch - TABLES.size, 32));
-  code.cmp(own(THREAD_MEMORY.epoch), eax);
-  code.jumpIf("ne", absent);
   emitHash(code, key, words);
+  beginAggregating(code);
+  code.mov(TABLES_REGISTER, advance(frame.surroundings.tables, TABLES.size));
+  code.mov(ecx, at(TABLES_REGISTER, TABLES.epoch - TABLES.size, 32));
+  code.cmp(own(THREAD_MEMORY.epoch), ecx);
+  code.jumpIf("ne", absent);
   code.bind(search);
   code.and(eax, own(THREAD_MEMORY.mask));
-  code.emit("Imul_r32_rm32_imm32", ecx, eax, HALF_WORD);
-  code.add(ecx, own(THREAD_MEMORY.slots));
+  code.mov(ecx, own(THREAD_MEMORY.slots));
   code.add(rcx, TABLES_REGISTER);
-  code.mov(ecx, at(rcx, 0, 32));
+  code.mov(ecx, indexed(rcx, rax, HALF_WORD, 32));
   code.test(ecx, ecx);
   code.jumpIf("e", absent);
   code.add(rcx, TABLES_REGISTER);
@@ -115,16 +112,9 @@ export function emitAggregating(frame: HitFrame, { key, words, aggregator, value
   const { code } = frame;
   const done = new Label();
   const size = TOTALS_SIZES[aggregator];
-  // The processor may load the epoch before this store is seen. The host allows time for that.
-  code.mov(own(THREAD_MEMORY.is_aggregating), 1);
   if (words === undefined) {
-    frame.call(
-      "find_aggregation_row",
-      MEMORY_REGISTER,
-      () => code.lea(rax, at(MEMORY_REGISTER, key)),
-      TAIL_REGISTER,
-      size,
-    );
+    beginAggregating(code);
+    frame.call("find_aggregation_row", MEMORY_REGISTER, frame.addressOf(at(MEMORY_REGISTER, key)), TAIL_REGISTER, size);
     code.mov(TOTALS_REGISTER, rax);
     code.test(rax, rax);
     code.jumpIf("e", done);

@@ -3,7 +3,18 @@ import { WORD } from "../../model/record-layout.js";
 import { TRAP_BYTE } from "../regions.js";
 import { encode, encodeBranch, type Form } from "./encode.js";
 import type { References } from "./link.js";
-import { type Bits, eax, fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
+import {
+  type Bits,
+  dependsOn,
+  eax,
+  fitsInt32,
+  isSamePlace,
+  type Memory,
+  type Operand,
+  rax,
+  type Register,
+  RELATIVE,
+} from "./operands.js";
 
 /** A place in the code, which may be used before it is bound. */
 export class Label {
@@ -42,6 +53,7 @@ interface Reference {
 }
 
 const INT3 = Uint8Array.of(TRAP_BYTE);
+const NO_COPIES: readonly (Register | Memory)[] = [];
 const FIRST_CAPACITY = 1024;
 /** Up to this, a loop copies sooner than a call does. */
 const LONGEST_LOOPED_COPY = 15;
@@ -53,6 +65,8 @@ export class Assembler {
   readonly #outward = { fields: [] as number[], distances: [] as number[] };
   #unboundCount = 0;
   readonly #deferred: (() => void)[] = [];
+  /** What the moves just before have made equal to rax. A load would wait for such a store, for some nine cycles. */
+  #copiesOfRax = NO_COPIES;
 
   /** `bias` is that of the module which the code's branches and displacements may lead into. */
   constructor(private readonly bias = 0n) {}
@@ -72,6 +86,7 @@ export class Assembler {
     if (bytes.length > LONGEST_LOOPED_COPY) to.set(bytes, start);
     else for (let index = 0; index < bytes.length; index++) to[start + index] = bytes[index]!;
     this.#size += bytes.length;
+    this.#copiesOfRax = NO_COPIES;
   }
 
   /** An instruction with a displacement of `size` bytes at `field`, which is to lead to `target`. Only one of 4 can leave the code. */
@@ -94,6 +109,7 @@ export class Assembler {
 
   bind(label = new Label()): Label {
     label.offset = this.#size;
+    this.#copiesOfRax = NO_COPIES;
     for (const reference of label.references ?? []) this.#aim(reference, this.#size);
     if (label.references) this.#unboundCount--;
     label.references = undefined;
@@ -127,11 +143,16 @@ export class Assembler {
   }
 
   mov(to: Register | Memory, from: Operand): void {
-    if (typeof from === "object") this.#twoOperands("Mov", to, from);
+    if (typeof from === "object") this.#copy(to, from);
     else if (typeof from === "number" && (from | 0) === from) this.#immediate("Mov", to, from);
     else if (to.bits < 64 || fitsInt32(BigInt(from)))
       this.#immediate("Mov", to, Number(BigInt.asIntN(32, BigInt(from))));
     else this.movWord(to as Register, BigInt(from));
+  }
+
+  /** Spares the next move from `place` its load. */
+  noteRaxIsAt(place: Memory): void {
+    this.#copiesOfRax = [place];
   }
 
   /** It takes the same room whatever the value. */
@@ -216,6 +237,17 @@ export class Assembler {
 
   #aim({ field, size, from }: Reference, offset: number): void {
     this.#bytes.writeIntLE(offset - from, field, size);
+  }
+
+  #copy(to: Register | Memory, from: Register | Memory): void {
+    const copies = this.#copiesOfRax;
+    const isRax = from === rax || copies.some((copy) => isSamePlace(copy, from));
+    if (to.bits < rax.bits) return this.#twoOperands("Mov", to, isRax && to === eax ? eax : from);
+    if (to === rax && isRax) return;
+    this.#twoOperands("Mov", to, isRax ? rax : from);
+    if (to === rax) this.#copiesOfRax = dependsOn(from, rax) ? NO_COPIES : [from];
+    else if (to.kind === "memory") this.#copiesOfRax = isRax ? [...copies, to] : NO_COPIES;
+    else this.#copiesOfRax = [...copies.filter((copy) => !dependsOn(copy, to)), ...(isRax ? [to] : [])];
   }
 
   #twoOperands(operation: Operation, to: Register | Memory, from: Register | Memory): void {

@@ -17,9 +17,10 @@ const encoded = new Trie<Uint8Array>();
 const encodedLocked = new Trie<Uint8Array>();
 const branches = new Trie<Uint8Array>();
 
-function memoryOperand({ base, offset, segment }: Memory): iced.MemoryOperand {
+function memoryOperand({ base, offset, segment, index }: Memory): iced.MemoryOperand {
   const displacementSize = base === iced.Register.None ? 8 : offset === 0 ? 0 : SMALLEST_DISPLACEMENT;
-  return new iced.MemoryOperand(base, iced.Register.None, 1, BigInt(offset), displacementSize, false, segment);
+  const { id = iced.Register.None, scale = 1 } = index ?? {};
+  return new iced.MemoryOperand(base, id, scale, BigInt(offset), displacementSize, false, segment);
 }
 
 function create(code: iced.Code, [first, second, third]: readonly Operand[]): iced.Instruction {
@@ -45,7 +46,9 @@ function withOperand(known: Encodings, operand: Operand): Encodings {
   // A form says which of its operands are immediates, so only registers and memory must be told apart.
   if (typeof operand !== "object") return known.at(operand);
   if (operand.kind === "register") return known.at(operand.id);
-  return known.at(-1 - operand.segment * REGISTER_COUNT - operand.base).at(operand.offset);
+  const { segment, base, offset, index } = operand;
+  const place = known.at(-1 - segment * REGISTER_COUNT - base);
+  return (index ? place.at(`${index.id}*${index.scale}`) : place).at(offset);
 }
 
 /** Takes ownership of the instruction. */

@@ -8,7 +8,7 @@ import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { EVENT_PC, plus, register, splitOffset } from "../../model/term.js";
 import { readsSeveralPointers } from "../frame-access.js";
 import { Label, loadInto } from "./assembler.js";
-import { type Failure, type HitFrame, RECORD_REGISTER, ROOM_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { type Failure, type HitFrame, IN_RAX, RECORD_REGISTER, ROOM_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
 import { type EmitFields, walkerRoutine } from "./item-code.js";
 import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
 import type { TermCode } from "./term-code.js";
@@ -116,11 +116,12 @@ export class FieldCode {
         return code.mov(eax, 0);
       case "block": {
         const data = at(RECORD_REGISTER, first.offset + 2 * WORD);
+        const routine = field.size > 0 && field.size % WORD === 0 ? "capture_words_directly" : "capture_bytes_directly";
         return this.terms.readFrameOrElse(
           field.address,
           field.size,
           () => this.#copy(data, field.size),
-          () => frame.call("capture_bytes_directly", () => code.lea(rax, data), first, field.size, frame.mayFault),
+          () => frame.call(routine, frame.addressOf(data), IN_RAX, field.size, frame.mayFault),
         );
       }
       case "span":
@@ -132,7 +133,8 @@ export class FieldCode {
           this.#keepWithinRoom();
         };
         const routine = field.kind === "span" ? "capture_bytes_directly" : "capture_text_directly";
-        return frame.call(routine, TAIL_REGISTER, first, length, frame.mayFault);
+        const isFixed = field.kind === "text" && !frame.isInWalk;
+        return frame.call(routine, TAIL_REGISTER, first, isFixed ? field.limit : length, frame.mayFault);
       }
       case "stack":
         return this.#stack(field.limit, failure);

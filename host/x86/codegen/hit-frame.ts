@@ -67,10 +67,23 @@ export type Emitter = () => void;
 export interface TermEmitter {
   /** Leaves the term's value in rax. */
   emit(term: Term, failure: Failure): void;
+  /** Jumps where the term's truth is `isTrue`. */
+  jumpIf(term: Term, isTrue: boolean, target: Label, failure: Failure): void;
 }
 
-/** A register or memory must be reached through one of the registers below, which a call keeps. */
-export type Argument = Emitter | Operand;
+/** Sets any register, and changes no other. */
+export interface Loader {
+  readonly kind: "loader";
+  load(to: Register): void;
+}
+
+/** All but an emitter must get their values through rsp or the registers below, which a call keeps. */
+export type Argument = Emitter | Loader | Operand;
+
+const isPlace = (it: Argument): it is Register | Memory => typeof it === "object" && it.kind !== "loader";
+
+/** As a call's first emitter. */
+export const IN_RAX: Emitter = () => undefined;
 
 /** The record being written. */
 export const RECORD_REGISTER = r12;
@@ -118,7 +131,7 @@ export class HitFrame {
   isInWalk = false;
 
   /** Its lowest bit says that the thread is known to be one that may fault, so that a read need not ask. */
-  mayFault: Argument = 0;
+  mayFault: Loader | Register | 0 = 0;
 
   static ofWalk(code: Assembler, surroundings: Surroundings): HitFrame {
     return Object.assign(new HitFrame(code, surroundings), { isInWalk: true, mayFault: STEPS_REGISTER });
@@ -130,7 +143,7 @@ export class HitFrame {
     this.call("guard_may_fault");
     const answer = this.allot(1);
     this.code.mov(answer(0), rax);
-    this.mayFault = (): void => this.code.mov(rax, answer(0));
+    this.mayFault = { kind: "loader", load: (to) => this.code.mov(to, answer(0)) };
     emit();
     this.mayFault = 0;
     this.reserve(-WORD);
@@ -234,8 +247,7 @@ export class HitFrame {
   }
 
   /** Code that seldom runs. It starts, and must end, with the stack as it is now. */
-  aside(emit: () => void, pushed = this.#pushed): Label {
-    const { mayFault } = this;
+  aside(emit: () => void, pushed = this.#pushed, mayFault = this.mayFault): Label {
     return this.code.defer(() => {
       this.#pushed = pushed;
       this.mayFault = mayFault;
@@ -253,9 +265,9 @@ export class HitFrame {
 
   /** `recover` is written only if something can fail. */
   failure(recover: () => void): Failure {
-    const pushed = this.#pushed;
+    const [pushed, mayFault] = [this.#pushed, this.mayFault];
     let label: Label | undefined;
-    return { label: () => (label ??= this.aside(recover, pushed)), pushed };
+    return { label: () => (label ??= this.aside(recover, pushed, mayFault)), pushed };
   }
 
   fail(failure: Failure): void {
@@ -268,6 +280,15 @@ export class HitFrame {
       condition,
       this.#pushed === failure.pushed ? failure.label() : this.aside(() => this.fail(failure)),
     );
+  }
+
+  addressOf(place: Memory): Loader {
+    return { kind: "loader", load: (to) => this.code.lea(to, place) };
+  }
+
+  load(to: Register, value: Loader | Operand): void {
+    if (typeof value === "object" && value.kind === "loader") value.load(to);
+    else this.code.mov(to, value);
   }
 
   /** The result is in rax, and rdx too for an outcome. rcx is lost. */
@@ -285,7 +306,9 @@ export class HitFrame {
     last?.emit();
     if (last) this.code.mov(registers[last.index]!, rax);
     for (const { index } of emitted.reverse()) this.pop(registers[index]!);
-    parameters.forEach((operand, index) => typeof operand !== "function" && this.code.mov(registers[index]!, operand));
+    // Plain moves come first, while the assembler still knows what rax holds.
+    parameters.forEach((it, index) => isPlace(it) && this.code.mov(registers[index]!, it));
+    parameters.forEach((it, index) => typeof it !== "function" && !isPlace(it) && this.load(registers[index]!, it));
     this.code.mov(rax, this.surroundings.addressOf(symbol));
     this.code.emit("Call_rm64", rax);
     for (const register of clobbered.toReversed()) this.pop(register);

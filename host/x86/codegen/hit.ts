@@ -50,37 +50,51 @@ const MOST_PREFETCHED = 3 * CACHE_LINE;
 class Hit {
   readonly code: Assembler;
   readonly surroundings: Surroundings;
+  readonly numbersCall: boolean;
   readonly #frame: HitFrame;
   readonly #terms: TermCode;
   readonly #speculation: SpeculationCode | undefined;
   readonly #counters: LiveAddress;
   readonly #releaseWriter = new Label();
   readonly #done = new Label();
+  readonly #withoutWriter: Label;
 
   constructor(
     frame: HitFrame,
     readonly probe: ProbeAtSite,
     readonly isStamped: boolean,
+    readonly readsClock: boolean,
   ) {
+    this.numbersCall = !probe.call && recordsCallNumber(probe.program);
     this.#frame = frame;
     this.code = frame.code;
     this.surroundings = frame.surroundings;
     this.#terms = new TermCode(frame, probe);
     this.#speculation = probe.withinRole && new SpeculationCode(frame, probe);
     this.#counters = frame.surroundings.countersOf(probe.tracepoint);
+    // An entry's call is timed even so.
+    this.#withoutWriter =
+      readsClock && !probe.call
+        ? frame.aside(() => {
+            emitClockReading(frame);
+            this.code.jmp(this.#done);
+          })
+        : this.#done;
   }
 
-  emit(): void {
+  /** The hit before, at the same instruction, hands on the writer if it had one. */
+  emit(previous: Hit | undefined, isLast: boolean): void {
     const { program } = this.probe;
     const throttle = this.surroundings.throttleOf?.(this.probe);
     const passed = new Label();
-    const numbersCall = !this.probe.call && recordsCallNumber(program);
+    const { numbersCall } = this;
     const mayRecord = program.condition?.op !== "constant" || program.condition.value !== 0n;
 
-    this.#passGate();
-    this.#takeWriter();
+    if (previous) this.#takeWriterFrom(previous);
+    else this.#takeWriter();
+    if (this.readsClock) emitClockReading(this.#frame, true);
     this.#speculation?.begin();
-    if (numbersCall) emitNumbering(this.#frame);
+    if (numbersCall && !previous?.numbersCall) emitNumbering(this.#frame);
     if (throttle) emitPassing(this.#frame, throttle, passed);
     if (program.statements) emitStatements(this.#frame, this.probe, this.isStamped, () => this.#giveUp(COUNTERS.lost));
     if (this.probe.withinRole === "exit") this.#endCall(this.#speculation!);
@@ -89,6 +103,7 @@ class Hit {
     if (throttle)
       emitThrottling(this.#frame, throttle, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
     this.code.bind(passed);
+    if (!isLast) return;
     this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
     this.code.bind(this.#done);
   }
@@ -104,15 +119,14 @@ class Hit {
   /** The return of `--within`. A call whose condition cannot be decided does not match. */
   #endCall(speculation: SpeculationCode): void {
     const { code } = this;
-    const decided = new Label();
+    const [isMatch, isNoMatch] = [new Label(), new Label()];
     const undecided = this.#frame.failure(() => {
       this.#count(COUNTERS.undecided);
-      code.mov(eax, 0);
-      code.jmp(decided);
+      code.jmp(isNoMatch);
     });
-    this.#terms.emit(this.probe.program.condition ?? constant(1), undecided);
-    code.bind(decided);
-    speculation.endCall(this.#releaseWriter);
+    this.#terms.jumpIf(this.probe.program.condition ?? constant(1), true, isMatch, undecided);
+    code.bind(isNoMatch);
+    speculation.endCall(isMatch, this.#releaseWriter);
     if (!this.isStamped) emitClockReading(this.#frame, true);
     this.#write(false, true);
     speculation.rearm();
@@ -139,21 +153,31 @@ class Hit {
     if (stepping) this.#beginStepping(stepping);
   }
 
+  /** Leaves the table of writers in rax. */
   #passGate(): void {
     const { code } = this;
     const open = new Label();
     const join = (): void => {
       this.#frame.call("join_run");
-      this.#goOnUnlessNull(open, this.#done);
+      this.#goOnUnlessNull(open, this.#withoutWriter);
     };
     code.mov(rax, advance(this.surroundings.addressOf("gate"), GATE.writers));
     code.mov(rax, at(rax));
     code.test(rax, rax);
-    code.jumpIf("e", this.surroundings.followsForks ? this.#frame.aside(join) : this.#done);
+    code.jumpIf("e", this.surroundings.followsForks ? this.#frame.aside(join) : this.#withoutWriter);
     code.bind(open);
   }
 
-  /** Starts with the table of writers in rax. */
+  #takeWriterFrom(previous: Hit): void {
+    const taken = this.code.bind();
+    this.#frame.aside(() => {
+      this.code.bind(previous.#done);
+      this.#takeWriter();
+      if (previous.numbersCall) emitNumbering(this.#frame);
+      this.code.jmp(taken);
+    });
+  }
+
   #takeWriter(): void {
     const { code } = this;
     const taken = new Label();
@@ -161,12 +185,13 @@ class Hit {
       this.#frame.call("claim_writer", this.#counters, () => code.mov(rax, rsp));
       code.mov(WRITER_REGISTER, rax);
       code.test(rax, rax);
-      code.jumpIf("e", this.#done);
+      code.jumpIf("e", this.#withoutWriter);
       code.mov(STACK, rsp);
       // The clock was read as for the writer that the thread's id selects, which may be another thread's.
-      if (this.isStamped && this.surroundings.tidOffset !== 0) emitClockReading(this.#frame, true);
+      if (this.isStamped && !this.readsClock && this.surroundings.tidOffset !== 0) emitClockReading(this.#frame, true);
       code.jmp(taken);
     };
+    this.#passGate();
     if (this.surroundings.tidOffset === 0) claim();
     else this.#takeOwnWriter(this.#frame.aside(claim));
     code.bind(taken);
@@ -215,9 +240,7 @@ class Hit {
 
   #checkCondition(condition: Term): void {
     const undecided = this.#frame.failure(() => this.#giveUp(COUNTERS.undecided));
-    this.#terms.emit(condition, undecided);
-    this.code.test(rax, rax);
-    this.code.jumpIf("e", this.#releaseWriter);
+    this.#terms.jumpIf(condition, false, this.#releaseWriter, undecided);
   }
 
   #keepOneIn(every: number): void {
@@ -244,7 +267,8 @@ class Hit {
     code.jumpIf("a", changeBlock);
     code.add(RECORD_REGISTER, WRITER_REGISTER);
     code.bind(found);
-    if (!this.surroundings.cpuFlags.has("3dnowprefetch")) return;
+    // Under a condition of --within, most records are written over the last ones.
+    if (!this.surroundings.cpuFlags.has("3dnowprefetch") || this.surroundings.within?.hasCondition) return;
     for (let ahead = 0; ahead < Math.min(size, MOST_PREFETCHED); ahead += CACHE_LINE)
       code.emit("Prefetchw_m8", at(RECORD_REGISTER, PREFETCHED + ahead));
   }
@@ -294,7 +318,8 @@ class Hit {
   }
 }
 
-/** `isStamped` says that the ticks register holds the time. */
-export function emitHit(frame: HitFrame, probe: ProbeAtSite, isStamped: boolean): void {
-  new Hit(frame, probe, isStamped).emit();
+/** `isStamped` says that the ticks register has the time. With `isLate`, the first hit reads it, which is quicker once it has its writer. */
+export function emitHits(frame: HitFrame, probes: readonly ProbeAtSite[], isStamped: boolean, isLate = false): void {
+  const hits = probes.map((probe, index) => new Hit(frame, probe, isStamped, isStamped && isLate && index === 0));
+  hits.forEach((hit, index) => hit.emit(hits[index - 1], index === hits.length - 1));
 }

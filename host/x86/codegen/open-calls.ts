@@ -99,12 +99,44 @@ function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", kind: C
   frame.call(routine, kind.size, () => frame.code.mov(rax, rcx), kind.opener, digest, ...more);
 }
 
+/** From a key in rax: tries for its first slot, in the record register. The flags say "equal" where it was free. */
+function emitClaim(frame: HitFrame, kind: CallKind): void {
+  emitFirstSlot(frame, kind, RECORD_REGISTER);
+  frame.code.mov(eax, 0);
+  frame.code.locked("Cmpxchg_rm64_r64", at(RECORD_REGISTER, OPEN_CALL.tag), rdx);
+}
+
+/** Pushes the slot, or zero. The loads after a locked instruction wait for it, and a reading of the clock hides that wait. */
+export function emitEarlyClaim(frame: HitFrame, entryProbe: EntryProbeAtSite): void {
+  const { code } = frame;
+  const done = new Label();
+  const failure = frame.failure(() => {
+    code.mov(RECORD_REGISTER, 0);
+    code.jmp(done);
+  });
+  new TermCode(frame, entryProbe).emit(entryProbe.key, failure);
+  emitClaim(frame, entryProbe.kind);
+  frame.failIf("ne", failure);
+  code.bind(done);
+  frame.push(RECORD_REGISTER);
+}
+
 /** The trampoline body has read the clock if the call is timed. `isNumbered` says that its hits have set the number register. */
-export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, isNumbered: boolean): void {
+export function emitEntryProbe(
+  frame: HitFrame,
+  entryProbe: EntryProbeAtSite,
+  isNumbered: boolean,
+  isClaimed: boolean,
+): void {
   const { code } = frame;
   const { kind, key, when, pc } = entryProbe;
   const terms = new TermCode(frame, entryProbe);
   const [claimed, done] = [new Label(), new Label()];
+  if (isClaimed) {
+    frame.pop(RECORD_REGISTER);
+    code.test(RECORD_REGISTER, RECORD_REGISTER);
+    code.jumpIf("ne", claimed);
+  }
   const failure = frame.failure(() => code.jmp(done));
   const elsewhere = frame.aside(() => {
     askRuntime(frame, "open_call", kind, kind.isCounted ? () => emitCountingWriter(frame) : 0);
@@ -115,9 +147,7 @@ export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, is
   });
   if (when) terms.goOnIf(when, done);
   terms.emit(key, failure);
-  emitFirstSlot(frame, kind, RECORD_REGISTER);
-  code.mov(eax, 0);
-  code.locked("Cmpxchg_rm64_r64", at(RECORD_REGISTER, OPEN_CALL.tag), rdx);
+  emitClaim(frame, kind);
   code.jumpIf("ne", elsewhere);
   code.bind(claimed);
 

@@ -15,6 +15,7 @@ export interface Memory {
   readonly offset: number;
   readonly bits: Bits;
   readonly segment: iced.Register;
+  readonly index?: { readonly id: iced.Register; readonly scale: number };
 }
 
 export type Operand = Register | Memory | number | bigint;
@@ -49,11 +50,28 @@ export function at(base: Register, offset = 0, bits: Bits = 64): Memory {
   return { kind: "memory", base: base.id, offset, bits, segment: iced.Register.None };
 }
 
+/** `scale` is 1, 2, 4 or 8. */
+export function indexed(base: Register, index: Register, scale: number, bits: Bits = 64): Memory {
+  return { ...at(base, 0, bits), index: { id: index.id, scale } };
+}
+
 /** Its displacement is filled in when the code is linked. */
 export const RELATIVE: Memory = { ...at(rax), base: iced.Register.RIP };
 
 export function threadLocal(offset: number, bits: Bits): Memory {
   return { kind: "memory", base: iced.Register.None, offset, bits, segment: iced.Register.FS };
+}
+
+/** Whether the two begin at one place, whatever their sizes. */
+export function isSamePlace(one: Register | Memory, other: Register | Memory): boolean {
+  if (one.kind === "register") return other.kind === "register" && one.id === other.id;
+  if (other.kind === "register" || one.index || other.index) return false;
+  return one.base === other.base && one.offset === other.offset && one.segment === other.segment;
+}
+
+/** Whether a change of the 64-bit register changes what the operand stands for. */
+export function dependsOn(operand: Register | Memory, register: Register): boolean {
+  return (operand.kind === "register" ? operand.id : operand.base) === register.id;
 }
 
 export function fitsInt32(value: bigint): boolean {

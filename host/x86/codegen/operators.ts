@@ -1,7 +1,7 @@
 // The operators of terms, on rax and rcx, with the result in rax.
 
 import type { BinaryOperator, UnaryOperator } from "../../model/term.js";
-import { type Assembler, Label } from "./assembler.js";
+import { type Assembler, type Condition, Label } from "./assembler.js";
 import type { Form } from "./encode.js";
 import type { Failure, HitFrame } from "./hit-frame.js";
 import { al, at, ax, cl, eax, edx, rax, rcx, rdx, rsp, xmm0 } from "./operands.js";
@@ -36,7 +36,7 @@ function convert(code: Assembler, form: Form, from: "integer" | "float", to: "f3
   });
 }
 
-export function emitUnary(code: Assembler, operator: UnaryOperator): void {
+export function emitUnary({ code, surroundings }: HitFrame, operator: UnaryOperator): void {
   switch (operator) {
     case "signExtend8":
       return code.emit("Movsx_r64_rm8", rax, al);
@@ -55,6 +55,12 @@ export function emitUnary(code: Assembler, operator: UnaryOperator): void {
     case "f64ToSigned":
       return withFloats(code, () => code.emit("Cvttsd2si_r64_xmmm64", rax, xmm0));
     case "bitLength":
+      // AMD's processors take four times as long over `bsr`.
+      if (surroundings.cpuFlags.has("abm")) {
+        code.emit("Lzcnt_r64_rm64", rcx, rax);
+        code.mov(eax, rax.bits);
+        return code.sub(rax, rcx);
+      }
       code.mov(rcx, -1);
       code.emit("Bsr_r64_rm64", rax, rax);
       code.emit("Cmove_r64_rm64", rax, rcx);
@@ -70,11 +76,38 @@ function floatOperation(code: Assembler, form: Form, ...predicate: number[]): vo
   });
 }
 
-function compare(code: Assembler, set: Form): void {
-  code.cmp(rax, rcx);
-  code.emit(set, al);
+export interface Comparison {
+  readonly holds: Condition;
+  readonly fails: Condition;
+}
+
+/** For operands in their order, and the other way round. */
+export const COMPARISONS: Partial<Record<BinaryOperator, readonly [Comparison, Comparison]>> = {
+  equal: [
+    { holds: "e", fails: "ne" },
+    { holds: "e", fails: "ne" },
+  ],
+  lessSigned: [
+    { holds: "l", fails: "ge" },
+    { holds: "g", fails: "le" },
+  ],
+  lessUnsigned: [
+    { holds: "b", fails: "ae" },
+    { holds: "a", fails: "be" },
+  ],
+};
+
+/** From the flags, into rax. */
+export function emitTruth(code: Assembler, condition: Condition): void {
+  code.emit(`Set${condition}_rm8`, al);
   code.emit("Movzx_r32_rm8", eax, al);
 }
+
+const SHIFTS = { shiftLeft: "Shl", shiftRightSigned: "Sar", shiftRightUnsigned: "Shr" } as const;
+const ARITHMETIC = { add: "Add", subtract: "Sub", and: "And", or: "Or", xor: "Xor" } as const;
+
+/** These take a constant of 32 bits in place of rcx. */
+export const takesImmediate = (operator: BinaryOperator): boolean => operator in SHIFTS || operator in ARITHMETIC;
 
 /** Leaves the quotient in rax and the remainder in rdx. */
 function divide(frame: HitFrame, signed: boolean, failure: Failure): void {
@@ -97,21 +130,18 @@ function divide(frame: HitFrame, signed: boolean, failure: Failure): void {
   code.bind(done);
 }
 
-export function emitBinary(frame: HitFrame, operator: BinaryOperator, failure: Failure): void {
+/** Any operator but a comparison of integers. */
+export function emitBinary(frame: HitFrame, operator: BinaryOperator, failure: Failure, immediate?: number): void {
   const { code } = frame;
   switch (operator) {
     case "add":
-      return code.add(rax, rcx);
     case "subtract":
-      return code.sub(rax, rcx);
+    case "and":
+    case "or":
+    case "xor":
+      return code.arithmetic(ARITHMETIC[operator], rax, immediate ?? rcx);
     case "multiply":
       return code.emit("Imul_r64_rm64", rax, rcx);
-    case "and":
-      return code.and(rax, rcx);
-    case "or":
-      return code.or(rax, rcx);
-    case "xor":
-      return code.arithmetic("Xor", rax, rcx);
     case "divideSigned":
     case "divideUnsigned":
       return divide(frame, operator === "divideSigned", failure);
@@ -120,17 +150,10 @@ export function emitBinary(frame: HitFrame, operator: BinaryOperator, failure: F
       divide(frame, operator === "remainderSigned", failure);
       return code.mov(rax, rdx);
     case "shiftLeft":
-      return code.emit("Shl_rm64_CL", rax, cl);
     case "shiftRightSigned":
-      return code.emit("Sar_rm64_CL", rax, cl);
     case "shiftRightUnsigned":
-      return code.emit("Shr_rm64_CL", rax, cl);
-    case "equal":
-      return compare(code, "Sete_rm8");
-    case "lessSigned":
-      return compare(code, "Setl_rm8");
-    case "lessUnsigned":
-      return compare(code, "Setb_rm8");
+      if (immediate === undefined) return code.emit(`${SHIFTS[operator]}_rm64_CL`, rax, cl);
+      return code.emit(`${SHIFTS[operator]}_rm64_imm8`, rax, immediate & (rax.bits - 1));
     case "addF64":
       return floatOperation(code, "Addsd_xmm_xmmm64");
     case "subtractF64":

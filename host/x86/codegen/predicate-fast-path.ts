@@ -6,7 +6,7 @@ import { type Assembler, Label } from "./assembler.js";
 import { HitFrame, type Surroundings } from "./hit-frame.js";
 import type { HitStack } from "./hit-stack.js";
 import { NO_SITE } from "./open-calls.js";
-import { rax, rcx } from "./operands.js";
+import { rcx } from "./operands.js";
 import { TermCode } from "./term-code.js";
 
 const DIVISIONS: readonly BinaryOperator[] = ["divideSigned", "divideUnsigned", "remainderSigned", "remainderUnsigned"];
@@ -51,12 +51,12 @@ export function emitWithFastPath(
     code.jmp(after);
   });
   frame.enter(["rcx"], false);
-  new TermCode(frame, NO_SITE).emit(
+  new TermCode(frame, NO_SITE).jumpIf(
     condition,
+    true,
+    holds,
     frame.failure(() => code.jmp(holds)),
   );
-  code.test(rax, rax);
-  code.jumpIf("ne", holds);
   frame.leave();
   code.bind(after);
 }

@@ -8,7 +8,7 @@ import type { Assembler } from "./assembler.js";
 import { type Choice, emitChoices } from "./dispatch.js";
 import { HitFrame, type Surroundings } from "./hit-frame.js";
 import { PRESENT_STACK } from "./hit-stack.js";
-import { emitHit, type ProbeAtSite } from "./hit.js";
+import { emitHits, type ProbeAtSite } from "./hit.js";
 import { NO_SITE } from "./open-calls.js";
 import { TermCode } from "./term-code.js";
 
@@ -25,7 +25,7 @@ export function emitSignalProbe(
 ): void {
   const frame = new HitFrame(code, { ...surroundings, hitStack: PRESENT_STACK });
   const subject: Term = { op: "event", offset: EVENT[keyed] };
-  const hit = (probe: SignalProbe): void => emitHit(frame, { ...probe, hasVaryingPc: true }, false);
+  const hit = (probe: SignalProbe): void => emitHits(frame, [{ ...probe, hasVaryingPc: true }], false);
   const choices = probes.flatMap((probe): Choice[] =>
     probe.key === undefined ? [] : [{ when: binary("equal", subject, constant(probe.key)), emit: () => hit(probe) }],
   );

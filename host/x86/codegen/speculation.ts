@@ -12,7 +12,7 @@ import { subterms } from "../../model/term.js";
 import { Label } from "./assembler.js";
 import { CALL_REGISTER, type HitFrame, NUMBER_REGISTER, WRITER_REGISTER } from "./hit-frame.js";
 import type { ProbeAtSite } from "./hit.js";
-import { al, at, eax, edx, type Memory, rax, rcx, rdx, type Register } from "./operands.js";
+import { at, eax, edx, indexed, type Memory, rax, rcx, rdx, type Register } from "./operands.js";
 
 export interface Within extends CallRules {
   /** The first writer, and the first `struct speculation`. */
@@ -34,12 +34,11 @@ const IS_MATCH = at(rcx, SPECULATION.is_match, 32);
 const discards = (slot: number, field: "pending" | "total"): Memory =>
   at(rcx, SPECULATION.discards + slot * DISCARDS.size + DISCARDS[field]);
 
-/** The writer's `struct speculation`, into rcx. rdx is lost. */
+/** The writer's `struct speculation`, into rcx. */
 function emitAddress({ code, surroundings }: HitFrame): void {
   const { writers, speculations } = surroundings.within!;
-  code.emit("Imul_r64_rm64_imm32", rcx, WRITER_REGISTER, SPREAD);
-  code.mov(rdx, speculations - BigInt(SPREAD) * writers);
-  code.add(rcx, rdx);
+  code.mov(rcx, speculations - BigInt(SPREAD) * writers);
+  code.lea(rcx, indexed(rcx, WRITER_REGISTER, SPREAD));
 }
 
 /** The term `isMatch`. */
@@ -59,7 +58,7 @@ export function emitCountingWriter({ code }: HitFrame): void {
 export function emitSerial(frame: HitFrame, call: Register): void {
   const { code } = frame;
   const isKnown = new Label();
-  emitCountingWriter(frame);
+  code.mov(rax, NUMBER_REGISTER);
   code.test(rax, rax);
   code.jumpIf("e", isKnown);
   emitAddress(frame);
@@ -124,25 +123,24 @@ export class SpeculationCode {
     else code.add(discards(this.#slot, "pending"), 1);
   }
 
-  /** At the exit, with the condition's value in rax. Goes to `discarded` if the call needs no record of its return. */
-  endCall(discarded: Label): void {
+  /** At the exit. A call that matches comes in at `isMatch`. Goes to `discarded` if its return needs no record. */
+  endCall(isMatch: Label, discarded: Label): void {
     const { code } = this.frame;
     const [kept, recorded] = [new Label(), new Label()];
-    emitAddress(this.frame);
-    code.test(rax, rax);
-    code.emit("Setne_rm8", al);
-    code.emit("Movzx_r32_rm8", eax, al);
-    code.mov(IS_MATCH, eax);
-    code.mov(edx, at(CALL_REGISTER, OPEN_CALL.serial, 32));
-    code.cmp(edx, at(rcx, SPECULATION.serial, 32));
-    code.jumpIf("ne", kept);
-    code.sub(OPEN_CALLS, 1);
-    code.test(eax, eax);
-    code.jumpIf("ne", kept);
-    code.cmp(OPEN_CALLS, 0);
+    const countReturn = (matches: boolean): void => {
+      emitAddress(this.frame);
+      code.mov(IS_MATCH, Number(matches));
+      code.mov(edx, at(CALL_REGISTER, OPEN_CALL.serial, 32));
+      code.cmp(edx, at(rcx, SPECULATION.serial, 32));
+      code.jumpIf("ne", kept);
+      code.sub(OPEN_CALLS, 1);
+    };
+    countReturn(false);
     code.jumpIf("ne", recorded);
     this.#rewind(recorded);
     code.jmp(discarded);
+    code.bind(isMatch);
+    countReturn(true);
     code.bind(kept);
     code.and(MARK, ~NATIVE.MARK_ARMED);
     code.bind(recorded);

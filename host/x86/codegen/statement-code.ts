@@ -10,6 +10,7 @@ import { emitAggregating } from "./aggregation-code.js";
 import { type Assembler, Label } from "./assembler.js";
 import { FieldCode } from "./field-code.js";
 import {
+  type Argument,
   type Emitter,
   type Failure,
   type HitFrame,
@@ -32,6 +33,10 @@ function bytesOfLiteral(text: string): Uint8Array {
   return bytes;
 }
 
+/** Whatever the conditions. */
+const readsText = (it: Statement): boolean =>
+  it.kind === "readText" || (it.kind === "attempt" && it.body.some(readsText));
+
 class StatementCode {
   readonly #code: Assembler;
   readonly #terms: TermCode;
@@ -46,7 +51,9 @@ class StatementCode {
   }
 
   emitAll(list: readonly Statement[], failure: Failure): void {
-    for (const statement of list) this.#emit(statement, failure);
+    const emit = (): void => list.forEach((statement) => this.#emit(statement, failure));
+    if (list.some(readsText)) this.frame.askingOnceWhetherMayFault(emit);
+    else emit();
   }
 
   #emit(statement: Statement, failure: Failure): void {
@@ -57,8 +64,8 @@ class StatementCode {
       case "set":
         return this.#store(own(statement.to), statement.term, failure);
       case "readText": {
-        const [address, limit] = [statement.address, statement.limit].map((it) => this.#terms.emitter(it, failure));
-        frame.call("read_text", this.#addressOf(statement.to), address!, limit!);
+        const [address, limit] = [statement.address, statement.limit].map((it) => this.#terms.argument(it, failure));
+        frame.call("read_text", this.#addressOf(statement.to), address!, limit!, frame.mayFault);
         if (statement.isLenient) return;
         code.test(al, al);
         return frame.failIf("e", failure);
@@ -115,9 +122,7 @@ class StatementCode {
   #branch({ condition, then, otherwise }: Extract<Statement, { kind: "if" }>, failure: Failure): void {
     const code = this.#code;
     const [isZero, done] = [new Label(), new Label()];
-    this.#terms.emit(condition, failure);
-    code.test(rax, rax);
-    code.jumpIf("e", isZero);
+    this.#terms.jumpIf(condition, false, isZero, failure);
     this.emitAll(then, failure);
     if (otherwise.length > 0) code.jmp(done);
     code.bind(isZero);
@@ -125,9 +130,9 @@ class StatementCode {
     code.bind(done);
   }
 
-  #addressOf(place: TextValue): Emitter {
+  #addressOf(place: TextValue): Argument {
     const code = this.#code;
-    if (typeof place === "number") return () => code.lea(rax, own(place));
+    if (typeof place === "number") return this.frame.addressOf(own(place));
     return () => code.addressInRax(code.defer(() => code.data(bytesOfLiteral(place))));
   }
 

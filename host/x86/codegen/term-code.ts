@@ -24,13 +24,14 @@ import {
   type Emitter,
   type Failure,
   type HitFrame,
+  IN_RAX,
   MEMORY_REGISTER,
   OWNER,
   RECORD_REGISTER,
   WRITER_REGISTER,
 } from "./hit-frame.js";
-import { at, eax, edx, type Memory, rax, rcx, rdx, type Register, rsi } from "./operands.js";
-import { emitBinary, emitUnary } from "./operators.js";
+import { at, eax, edx, fitsInt32, type Memory, rax, rcx, rdx, type Register, rsi } from "./operands.js";
+import { type Comparison, COMPARISONS, emitBinary, emitTruth, emitUnary, takesImmediate } from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
 import { emitRunTime, emitTime } from "./time.js";
 import { emitSearch, IN_ROUTINE, type TermsWith } from "./walk-code.js";
@@ -59,6 +60,14 @@ export interface SiteContext {
   entrySlot(value: Term): number | undefined;
   /** Within a walk: where each variable is. */
   readonly variable?: (index: number) => Memory;
+}
+
+type Binary = Extract<Term, { op: "binary" }>;
+
+const LARGEST_SIGNED_BYTE = 127;
+
+function immediateOf(term: Term): number | undefined {
+  return term.op === "constant" && fitsInt32(term.value) ? Number(BigInt.asIntN(32, term.value)) : undefined;
 }
 
 export const termsWith: TermsWith = (frame, variable) => new TermCode(frame, { ...IN_ROUTINE, variable });
@@ -115,12 +124,31 @@ export class TermCode {
 
   /** Goes to `otherwise` where the term is zero or fails. */
   goOnIf(term: Term, otherwise: Label): void {
-    this.emit(
+    this.jumpIf(
       term,
+      false,
+      otherwise,
       this.#frame.failure(() => this.#code.jmp(otherwise)),
     );
+  }
+
+  /** Jumps where the term's truth is `isTrue`. */
+  jumpIf(term: Term, isTrue: boolean, target: Label, failure: Failure): void {
+    if (term.op === "binary" && term.operator in COMPARISONS && !this.#recordedWords.has(this.#numbering.of(term))) {
+      if (term.operator === "equal" && immediateOf(term.right) === 0)
+        return this.jumpIf(term.left, !isTrue, target, failure);
+      const { holds, fails } = this.#compare(term, failure);
+      return this.#code.jumpIf(isTrue ? holds : fails, target);
+    }
+    this.emit(term, failure);
     this.#code.test(rax, rax);
-    this.#code.jumpIf("e", otherwise);
+    this.#code.jumpIf(isTrue ? "ne" : "e", target);
+  }
+
+  /** A call's parameter. What needs no code is not put through rax and the stack. */
+  argument(term: Term, failure: Failure): Argument {
+    if (term.op === "constant") return term.value;
+    return term.op === "local" && this.isInStatement ? at(MEMORY_REGISTER, term.offset) : this.emitter(term, failure);
   }
 
   emit(term: Term, failure: Failure): void {
@@ -144,10 +172,9 @@ export class TermCode {
         return this.#load(term.address, term.size, failure);
       case "unary":
         this.emit(term.operand, failure);
-        return emitUnary(code, term.operator);
+        return emitUnary(this.#frame, term.operator);
       case "binary":
-        this.#operands(term.left, term.right, failure);
-        return emitBinary(this.#frame, term.operator, failure);
+        return this.#binary(term, failure);
       case "select":
         return this.#select(term, failure);
       case "missing":
@@ -207,22 +234,17 @@ export class TermCode {
 
   /**
    * With an address in rax: runs `direct` where `size` bytes there are in the site's frame, and `checked` elsewhere.
-   * rax is intact for `direct`.
+   * rax is intact for both.
    */
-  readFrameOrElse(address: Term, size: number, direct: () => void, checked: (address: Emitter) => void): void {
+  readFrameOrElse(address: Term, size: number, direct: () => void, checked: () => void): void {
     const code = this.#code;
     const access = this.site.hasVaryingPc ? "no" : frameAccess(address, size, this.site.frameAddress);
-    const keptAddress = (): void => code.mov(rax, rcx);
-    const viaRuntime = (): void => {
-      code.mov(rcx, rax);
-      checked(keptAddress);
-    };
     if (access === "certain") return direct();
-    if (access === "no") return viaRuntime();
+    if (access === "no") return checked();
 
     const done = new Label();
     const outside = this.#frame.aside(() => {
-      viaRuntime();
+      checked();
       code.jmp(done);
     });
     this.#frame.loadProgramStack(rcx, -RED_ZONE);
@@ -279,9 +301,13 @@ export class TermCode {
     if (block) {
       // A field that failed has a length of zero.
       const within = Number(start - block.start);
-      code.mov(eax, at(RECORD_REGISTER, block.offset + WORD, 32));
-      code.and(eax, STATUS_LENGTH_MASK);
-      code.cmp(eax, within + size);
+      if (block.size <= LARGEST_SIGNED_BYTE) {
+        code.cmp(at(RECORD_REGISTER, block.offset + WORD, 8), within + size);
+      } else {
+        code.mov(eax, at(RECORD_REGISTER, block.offset + WORD, 32));
+        code.and(eax, STATUS_LENGTH_MASK);
+        code.cmp(eax, within + size);
+      }
       this.#frame.failIf("b", failure);
       return loadInto(code, at(RECORD_REGISTER, block.offset + 2 * WORD + within), size);
     }
@@ -290,11 +316,30 @@ export class TermCode {
       address,
       size,
       () => loadInto(code, at(rax), size),
-      (from) => {
-        this.#frame.call("read_word_directly", from, size, this.#frame.mayFault);
+      () => {
+        this.#frame.call("read_word_directly", IN_RAX, size, this.#frame.mayFault);
         this.#failUnlessOk(failure);
       },
     );
+  }
+
+  #binary(term: Binary, failure: Failure): void {
+    if (term.operator in COMPARISONS) return emitTruth(this.#code, this.#compare(term, failure).holds);
+    const immediate = takesImmediate(term.operator) ? immediateOf(term.right) : undefined;
+    if (immediate === undefined) this.#operands(term.left, term.right, failure);
+    else this.emit(term.left, failure);
+    emitBinary(this.#frame, term.operator, failure, immediate);
+  }
+
+  /** Sets the flags, and says how to read them. */
+  #compare({ operator, left, right }: Binary, failure: Failure): Comparison {
+    const [inOrder, reversed] = COMPARISONS[operator]!;
+    const isReversed = immediateOf(right) === undefined && immediateOf(left) !== undefined;
+    const immediate = immediateOf(isReversed ? left : right);
+    if (immediate === undefined) this.#operands(left, right, failure);
+    else this.emit(isReversed ? right : left, failure);
+    this.#code.cmp(rax, immediate ?? rcx);
+    return isReversed ? reversed : inOrder;
   }
 
   /** Leaves `left` in rax and `right` in rcx. */
@@ -345,11 +390,18 @@ export class TermCode {
     const code = this.#code;
     const isZero = new Label();
     const done = new Label();
-    this.emit(condition, failure);
-    code.test(rax, rax);
-    code.jumpIf("e", isZero);
-    if (this.#numbering.of(then) !== this.#numbering.of(condition)) this.emit(then, failure);
-    code.jmp(done);
+    if (then.op === "missing") {
+      const fails = this.#frame.aside(() => this.#frame.fail(failure));
+      this.jumpIf(condition, true, fails, failure);
+    } else if (this.#numbering.of(then) === this.#numbering.of(condition)) {
+      this.emit(condition, failure);
+      code.test(rax, rax);
+      code.jumpIf("ne", done);
+    } else {
+      this.jumpIf(condition, false, isZero, failure);
+      this.emit(then, failure);
+      code.jmp(done);
+    }
     code.bind(isZero);
     this.emit(otherwise, failure);
     code.bind(done);

@@ -33,12 +33,13 @@ export const ticksOfHit = (memory: Register): Memory => at(memory, THREAD_MEMORY
 export function emitTime(frame: HitFrame, memory: Register): void {
   const { code, surroundings } = frame;
   const isRead = new Label();
-  code.cmp(ticksOfHit(memory), 0);
+  code.mov(rax, ticksOfHit(memory));
+  code.test(rax, rax);
   code.jumpIf("ne", isRead);
   emitTicks(code);
   code.mov(ticksOfHit(memory), rax);
   code.bind(isRead);
-  code.mov(rcx, ticksOfHit(memory));
+  code.mov(rcx, rax);
   code.mov(rax, surroundings.clockOrigin.ticks);
   code.sub(rcx, rax);
   emitNanoseconds(code, surroundings.nanosecondsATick());

@@ -13,11 +13,12 @@ import { isDuration, recordsCallNumber } from "./call-terms.js";
 import { emitClockReading } from "./clock.js";
 import { emitChoices } from "./dispatch.js";
 import { CALL_CLOBBERS, CALL_REGISTER, HitFrame, NUMBER_REGISTER, type Surroundings } from "./hit-frame.js";
-import { emitHit, type ProbeAtSite } from "./hit.js";
+import { emitHits, type ProbeAtSite } from "./hit.js";
 import {
   type CallKind,
   emitClosing,
   emitDeferral,
+  emitEarlyClaim,
   emitFinding,
   emitEntryProbe,
   emitTailCallHook,
@@ -99,7 +100,7 @@ function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
   const isTimed = probe.withinRole === "exit" ? asksForDuration(probe.program.condition) : probe.call.isTimed;
   const isStamped = probe.isDeferred || isTimed;
   const record = (): void => {
-    emitHit(frame, probe, isStamped);
+    emitHits(frame, [probe], isStamped, !probe.isDeferred);
     if (probe.call.isOpened) emitClosing(frame);
   };
   if (probe.isShared) {
@@ -112,7 +113,6 @@ function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
   } else if (probe.isDeferred) {
     emitDeferral(frame, probe.call, frame.subroutine(record));
   } else {
-    if (isStamped) emitClockReading(frame);
     record();
   }
   code.bind(done);
@@ -156,15 +156,22 @@ function emitWhole(frame: HitFrame, body: TrampolineBody): void {
   // An entry and the start of its call share one reading of the clock.
   const isStamped = entryProbes.some(({ kind }) => kind.isTimed);
   const isNumbered = hits.some(({ program }) => recordsCallNumber(program));
+  const allHit = hits.length > 0 && hits.every(({ program }) => !program.when);
+  const isClaimed = isStamped && !entryProbes[0]!.when;
 
   enter(frame, body);
   emitHooks(tailCallHooks.filter(({ role }) => role === "arrive"));
   emitEachKind(frame, resumptions);
-  if (isStamped) emitClockReading(frame);
+  if (isClaimed) emitEarlyClaim(frame, entryProbes[0]!);
+  if (isStamped && !allHit) emitClockReading(frame);
   if (isNumbered) frame.code.mov(NUMBER_REGISTER, 0);
-  const choices = hits.map((probe) => ({ when: probe.program.when, emit: () => emitHit(frame, probe, isStamped) }));
-  emitChoices(frame, new TermCode(frame, hits[0] ?? NO_SITE), choices);
-  for (const entryProbe of entryProbes) emitEntryProbe(frame, entryProbe, isNumbered);
+  if (allHit) {
+    emitHits(frame, hits, isStamped, true);
+  } else {
+    const choices = hits.map((it) => ({ when: it.program.when, emit: () => emitHits(frame, [it], isStamped) }));
+    emitChoices(frame, new TermCode(frame, hits[0] ?? NO_SITE), choices);
+  }
+  entryProbes.forEach((entryProbe, index) => emitEntryProbe(frame, entryProbe, isNumbered, isClaimed && index === 0));
   emitEachKind(frame, exits);
   emitHooks(tailCallHooks.filter(({ role }) => role !== "arrive"));
   frame.leave();

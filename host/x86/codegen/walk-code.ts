@@ -6,7 +6,7 @@ import { missing, type Search, type Term } from "../../model/term.js";
 import { MAX_TREE_DEPTH, MAX_WALK_STEPS, type Step, type Walk } from "../../model/walk.js";
 import { type Assembler, Label } from "./assembler.js";
 import { type Failure, HitFrame, ROOM_REGISTER, STEPS_REGISTER, type TermEmitter } from "./hit-frame.js";
-import { at, eax, edx, type Memory, rax, rcx, rsp } from "./operands.js";
+import { at, eax, edx, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
 
 /** Gives the code of terms whose variables are at these places. */
 export type TermsWith = (frame: HitFrame, variable: (index: number) => Memory) => TermEmitter;
@@ -42,8 +42,8 @@ export function callWalk(
     frame.push(rax);
   }
   if (!frame.isInWalk) {
-    if (typeof frame.mayFault === "function") frame.mayFault();
-    else frame.call("guard_may_fault");
+    if (frame.mayFault === 0) frame.call("guard_may_fault");
+    else frame.load(rax, frame.mayFault);
     code.and(eax, 1);
     code.lea(STEPS_REGISTER, at(rax, MAX_WALK_STEPS * STEP));
     setRoom?.();
@@ -129,8 +129,8 @@ export class WalkCode {
     const [descend, ascend, done] = [new Label(), new Label(), new Label()];
     const compareTopWith = (index: number): void => {
       code.mov(rcx, stack(0));
-      code.lea(rax, stack(index));
-      code.cmp(rcx, rax);
+      code.lea(rdx, stack(index));
+      code.cmp(rcx, rdx);
     };
     code.lea(rax, stack(0));
     code.mov(stack(0), rax);
@@ -143,8 +143,8 @@ export class WalkCode {
     compareTopWith(MAX_TREE_DEPTH);
     code.jumpIf("e", this.cut);
     code.add(stack(0), WORD);
-    code.mov(rax, this.#variable(tree.variable));
     code.mov(at(rcx, WORD), rax);
+    code.noteRaxIsAt(this.#variable(tree.variable));
     this.#set(tree.variable, tree.left);
     code.jmp(descend);
 
@@ -167,9 +167,7 @@ export class WalkCode {
   }
 
   #unless(condition: Term, otherwise: Label): void {
-    this.terms.emit(condition, this.failure);
-    this.#code.test(rax, rax);
-    this.#code.jumpIf("e", otherwise);
+    this.terms.jumpIf(condition, false, otherwise, this.failure);
   }
 
   #takeStep(): void {
@@ -206,9 +204,7 @@ function emitSearchRoutine(frame: HitFrame, search: Search, termsWith: TermsWith
       walking.terms.emit(term, walking.failure);
       code.mov(word(index), rax);
     });
-    ofItem.emit(matches, walking.failure);
-    code.test(rax, rax);
-    code.jumpIf("ne", found);
+    ofItem.jumpIf(matches, true, found, walking.failure);
   });
   code.mov(rax, isTest || gives < walk.words ? 0 : variable(gives));
   code.jmp(decided);
