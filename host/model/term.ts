@@ -79,9 +79,9 @@ export type Term =
   | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" | "number" | "isMatch" }
   /**
    * At the edges of a poll of an async function. The operands are those of the routines in native/runtime/polls.c. `begin` gives
-   * the future's state, `end` its address, and `running` the nanoseconds of all its polls.
+   * the future's state, `future` its address, as does `end`, which stops the poll's clock, and `running` the nanoseconds of all its polls.
    */
-  | { readonly op: "poll"; readonly part: "begin" | "end" | "running"; readonly operands: readonly Term[] }
+  | { readonly op: "poll"; readonly part: "begin" | "future" | "end" | "running"; readonly operands: readonly Term[] }
   /**
    * What `value` was when the call began: at a return any term, and elsewhere a register or vector term.
    * Fails where that call began before the run did.

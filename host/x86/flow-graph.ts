@@ -125,6 +125,10 @@ export class FlowGraph {
     return reached;
   }
 
+  reachedWithoutExceptions(): Set<number> {
+    return this.reachedFrom(this.entry, (address) => !this.landingPads.includes(address));
+  }
+
   /** The addresses of the smallest loop that holds `address`. */
   innermostLoopAt(address: number): ReadonlySet<number> | undefined {
     return this.#loops().find((it) => it.has(address));

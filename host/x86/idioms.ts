@@ -7,7 +7,7 @@ import { eax } from "./codegen/operands.js";
 import { type CodeRange, type CodeSource, visitCode } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
 
-const { Mnemonic, OpKind, Register } = iced;
+const { FlowControl, MemorySize, Mnemonic, OpKind, Register } = iced;
 
 /** The offsets of `stackguard0` and `stackguard1` in a goroutine, which r14 points to. */
 const STACK_GUARDS = [16n, 24n];
@@ -38,6 +38,29 @@ export function goStackCheck(code: CodeSource, { start, end }: CodeRange): { end
   });
   const isChecked = steps.has("compares") && steps.has("branches");
   return { end: isChecked ? next : start, loadsGoroutine: steps.has("loadsGoroutine") };
+}
+
+function storesWordAtPointer(it: iced.Instruction): boolean {
+  const isStore = (it.mnemonic === Mnemonic.Mov || it.mnemonic === Mnemonic.And) && it.op0Kind === OpKind.Memory;
+  const isWord = it.memorySize === MemorySize.UInt64 || it.memorySize === MemorySize.Int64;
+  return isStore && isWord && it.memoryDisplacement === 0n && it.memoryIndex === Register.None && it.memoryBase !== Register.RSP;
+}
+
+/**
+ * For each store of a word to where a register points, the next instruction that branches or is atomic. The stores
+ * that the compiler has moved behind it are done by then, and no other thread has been told of them.
+ */
+export function endsOfWordStores(code: CodeSource, range: CodeRange): number[] {
+  const ends: number[] = [];
+  let hasStored = false;
+  visitCode(code, range, (it, address) => {
+    const isAtomic = it.hasLockPrefix || it.mnemonic === Mnemonic.Xchg;
+    const isEnd = isAtomic || it.flowControl !== FlowControl.Next;
+    if (isEnd && hasStored) ends.push(address);
+    hasStored = !isEnd && (hasStored || storesWordAtPointer(it));
+    return true;
+  });
+  return ends;
 }
 
 /** For a function that only returns the thread pointer plus a constant, that constant. */

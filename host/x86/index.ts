@@ -11,7 +11,7 @@ export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } 
 export { FlowGraph, successorsOf } from "./flow-graph.js";
 export { findFunctionReferences, type FunctionReference } from "./function-references.js";
 export { SYSCALL_BYTES } from "./function-ranges.js";
-export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
+export { endsOfWordStores, findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
 export { readJumpTables } from "./jump-tables.js";
 export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code.js";
 export { type Operation, operationsIn } from "./operations.js";

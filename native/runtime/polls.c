@@ -1,4 +1,4 @@
-// The polls of Rust's async functions. A poll's exit no longer has the future's address, so its entry notes that by the
+// The polls of Rust's async functions, and the resumptions of C++ coroutines. A poll's exit no longer has the future's address, so its entry notes that by the
 // frame. Each tracepoint at an instruction calls these, so a second call does no more than the first.
 #include "entry_values.h"
 
@@ -71,11 +71,24 @@ struct outcome begin_poll(uint64_t frame, uint64_t future, uint64_t function, ui
     return (struct outcome){state, true};
 }
 
-// Gives the future. Fails where the poll began before the run.
-struct outcome end_poll(uint64_t frame, uint64_t function)
+// Null where the poll began before the run.
+static struct poll *poll_of(uint64_t frame, uint64_t function)
 {
     struct poll *poll = find_poll(frame);
-    if (!poll || poll->slot != slot_of(function))
+    return poll && poll->slot == slot_of(function) ? poll : NULL;
+}
+
+struct outcome polled_future(uint64_t frame, uint64_t function)
+{
+    const struct poll *poll = poll_of(frame, function);
+    return (struct outcome){poll ? poll->future : 0, poll != NULL};
+}
+
+// Gives the future.
+struct outcome end_poll(uint64_t frame, uint64_t function)
+{
+    struct poll *poll = poll_of(frame, function);
+    if (!poll)
         return (struct outcome){0, false};
     struct outcome before = recall_entry_value(poll->future, poll->slot);
     if (before.ok && !poll->is_over)

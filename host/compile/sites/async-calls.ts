@@ -1,16 +1,20 @@
 // An async function's call lasts from its first poll to the one that completes it, and is known by its future's address.
 
-import { binary } from "../../model/arithmetic.js";
+import { fileAddress } from "../../model/address.js";
+import { binary, select } from "../../model/arithmetic.js";
 import { TracepinError } from "../../model/error.js";
 import type { Location } from "../../model/location.js";
 import { groupBy, onceEach } from "../../model/memo.js";
+import { WORD } from "../../model/record-layout.js";
 import { constant, load, plus, type Term, type WordSize } from "../../model/term.js";
 import { absent, inMemory, type Scope, type Value } from "../../model/value.js";
 import { count } from "../../model/words.js";
+import { actorOf, type Coroutine } from "../../symbols/coroutines.js";
 import { NamePattern } from "../../symbols/names/patterns.js";
 import { isCoroutineClone } from "../../symbols/names/source-name.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
+import { positionsIn } from "../../symbols/resolve/addresses.js";
 import { findStarts } from "../../symbols/resolve/function-search.js";
 import {
   asyncNameOf,
@@ -24,13 +28,13 @@ import { copyOf, type Site } from "../../symbols/site.js";
 import { FRAME_AT_EDGE } from "../../x86/index.js";
 import { computed, slice } from "../expression/places.js";
 import { LONG, VOID } from "../expression/types.js";
-import { eventScope } from "./event-scope.js";
+import { bareScope, eventScope } from "./event-scope.js";
 
 type FunctionLocation = Extract<Location, { name: string }>;
 
 /** The first poll of an async function. */
 interface AsyncEntry extends Site {
-  readonly future: PolledFuture;
+  readonly future: PolledFuture | Coroutine;
 }
 
 /** A call that only makes a future or a coroutine, whose body is not followed. */
@@ -64,9 +68,11 @@ function readyValue(poll: Value | undefined): Value {
   return { type: type.size === 0 ? VOID : type, place: slice(poll.place, offset, type.size) };
 }
 
-function firstPoll(poll: Site, future: PolledFuture): AsyncEntry {
-  const { address } = future;
-  const operands = [FRAME_AT_EDGE, address, constant(poll.address), stateAt(address, future)];
+function firstPoll(poll: Site, future: PolledFuture | Coroutine): AsyncEntry {
+  const { address, state } = future;
+  const isRust = !("promise" in future);
+  const progress = binary("subtract", stateAt(address, future), constant(state.first));
+  const operands = [FRAME_AT_EDGE, address, constant(poll.address), progress];
   const parameters = future.arguments.map(({ name, type, offset }) => ({
     name,
     type,
@@ -75,34 +81,74 @@ function firstPoll(poll: Site, future: PolledFuture): AsyncEntry {
   return {
     ...poll,
     future,
-    position: { ...poll.position, function: asyncNameOf(poll)! },
-    scope: () => eventScope(poll.scope(), { language: "rust", parameters }),
+    position: { ...poll.position, function: asyncNameOf(poll) ?? poll.position.function },
+    scope: () => eventScope(poll.scope(), { language: isRust ? "rust" : "c++", parameters }),
     result: () => readyValue(poll.result?.()),
-    when: binary("equal", { op: "poll", part: "begin", operands }, constant(FUTURE_STATE.unresumed)),
+    when: binary("equal", { op: "poll", part: "begin", operands }, constant(0)),
     callKey: address,
     callFrame: frameOf(address, future),
   };
 }
 
-function giving(site: Site, name: string, value: Value): () => Scope {
+function giving(site: Site, values: Record<string, Value>, own: Partial<Scope> = {}): () => Scope {
   return () => {
     const scope = site.scope();
-    return { ...scope, given: new Map([...(scope.given ?? []), [name, value]]) };
+    return { ...scope, ...own, given: new Map([...(scope.given ?? []), ...Object.entries(values)]) };
   };
 }
 
-/** An exit of any function as it is to be traced, which changes only those of async functions. */
-export function asCompletion(exit: Site, warn: (warning: string) => void): Site {
+const runningTime = (frame: Term): Value => computed(LONG, { op: "poll", part: "running", operands: [frame] });
+
+/** By its exits a coroutine's frame may be freed, and its awaiter have run. So they only stop the clock of a resumption. */
+function coroutineEnds(program: Program, exits: readonly Site[], coroutine: Coroutine): Site[] {
+  const { module, entryProbe, position } = exits[0]!;
+  const pollAt = (part: "future" | "end", frame: Term): Term => ({
+    op: "poll",
+    part,
+    operands: [frame, constant(entryProbe!.address)],
+  });
+  const addresses = new Set([...coroutine.completions, ...exits.map(({ address }) => Number(address))]);
+  return [...addresses].map((address): Site => {
+    const { pc, frameAddress } = bareScope(program, module, address);
+    const [future, end] = [pollAt("future", frameAddress), pollAt("end", frameAddress)];
+    const exit = exits.find((it) => Number(it.address) === address);
+    const never = exit ? select(exit.when ?? constant(1), binary("equal", end, constant(0)), constant(0)) : constant(0);
+    const { type, offset } = coroutine.promise;
+    const results = {
+      retval: { type, place: inMemory(plus(future, offset)) },
+      retword: { type: LONG, place: absent("a coroutine's result is in its promise") },
+    };
+    return {
+      ...exits[0]!,
+      address: fileAddress(address),
+      position: { ...positionsIn(module, address).at(-1), function: position.function },
+      scope: giving(exits[0]!, { ...results, running: runningTime(frameAddress) }, { pc, frameAddress }),
+      defaults: ["$retval", "$duration", "$running"],
+      when: coroutine.completions.includes(address) ? select(load(future, WORD), never, end) : never,
+      callKey: future,
+      callFrame: frameOf(future, coroutine),
+      isShared: true,
+    };
+  });
+}
+
+/** The exits of one function as they are to be traced, which changes only those of async functions. */
+export function asCompletions(program: Program, exits: readonly Site[], warn: (warning: string) => void): Site[] {
+  const future = (exits[0]?.entryProbe as Partial<AsyncEntry> | undefined)?.future;
+  return future && "promise" in future ? coroutineEnds(program, exits, future) : exits.map((it) => asCompletion(it, warn));
+}
+
+function asCompletion(exit: Site, warn: (warning: string) => void): Site {
   const { future, whyUntimed, address: start } = exit.entryProbe as Site & Partial<AsyncEntry & Maker>;
   if (whyUntimed !== undefined) {
     warn(`\`${exit.position.function}%return\` has no $duration: ${whyUntimed}`);
-    return { ...exit, scope: giving(exit, "duration", { type: LONG, place: absent(whyUntimed) }) };
+    return { ...exit, scope: giving(exit, { duration: { type: LONG, place: absent(whyUntimed) } }) };
   }
   if (!future) return exit;
   const address: Term = { op: "poll", part: "end", operands: [FRAME_AT_EDGE, constant(start)] };
   return {
     ...exit,
-    scope: giving(exit, "running", computed(LONG, { op: "poll", part: "running", operands: [FRAME_AT_EDGE] })),
+    scope: giving(exit, { running: runningTime(FRAME_AT_EDGE) }),
     defaults: [...exit.defaults!, "$running"],
     when: binary("equal", stateAt(address, future), constant(FUTURE_STATE.returned)),
     callKey: address,
@@ -169,7 +215,14 @@ export function resolveCalls(
   const found = polls.size > 0 ? resolveOrNone(resolve) : resolve();
   const followed = new Set(entries.map(({ position }) => position.function));
   const others = found.flatMap((site): (Site | Maker)[] => {
-    if (startsCoroutine(site)) return [{ ...site, whyUntimed: UNTIMED.coroutine }];
+    if (startsCoroutine(site)) {
+      const actor = actorOf(program.image, site);
+      if (!actor) return [{ ...site, whyUntimed: UNTIMED.coroutine }];
+      // The function that makes the frame may have many copies.
+      const isKnown = entries.some(({ module, address }) => module === site.module && address === actor.site.address);
+      if (!isKnown) entries.push(firstPoll(actor.site, actor.coroutine));
+      return [];
+    }
     const name = withoutGenerics(site.position.function);
     if (followed.has(asyncNameOf(site) ?? name)) return [];
     return [polls.has(name) ? { ...site, whyUntimed: UNTIMED.rust } : site];

@@ -3,6 +3,7 @@
 import { fileAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import type { Location, SourcePosition, TracepointLocation } from "../../model/location.js";
+import { groupBy } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { plus, register } from "../../model/term.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
@@ -16,7 +17,7 @@ import { keptFromEntry } from "../expression/builtins.js";
 import { withMovedPointers } from "../expression/goroutines.js";
 import { computed, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
-import { asCompletion, resolveCalls } from "./async-calls.js";
+import { asCompletions, resolveCalls } from "./async-calls.js";
 import { undecodedReturns } from "./errors.js";
 import { type Exit, exitsOf, undecodedIn } from "./exits.js";
 import { inlinedReturns, MOST_INLINED_CALLS, withCallKeys } from "./inlined-returns.js";
@@ -121,7 +122,9 @@ export function resolveReturns(
   if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
   if (leftOut > 0) warn(omission);
   const warnings = new Set<string>();
-  const ends = sites.map((site) => asCompletion(site, (warning) => warnings.add(warning)));
+  const ends = [...groupBy(sites, ({ entryProbe }) => entryProbe).values()].flatMap((exits) =>
+    asCompletions(program, exits, (warning) => warnings.add(warning)),
+  );
   if (warnings.size > 0) warn([...warnings][0]! + (warnings.size > 1 ? `; so too for ${warnings.size - 1} more` : ""));
   return ends;
 }

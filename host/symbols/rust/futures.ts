@@ -27,7 +27,8 @@ export interface PolledFuture {
   /** At the poll's first instruction. */
   readonly address: Term;
   readonly size: number;
-  readonly state: { readonly offset: number; readonly size: number };
+  /** `first` is its value at the first poll. */
+  readonly state: { readonly offset: number; readonly size: number; readonly first: bigint };
   readonly arguments: readonly Member[];
 }
 
@@ -54,5 +55,6 @@ export function futureAt(site: Site): PolledFuture | undefined {
   const isPassed = (term: Term | undefined): boolean =>
     term?.op === "register" && passed.op === "register" && term.register === passed.register;
   const address = isPassed(described) || !isOptimized(module, copy.unit) ? passed : undefined;
-  return address && unresumed && { address, size: type.size, state: type.tag, arguments: unresumed.type.members };
+  const state = { ...type.tag, first: FUTURE_STATE.unresumed };
+  return address && unresumed && { address, size: type.size, state, arguments: unresumed.type.members };
 }
