@@ -53,6 +53,8 @@ export interface ModuleAddress {
 /** A slot of a global offset table, and what the loader had put there. `target` is absent for a word in no module. */
 export interface Binding {
   readonly slot: ModuleAddress;
+  /** No slot was filled, so `slot` is an IFUNC's resolver, and `target` what it gave. */
+  readonly isResolver?: boolean | undefined;
   readonly target?: ModuleAddress | undefined;
 }
 

@@ -43,7 +43,13 @@ export function goStackCheck(code: CodeSource, { start, end }: CodeRange): { end
 function storesWordAtPointer(it: iced.Instruction): boolean {
   const isStore = (it.mnemonic === Mnemonic.Mov || it.mnemonic === Mnemonic.And) && it.op0Kind === OpKind.Memory;
   const isWord = it.memorySize === MemorySize.UInt64 || it.memorySize === MemorySize.Int64;
-  return isStore && isWord && it.memoryDisplacement === 0n && it.memoryIndex === Register.None && it.memoryBase !== Register.RSP;
+  return (
+    isStore &&
+    isWord &&
+    it.memoryDisplacement === 0n &&
+    it.memoryIndex === Register.None &&
+    it.memoryBase !== Register.RSP
+  );
 }
 
 /**

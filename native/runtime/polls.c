@@ -1,5 +1,6 @@
-// The polls of Rust's async functions, and the resumptions of C++ coroutines. A poll's exit no longer has the future's address, so its entry notes that by the
-// frame. Each tracepoint at an instruction calls these, so a second call does no more than the first.
+// The polls of Rust's async functions, and the resumptions of C++ coroutines. A poll's exit no longer has the future's
+// address, so its entry notes that by the frame. Each tracepoint at an instruction calls these, so a second call does
+// no more than the first.
 #include "entry_values.h"
 
 #include <x86gprintrin.h>

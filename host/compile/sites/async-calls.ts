@@ -135,7 +135,9 @@ function coroutineEnds(program: Program, exits: readonly Site[], coroutine: Coro
 /** The exits of one function as they are to be traced, which changes only those of async functions. */
 export function asCompletions(program: Program, exits: readonly Site[], warn: (warning: string) => void): Site[] {
   const future = (exits[0]?.entryProbe as Partial<AsyncEntry> | undefined)?.future;
-  return future && "promise" in future ? coroutineEnds(program, exits, future) : exits.map((it) => asCompletion(it, warn));
+  return future && "promise" in future
+    ? coroutineEnds(program, exits, future)
+    : exits.map((it) => asCompletion(it, warn));
 }
 
 function asCompletion(exit: Site, warn: (warning: string) => void): Site {

@@ -21,7 +21,7 @@ export class Image {
   /** The program first. */
   readonly modules: readonly ObjectFile[];
   readonly threadLocals: ThreadLocals;
-  /** What `readSlot` has found. */
+  /** What `readSlot` and `askResolver` have found. */
   readonly bindings = new Map<LiveAddress, Binding>();
   /** Set by whoever uses a fact that holds for this process alone, such as an address that the user gave. */
   isProcessSpecific = false;
@@ -31,7 +31,7 @@ export class Image {
   constructor(
     mapped: readonly MappedModule[],
     readonly memory: LiveMemory,
-    readonly callResolver?: (resolver: LiveAddress) => LiveAddress,
+    private readonly callResolver?: (resolver: LiveAddress) => LiveAddress,
     readonly typeFiles = TypeFiles.NONE,
   ) {
     this.modules = mapped.map(({ module }) => module);
@@ -66,15 +66,27 @@ export class Image {
   /** A word that the loader fills. */
   readSlot(module: ObjectFile, address: number): bigint | undefined {
     const word = this.memory.word(this.live(module, address));
-    const found = this.locate(word ?? 0n);
-    const target = found && { module: found.module.key, address: found.address };
-    this.bindings.set(this.live(module, address), { slot: { module: module.key, address }, target });
+    this.#noteBinding(module, address, word);
     return word;
   }
 
-  agreesWith({ slot, target }: Binding): boolean {
+  /** Undefined where nothing can be run in the process. */
+  askResolver(module: ObjectFile, address: number): LiveAddress | undefined {
+    const chosen = this.callResolver?.(this.live(module, address));
+    this.#noteBinding(module, address, chosen, true);
+    return chosen;
+  }
+
+  agreesWith({ slot, isResolver, target }: Binding): boolean {
     const module = this.modules.find(({ key }) => key === slot.module)!;
-    const found = this.locate(this.memory.word(this.live(module, slot.address)) ?? 0n);
+    const address = this.live(module, slot.address);
+    const found = this.locate((isResolver ? this.callResolver?.(address) : this.memory.word(address)) ?? 0n);
     return found?.module.key === target?.module && found?.address === target?.address;
+  }
+
+  #noteBinding(module: ObjectFile, address: number, word: bigint | undefined, isResolver?: true): void {
+    const found = this.locate(word ?? 0n);
+    const target = found && { module: found.module.key, address: found.address };
+    this.bindings.set(this.live(module, address), { slot: { module: module.key, address }, isResolver, target });
   }
 }

@@ -71,8 +71,8 @@ export function implementationsOf(image: Image, module: ObjectFile, symbol: ElfS
   if (bound !== undefined) return [bound];
   const isStatic = module === image.modules[0] && module.interpreter === undefined && module.soname === undefined;
   if (isStatic) return candidatesOf(module, symbol).map((it) => image.live(module, it));
-  image.isProcessSpecific = true;
-  return image.callResolver ? [image.callResolver(image.live(module, symbol.start))] : [];
+  const chosen = image.askResolver(module, symbol.start);
+  return chosen === undefined ? [] : [chosen];
 }
 
 /** An old version of a symbol runs only for the modules that ask for it. It often just calls the new one. */

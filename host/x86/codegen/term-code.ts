@@ -43,7 +43,12 @@ const SEARCH_ROUTINES = {
   address: "find_text",
 } as const;
 
-const POLL_ROUTINES = { begin: "begin_poll", future: "polled_future", end: "end_poll", running: "running_ticks" } as const;
+const POLL_ROUTINES = {
+  begin: "begin_poll",
+  future: "polled_future",
+  end: "end_poll",
+  running: "running_ticks",
+} as const;
 
 export interface SiteContext {
   readonly frameAddress: Term;

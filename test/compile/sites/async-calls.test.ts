@@ -26,33 +26,36 @@ test.each(["0", "3"])("an async fn is one call, from its first poll to its compl
   }
 });
 
-test.each(["-O0", "-O2"])("a coroutine is one call, from its first resumption to its completion, with g++ %s", (level) => {
-  const program = compile("returns/coroutines.cpp", `g++ -std=c++20 -g ${level}`);
-  const { snapshots, stdout } = record(
-    ["fetch", "fetch%return collect id, $retval.value, $duration, $running", "serve%return collect id, $duration"],
-    program,
-  );
-  const of = (tracepoint: number) => snapshots.filter((it) => it.tracepoint === tracepoint);
-  expect(of(1).map(({ values }) => values)).toEqual([
-    { id: 99, pauses: 1 },
-    { id: 1, pauses: 1 },
-    { id: 2, pauses: 2 },
-  ]);
-  expect(of(2).map(({ call, values }) => [call, values.id, values["$retval.value"]])).toEqual([
-    [of(1)[1].call, 1, 7],
-    [of(1)[2].call, 2, 14],
-  ]);
-  expect(of(3).map(({ values }) => values.id)).toEqual([0, 1, 2]);
-  for (const line of stdout.trim().split("\n")) {
-    const [name, id, whole, busy] = line.split(" ");
-    const { $duration, $running } = of(name === "fetch" ? 2 : 3).find(({ values }) => values.id === +id).values;
-    expect($duration).toBeGreaterThan(0.99 * +whole);
-    if (name !== "fetch") continue;
-    const BETWEEN_RESUMPTIONS = +id * 10e6;
-    expect($running).toBeGreaterThan(0.99 * +busy);
-    expect($duration - $running).toBeGreaterThan(0.99 * BETWEEN_RESUMPTIONS);
-  }
-});
+test.each(["-O0", "-O2"])(
+  "a coroutine is one call, from its first resumption to its completion, with g++ %s",
+  (level) => {
+    const program = compile("returns/coroutines.cpp", `g++ -std=c++20 -g ${level}`);
+    const { snapshots, stdout } = record(
+      ["fetch", "fetch%return collect id, $retval.value, $duration, $running", "serve%return collect id, $duration"],
+      program,
+    );
+    const of = (tracepoint: number) => snapshots.filter((it) => it.tracepoint === tracepoint);
+    expect(of(1).map(({ values }) => values)).toEqual([
+      { id: 99, pauses: 1 },
+      { id: 1, pauses: 1 },
+      { id: 2, pauses: 2 },
+    ]);
+    expect(of(2).map(({ call, values }) => [call, values.id, values["$retval.value"]])).toEqual([
+      [of(1)[1].call, 1, 7],
+      [of(1)[2].call, 2, 14],
+    ]);
+    expect(of(3).map(({ values }) => values.id)).toEqual([0, 1, 2]);
+    for (const line of stdout.trim().split("\n")) {
+      const [name, id, whole, busy] = line.split(" ");
+      const { $duration, $running } = of(name === "fetch" ? 2 : 3).find(({ values }) => values.id === +id).values;
+      expect($duration).toBeGreaterThan(0.99 * +whole);
+      if (name !== "fetch") continue;
+      const BETWEEN_RESUMPTIONS = +id * 10e6;
+      expect($running).toBeGreaterThan(0.99 * +busy);
+      expect($duration - $running).toBeGreaterThan(0.99 * BETWEEN_RESUMPTIONS);
+    }
+  },
+);
 
 test("the call that starts a coroutine of clang's is not passed off as its duration", () => {
   const program = compile("returns/coroutines.cpp", "clang++ -std=c++20 -O2 -g");
