@@ -22,7 +22,8 @@ import {
   type GoroutineTerms,
   MOVING_FRAME_KEY,
   placeOnStack,
-  tokioTerms,
+  stacklessTerms,
+  coroutineTerms,
 } from "./expression/goroutines.js";
 import { locating } from "./language/errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
@@ -107,7 +108,7 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
 
 const tokioTasksIn = onceEach((program: Program): { terms?: GoroutineTerms } => {
   const id = tokioTaskId(program.image);
-  return id ? { terms: tokioTerms(id) } : {};
+  return id ? { terms: stacklessTerms(id) } : {};
 });
 
 function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
@@ -124,7 +125,7 @@ function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boole
             runtimeOffset(module, scope, "runtime.g parentGoid"),
           ),
         )
-      : tokioTasksIn(program).terms;
+      : (coroutineTerms(site.coroutine, scope, kind === "line" && scope.language === "c++") ?? tokioTasksIn(program).terms);
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
     const frame = pairsCalls && isEdge ? (site.callFrame ?? callFrameOf(site, scope)) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;

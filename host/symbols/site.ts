@@ -38,6 +38,8 @@ export interface Site {
   readonly callKey?: Term;
   /** What calls nest by, where that is not `callKey`. */
   readonly callFrame?: Term;
+  /** At either end of a C++ coroutine: the address of its frame. */
+  readonly coroutine?: Term | undefined;
   /** Of a `call` in Go: the stack may move before it returns. */
   readonly hasMovingFrame?: boolean;
   /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */

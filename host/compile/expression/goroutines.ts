@@ -5,7 +5,7 @@ import { binary, select } from "../../model/arithmetic.js";
 import { UNNAMED_GOROUTINES } from "../../model/task.js";
 import { atEntry, constant, missing, plus, register, type Term, ZERO } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { inWord, type Place, type Value } from "../../model/value.js";
+import { inWord, type Place, type Scope, type Value } from "../../model/value.js";
 import { computed, slice, wordAt } from "./places.js";
 import { shiftedRight } from "./terms.js";
 import { LONG, WORD_BYTES } from "./types.js";
@@ -40,7 +40,7 @@ export const MOVING_FRAME_KEY = binary(
 export interface GoroutineTerms {
   /** For the `goroutine` metadata field. */
   readonly word: Term;
-  /** Undefined for a task of tokio's, which has no stack of its own. */
+  /** Undefined for a task that has no stack of its own. */
   readonly address?: Term;
   /** `$task`. */
   readonly task: Value;
@@ -60,10 +60,17 @@ export function goroutineTerms(idOffset: number | undefined, parentOffset: numbe
   return { word: id, address: ADDRESS, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
 }
 
-/** A task of tokio's is recorded as a goroutine is. */
-export function tokioTerms(id: Term): GoroutineTerms {
-  const parentTask = computed(LONG, missing("tokio does not keep which task started another"));
+/** A task of tokio's, or a C++ coroutine, is recorded as a goroutine is. */
+export function stacklessTerms(id: Term): GoroutineTerms {
+  const parentTask = computed(LONG, missing("only Go keeps which task started another"));
   return { word: id, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
+}
+
+/** A coroutine's number comes from its frame's address. gcc gives that a name throughout the body. */
+export function coroutineTerms(frame: Term | undefined, scope: Scope, isInBody: boolean): GoroutineTerms | undefined {
+  const named = isInBody ? scope.parameters.find(({ name }) => name === "frame_ptr") : undefined;
+  const address = frame ?? (named && wordAt(named.place, WORD_BYTES));
+  return address && address.op !== "missing" ? stacklessTerms(shiftedRight(address, GOROUTINE_ALIGNMENT_BITS)) : undefined;
 }
 
 /** Stands for a frame's address, by which calls nest, and stays the same when the stack moves. */

@@ -87,6 +87,7 @@ function firstPoll(poll: Site, future: PolledFuture | Coroutine): AsyncEntry {
     when: binary("equal", { op: "poll", part: "begin", operands }, constant(0)),
     callKey: address,
     callFrame: frameOf(address, future),
+    coroutine: isRust ? undefined : address,
   };
 }
 
@@ -127,6 +128,7 @@ function coroutineEnds(program: Program, exits: readonly Site[], coroutine: Coro
       when: coroutine.completions.includes(address) ? select(load(future, WORD), never, end) : never,
       callKey: future,
       callFrame: frameOf(future, coroutine),
+      coroutine: future,
       isShared: true,
     };
   });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
 import { record } from "../../support/tracepin.js";
+import { lineWith } from "../../symbols/support/hits.js";
 
 test.each(["0", "3"])("an async fn is one call, from its first poll to its completion, at opt-level %s", (level) => {
   const program = compile("returns/futures.rs", `rustc --edition 2021 -g -Copt-level=${level}`);
@@ -26,12 +27,14 @@ test.each(["0", "3"])("an async fn is one call, from its first poll to its compl
   }
 });
 
+const SOURCE = "returns/coroutines.cpp";
+
 test.each(["-O0", "-O2"])(
   "a coroutine is one call, from its first resumption to its completion, with g++ %s",
   (level) => {
-    const program = compile("returns/coroutines.cpp", `g++ -std=c++20 -g ${level}`);
+    const program = compile(SOURCE, `g++ -std=c++20 -g ${level}`);
     const { snapshots, stdout } = record(
-      ["fetch", "fetch%return collect id, $retval.value, $duration, $running", "serve%return collect id, $duration"],
+      ["fetch", "fetch%return collect id, $retval.value, $duration, $running", "serve%return collect id, $duration", `coroutines.cpp:${lineWith(SOURCE, "co_return id").line} collect $task`],
       program,
     );
     const of = (tracepoint: number) => snapshots.filter((it) => it.tracepoint === tracepoint);
@@ -44,7 +47,10 @@ test.each(["-O0", "-O2"])(
       [of(1)[1].call, 1, 7],
       [of(1)[2].call, 2, 14],
     ]);
-    expect(of(3).map(({ values }) => values.id)).toEqual([0, 1, 2]);
+    const tasks = (tracepoint: number) => of(tracepoint).map(({ task }) => task);
+  expect(new Set([...tasks(2), of(2)[0].tid]).size).toBe(3);
+  expect([tasks(1).slice(1), tasks(4)]).toEqual([tasks(2), tasks(2)]);
+  expect(of(3).map(({ values }) => values.id)).toEqual([0, 1, 2]);
     for (const line of stdout.trim().split("\n")) {
       const [name, id, whole, busy] = line.split(" ");
       const { $duration, $running } = of(name === "fetch" ? 2 : 3).find(({ values }) => values.id === +id).values;
@@ -58,7 +64,7 @@ test.each(["-O0", "-O2"])(
 );
 
 test("the call that starts a coroutine of clang's is not passed off as its duration", () => {
-  const program = compile("returns/coroutines.cpp", "clang++ -std=c++20 -O2 -g");
+  const program = compile(SOURCE, "clang++ -std=c++20 -O2 -g");
   const { snapshots, stderr } = record("serve%return collect $duration", program);
   expect(stderr).toContain("only starts an async coroutine");
   expect(snapshots.map(({ values }) => values.$duration)).toEqual([null, null, null]);
