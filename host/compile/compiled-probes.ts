@@ -125,7 +125,8 @@ function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boole
             runtimeOffset(module, scope, "runtime.g parentGoid"),
           ),
         )
-      : (coroutineTerms(site.coroutine, scope, kind === "line" && scope.language === "c++") ?? tokioTasksIn(program).terms);
+      : (coroutineTerms(site.coroutine, scope, kind === "line" && scope.language === "c++") ??
+        tokioTasksIn(program).terms);
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
     const frame = pairsCalls && isEdge ? (site.callFrame ?? callFrameOf(site, scope)) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;

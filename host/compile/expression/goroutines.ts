@@ -70,7 +70,9 @@ export function stacklessTerms(id: Term): GoroutineTerms {
 export function coroutineTerms(frame: Term | undefined, scope: Scope, isInBody: boolean): GoroutineTerms | undefined {
   const named = isInBody ? scope.parameters.find(({ name }) => name === "frame_ptr") : undefined;
   const address = frame ?? (named && wordAt(named.place, WORD_BYTES));
-  return address && address.op !== "missing" ? stacklessTerms(shiftedRight(address, GOROUTINE_ALIGNMENT_BITS)) : undefined;
+  return address && address.op !== "missing"
+    ? stacklessTerms(shiftedRight(address, GOROUTINE_ALIGNMENT_BITS))
+    : undefined;
 }
 
 /** Stands for a frame's address, by which calls nest, and stays the same when the stack moves. */

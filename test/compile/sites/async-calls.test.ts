@@ -34,7 +34,12 @@ test.each(["-O0", "-O2"])(
   (level) => {
     const program = compile(SOURCE, `g++ -std=c++20 -g ${level}`);
     const { snapshots, stdout } = record(
-      ["fetch", "fetch%return collect id, $retval.value, $duration, $running", "serve%return collect id, $duration", `coroutines.cpp:${lineWith(SOURCE, "co_return id").line} collect $task`],
+      [
+        "fetch",
+        "fetch%return collect id, $retval.value, $duration, $running",
+        "serve%return collect id, $duration",
+        `coroutines.cpp:${lineWith(SOURCE, "co_return id").line} collect $task`,
+      ],
       program,
     );
     const of = (tracepoint: number) => snapshots.filter((it) => it.tracepoint === tracepoint);
@@ -48,9 +53,9 @@ test.each(["-O0", "-O2"])(
       [of(1)[2].call, 2, 14],
     ]);
     const tasks = (tracepoint: number) => of(tracepoint).map(({ task }) => task);
-  expect(new Set([...tasks(2), of(2)[0].tid]).size).toBe(3);
-  expect([tasks(1).slice(1), tasks(4)]).toEqual([tasks(2), tasks(2)]);
-  expect(of(3).map(({ values }) => values.id)).toEqual([0, 1, 2]);
+    expect(new Set([...tasks(2), of(2)[0].tid]).size).toBe(3);
+    expect([tasks(1).slice(1), tasks(4)]).toEqual([tasks(2), tasks(2)]);
+    expect(of(3).map(({ values }) => values.id)).toEqual([0, 1, 2]);
     for (const line of stdout.trim().split("\n")) {
       const [name, id, whole, busy] = line.split(" ");
       const { $duration, $running } = of(name === "fetch" ? 2 : 3).find(({ values }) => values.id === +id).values;
