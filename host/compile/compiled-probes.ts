@@ -10,6 +10,7 @@ import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { runtimeOffset, whyGoIsUnread } from "../symbols/go/release.js";
 import type { Program } from "../symbols/program.js";
+import { coroutineFrameAt } from "../symbols/coroutines.js";
 import { tokioTaskId } from "../symbols/rust/tokio.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { progress } from "../system/progress.js";
@@ -125,8 +126,7 @@ function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boole
             runtimeOffset(module, scope, "runtime.g parentGoid"),
           ),
         )
-      : (coroutineTerms(site.coroutine, scope, kind === "line" && scope.language === "c++") ??
-        tokioTasksIn(program).terms);
+      : (coroutineTerms(coroutineFrameAt(program.image, site)) ?? tokioTasksIn(program).terms);
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
     const frame = pairsCalls && isEdge ? (site.callFrame ?? callFrameOf(site, scope)) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;

@@ -3,12 +3,16 @@
 
 import { register } from "../model/term.js";
 import { linkedType, type Member } from "../model/type.js";
+import { inWord, type Place } from "../model/value.js";
 import { endsOfWordStores } from "../x86/index.js";
 import { TAG } from "./dwarf/constants.js";
 import type { FunctionCopy } from "./dwarf/functions.js";
+import { LAST_VIEW } from "./dwarf/line-table.js";
 import type { Image } from "./process/image.js";
 import { flowGraphOf } from "./resolve/duplicated-code.js";
+import { isActor } from "./resolve/function-search.js";
 import type { PolledFuture } from "./rust/futures.js";
+import { SiteScope } from "./scope/site-scope.js";
 import { copyOf, type Site, siteAt } from "./site.js";
 
 /** `_Coro_resume_index` when the body is first run: before its initial suspension, or after it. */
@@ -62,4 +66,13 @@ export function actorOf(image: Image, call: Site): { site: Site; coroutine: Coro
       completions,
     },
   };
+}
+
+/** Where the address of the frame is, at either end of a coroutine or at a line of its body. */
+export function coroutineFrameAt(image: Image, site: Site): Place | undefined {
+  if (site.coroutine) return inWord(site.coroutine);
+  const copy = site.kind === "line" ? copyOf(site)?.outermost : undefined;
+  if (!copy || !isActor(copy.source.die)) return undefined;
+  const point = { address: Number(site.address), view: LAST_VIEW };
+  return new SiteScope({ image, module: site.module, point, copy, entry: copy.entry?.address }).parameters[0]?.place;
 }

@@ -5,7 +5,7 @@ import { binary, select } from "../../model/arithmetic.js";
 import { UNNAMED_GOROUTINES } from "../../model/task.js";
 import { atEntry, constant, missing, plus, register, type Term, ZERO } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { inWord, type Place, type Scope, type Value } from "../../model/value.js";
+import { inWord, type Place, type Value } from "../../model/value.js";
 import { computed, slice, wordAt } from "./places.js";
 import { shiftedRight } from "./terms.js";
 import { LONG, WORD_BYTES } from "./types.js";
@@ -66,13 +66,11 @@ export function stacklessTerms(id: Term): GoroutineTerms {
   return { word: id, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
 }
 
-/** A coroutine's number comes from its frame's address. gcc gives that a name throughout the body. */
-export function coroutineTerms(frame: Term | undefined, scope: Scope, isInBody: boolean): GoroutineTerms | undefined {
-  const named = isInBody ? scope.parameters.find(({ name }) => name === "frame_ptr") : undefined;
-  const address = frame ?? (named && wordAt(named.place, WORD_BYTES));
-  return address && address.op !== "missing"
-    ? stacklessTerms(shiftedRight(address, GOROUTINE_ALIGNMENT_BITS))
-    : undefined;
+/** A coroutine's number comes from its frame's address. */
+export function coroutineTerms(frame: Place | undefined): GoroutineTerms | undefined {
+  const address = frame && wordAt(frame, WORD_BYTES);
+  if (!address || address.op === "missing") return undefined;
+  return stacklessTerms(shiftedRight(address, GOROUTINE_ALIGNMENT_BITS));
 }
 
 /** Stands for a frame's address, by which calls nest, and stays the same when the stack moves. */

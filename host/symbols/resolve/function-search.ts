@@ -57,11 +57,15 @@ function isContinuation({ name }: ElfSymbol): boolean {
   return isColdPiece(name) || isSplitPart(name);
 }
 
+/** The function by which gcc resumes or destroys a coroutine. */
+export const isActor = (die: SourceFunction["die"]): boolean =>
+  die.flag(AT.artificial) && die.childrenTagged(TAG.formalParameter)[0]?.name === "frame_ptr";
+
 /** Both compilers describe a coroutine's clones under its own name, and may inline them. */
 function resumesCoroutine(module: ObjectFile, { die, copies }: SourceFunction): boolean {
   if (copies[0]?.unit.language() !== "c++") return false;
   if (isCoroutineClone(die.linkageName ?? "")) return true;
-  if (die.flag(AT.artificial) && die.childrenTagged(TAG.formalParameter)[0]?.name === "frame_ptr") return true;
+  if (isActor(die)) return true;
   const starts = copies.flatMap(({ caller, entry }) => (caller || !entry ? [] : entry.address));
   return starts.some((start) =>
     module
