@@ -26,12 +26,10 @@ export function openMemory(pid: number, access: "r" | "r+"): ProcessMemory {
   }
 }
 
-function identityOf(pid: number, memory: ProcessMemory): Buffer {
+function findRandomBytes(pid: number): LiveAddress {
   const vector = readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
   for (let at = 0; at < vector.length; at += 2 * WORD) {
-    if (vector.readBigUInt64LE(at) !== AT_RANDOM) continue;
-    const address = liveAddress(vector.readBigUInt64LE(at + WORD));
-    return Buffer.concat([packWord(address), memory.read(address, WORD)]);
+    if (vector.readBigUInt64LE(at) === AT_RANDOM) return liveAddress(vector.readBigUInt64LE(at + WORD));
   }
   throw errors.ended(pid);
 }
@@ -49,9 +47,9 @@ export interface RemoteCall {
 export class Tracee {
   readonly memory: ProcessMemory;
   /** Mapped for as long as the program runs. */
-  readonly #vdso: LiveAddress;
-  /** `struct identity`: the random bytes that the kernel gives each new program, their address, and its vDSO. */
-  readonly #identity: Buffer;
+  readonly #vdso: Mapping;
+  /** The kernel gives each new program its own. */
+  readonly #randomBytes: LiveAddress;
 
   /** `held` is a thread that has been stopped for us, until `letGo`. */
   constructor(
@@ -62,8 +60,8 @@ export class Tracee {
     try {
       const vdso = this.mappings().find(({ path }) => path === "[vdso]");
       if (!vdso) throw errors.noVdso(pid);
-      this.#vdso = vdso.start;
-      this.#identity = Buffer.concat([identityOf(pid, this.memory), packWord(vdso.start), packWord(vdso.end)]);
+      this.#vdso = vdso;
+      this.#randomBytes = findRandomBytes(pid);
     } catch (error) {
       this.memory.close();
       throw error;
@@ -72,7 +70,14 @@ export class Tracee {
 
   /** False once it has ended, or has become another program. */
   get isAlive(): boolean {
-    return this.memory.read(this.#vdso, 1).length > 0;
+    return this.memory.read(this.#vdso.start, 1).length > 0;
+  }
+
+  /** `struct identity`. Go's runtime replaces the random bytes as it starts, so they are read anew for each request. */
+  get #identity(): Buffer {
+    const random = this.memory.read(this.#randomBytes, WORD);
+    if (random.length < WORD) throw errors.ended(this.pid);
+    return Buffer.concat([packWord(this.#randomBytes), random, packWord(this.#vdso.start), packWord(this.#vdso.end)]);
   }
 
   /** Keeps other runs out, until `close`. It waits a while for one that is leaving, unless `isHopeless` comes to hold. */
