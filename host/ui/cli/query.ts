@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { ResultReturnType } from "@duckdb/node-api";
 import { errors } from "../../analysis/errors.js";
@@ -20,8 +20,9 @@ interface Flags extends ReaderFlags {
 }
 
 const MOST_SQL_MB = 16;
-/** A single word that ends in .sql names a file, since it can be no statement. */
-const SQL_FILE = /^\S+\.sql$/i;
+
+/** A single word can be no statement. With spaces it may be one, as `FROM runs SELECT runs.sql` is. */
+const isSqlFile = (word: string): boolean => /\.sql$/i.test(word) && (!/\s/.test(word) || existsSync(word));
 
 async function readSql(path: string): Promise<string> {
   const most = MOST_SQL_MB << 20;
@@ -59,7 +60,7 @@ async function answer(database: Database, sources: readonly Source[], sql: strin
 
 export async function run(words: readonly string[], flags: Flags): Promise<void> {
   const paths = flags.file === undefined ? words.slice(0, -1) : words;
-  const sqlFile = flags.file ?? SQL_FILE.exec(words.at(-1)!)?.[0];
+  const sqlFile = flags.file ?? words.slice(-1).find(isSqlFile);
   const sql = sqlFile === undefined ? words.at(-1)! : await readSql(sqlFile);
   if (paths.length === 0) throw errors.noSql();
   const sources: Source[] = [];

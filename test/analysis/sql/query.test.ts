@@ -172,7 +172,7 @@ describe("on more rows than a batch holds", () => {
 });
 
 test("a metric in a file fails where it misses its threshold", () => {
-  const path = join(scratchDirectory(), "metric.sql");
+  const path = join(scratchDirectory(), "my metric.sql");
   const lines = [
     "\uFEFF-- expect: slowest < 100s",
     "-- expect: calls > 5",
