@@ -77,9 +77,28 @@ export const REGISTERS: readonly GdbRegister[] = Object.entries(FEATURES)
 
 export const REGISTER_BLOCK_SIZE = sizeOfAll(REGISTERS);
 export const PC = REGISTERS.find(({ name }) => name === "rip")!;
+export const ARCHITECTURE = "i386:x86-64";
+export const OS_ABI = "GNU/Linux";
 
-/** Stands for an uncollected register, which a tfile cannot mark. It is an unlikely value, and no valid address. */
-export const FILLER = Buffer.from("deadbeef", "hex").reverse();
+export type Registers = ReadonlySet<GdbRegister>;
+
+export const isX87 = ({ terms }: GdbRegister): boolean => terms[0]?.op === "x87";
+
+/** A bit for each register, by its number. */
+export function maskOf(registers: Registers): bigint {
+  return [...registers].reduce((mask, it) => mask | (1n << BigInt(REGISTERS.indexOf(it))), 0n);
+}
+
+const X87_INTEGER_BIT = { byte: 7, mask: 0x80 };
+
+function unfilledBlock(): Buffer {
+  const block = Buffer.alloc(REGISTER_BLOCK_SIZE, Buffer.from("deadbeef", "hex").reverse());
+  for (const { offset } of REGISTERS.filter(isX87)) block[offset + X87_INTEGER_BIT.byte]! &= ~X87_INTEGER_BIT.mask;
+  return block;
+}
+
+/** A block in which nothing was collected. Its filler is no valid address, and in the x87's registers no valid number. */
+export const UNFILLED = unfilledBlock();
 
 /** One word of a register. */
 export interface Slot {
@@ -102,20 +121,30 @@ const SLOTS = new Map(
 
 export const slotOf = (term: Term): Slot | undefined => SLOTS.get(keyOf(term));
 
-/** In lines of XML. */
-export function targetDescription(): string[] {
-  const registerLine = (it: GdbRegister): string =>
-    `<reg name="${it.name}" bitsize="${it.size * 8}" type="${it.type}"/>`;
+/** GDB takes this for -1, which says that a register is in no block. */
+export const NO_REGISTER_NUMBER = 0xffffffff;
+
+/**
+ * In lines of XML. GDB calls every register but those `shown` unavailable. A nameless register, which GDB never lists,
+ * follows each of those and keeps its place in the block.
+ */
+export function targetDescription(shown: Registers = new Set(REGISTERS)): string[] {
+  const linesOf = (it: GdbRegister): string[] => {
+    const line = (name: string, number: number): string =>
+      `<reg name="${name}" bitsize="${it.size * 8}" type="${it.type}" regnum="${number}"/>`;
+    const number = REGISTERS.indexOf(it);
+    return shown.has(it) ? [line(it.name, number)] : [line(it.name, NO_REGISTER_NUMBER), line("", number)];
+  };
   return [
     '<?xml version="1.0"?>',
     '<!DOCTYPE target SYSTEM "gdb-target.dtd">',
     "<target>",
-    "<architecture>i386:x86-64</architecture>",
-    "<osabi>GNU/Linux</osabi>",
+    `<architecture>${ARCHITECTURE}</architecture>`,
+    `<osabi>${OS_ABI}</osabi>`,
     ...Object.keys(FEATURES).flatMap((feature) => [
       `<feature name="org.gnu.gdb.i386.${feature}">`,
       ...(TYPES[feature] ?? []),
-      ...REGISTERS.filter((it) => it.feature === feature).map(registerLine),
+      ...REGISTERS.filter((it) => it.feature === feature).flatMap(linesOf),
       "</feature>",
     ]),
     "</target>",

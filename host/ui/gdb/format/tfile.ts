@@ -16,25 +16,43 @@ import {
 } from "./experiment.js";
 import { hexOf, Malformed, numberIn, textIn, wordIn } from "./hex.js";
 import { decodeBlocks, HEADER, type TraceFrame } from "./trace-frame.js";
-import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
+import {
+  ARCHITECTURE,
+  NO_REGISTER_NUMBER,
+  PC,
+  REGISTER_BLOCK_SIZE,
+  REGISTERS,
+  type Registers,
+  targetDescription,
+} from "./registers.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
 /** GDB refuses a tfile with a longer header line. */
 const LONGEST_LINE = 998;
 
+/** The state variable that says which registers a frame has, in a file whose frames differ in that. */
+export const REGISTER_MASK = "tracepin_registers";
+
+/** The registers that are among all of `sets`. */
+export function commonTo(sets: readonly Registers[]): Registers {
+  return new Set(REGISTERS.filter((register) => sets.every((set) => set.has(register))));
+}
+
 /**
- * A whole trace file, in pieces. GDB takes the registers that lie past the end of a frame's block to be unavailable, so
- * the block ends with the last of `collected`. It has no way to leave out one before that.
+ * A whole trace file, in pieces. Each frame's block of registers has one of `sets`, and filler for the rest. GDB cannot be
+ * told that frame by frame, so the file's target description shows only the registers that every block has.
  */
 export function* tfilePieces(
   { status, variables, definitions }: Experiment,
   framesWith: (blockSize: number) => Iterable<Buffer>,
-  collected: ReadonlySet<GdbRegister>,
+  sets: readonly Registers[],
 ): Generator<Buffer> {
-  const blockSize = Math.max(...[PC, ...collected].map(({ offset, size }) => offset + size));
+  const blockSize = Math.max(
+    ...[PC, ...new Set(sets.flatMap((set) => [...set]))].map(({ offset, size }) => offset + size),
+  );
   const lines = [
     `R ${hexOf(blockSize)}`,
-    ...targetDescription().map((line) => `tdesc ${line}`),
+    ...targetDescription(commonTo(sets)).map((line) => `tdesc ${line}`),
     `status ${statusLine(status)}`,
     // GDB numbers state variables and tracepoints from the last in the file to the first.
     ...variables.toReversed().map((variable) => `tsv ${variableLine(variable)}`),
@@ -66,7 +84,7 @@ export type SavedFrame = Omit<TraceFrame, "pc" | "known">;
 
 function offsetsIn(description: string): Map<string, number> {
   if (description === "") return new Map(REGISTERS.map(({ name, offset }) => [name, offset]));
-  if (!description.includes("i386:x86-64")) throw new Malformed("it is not of an x86-64 program");
+  if (!description.includes(ARCHITECTURE)) throw new Malformed("it is not of an x86-64 program");
   let next = 0;
   const registers = Array.from(description.matchAll(/<reg\s[^<>]*>/g), ([tag]) => {
     const attribute = (name: string): string | undefined => new RegExp(`\\s${name}="([^"]*)"`).exec(tag)?.[1];
@@ -74,9 +92,14 @@ function offsetsIn(description: string): Map<string, number> {
     const size = Math.max(0, Math.floor(Number(attribute("bitsize")) / 8) || 0);
     next = number + 1;
     return { name: attribute("name") ?? "", size, number };
-  }).sort((a, b) => a.number - b.number);
+  });
+  // In an exported file, a nameless register holds the place of the one before it.
+  const placed = registers
+    .map((it, index) => ({ ...it, name: it.name || (registers[index - 1]?.name ?? "") }))
+    .filter(({ number }) => number !== NO_REGISTER_NUMBER)
+    .sort((a, b) => a.number - b.number);
   let end = 0;
-  return new Map(registers.map(({ name, size }) => [name, (end += size) - size]));
+  return new Map(placed.map(({ name, size }) => [name, (end += size) - size]));
 }
 
 export class Tfile {
@@ -148,7 +171,7 @@ export class Tfile {
       const [, word, rest = ""] = /^(\w+) (.*)$/.exec(line) ?? [];
       if (word === "R") this.#blockSize = numberIn(rest, MAX_FRAME_BYTES);
       else if (word === "tdesc") description.push(rest);
-      else if (word === "tsv") this.variables.push(variableIn(rest));
+      else if (word === "tsv") this.variables.push(...[variableIn(rest)].filter(({ name }) => name !== REGISTER_MASK));
       else if (word === "tp") this.#define(rest, byKey);
       else if (word === "status")
         for (const [, name, value] of rest.matchAll(/;(\w+):([^;]*)/g)) this.status.set(name!, value!);

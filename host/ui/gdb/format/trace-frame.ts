@@ -7,7 +7,7 @@ import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
 import { NONE } from "../../../trace/values/body.js";
 import { Machine } from "../../../trace/values/machine.js";
-import { type GdbRegister, REGISTER_BLOCK_SIZE, FILLER, type Slot, slotOf, PC } from "./registers.js";
+import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, type Slot, slotOf, UNFILLED } from "./registers.js";
 
 export interface MemoryBlock {
   readonly address: bigint;
@@ -116,13 +116,13 @@ export interface FrameContents {
   readonly fields: readonly Field[];
   /** The numbers of the state variables that fields hold, by the fields' indexes. */
   readonly variables: ReadonlyMap<number, number>;
+  /** State variables, by number, that have one value in all these frames. */
+  readonly constants?: FrameBlocks["variables"] | undefined;
   /** The pc is to be recorded even where no other register is. */
   readonly needsPc: boolean;
   /** Memory that comes before what the snapshot holds, in a frame that has registers. */
   readonly addedMemory?: ((machine: Machine, registers: Buffer) => MemoryBlock[]) | undefined;
 }
-
-const UNFILLED = Buffer.alloc(REGISTER_BLOCK_SIZE, FILLER);
 
 const slotsOf = (fields: readonly Field[]): (Slot | undefined)[] =>
   fields.map((field) => ("term" in field ? slotOf(field.term) : undefined));
@@ -136,7 +136,7 @@ export type FrameWriter = (out: ByteWriter, machine: Machine) => void;
 
 /** Writes GDB's frames from the snapshots of one probe. A block of registers ends after `blockSize` bytes. */
 export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_SIZE): FrameWriter {
-  const { tracepoint, fields, variables, needsPc, addedMemory } = contents;
+  const { tracepoint, fields, variables, constants, needsPc, addedMemory } = contents;
   const slots = slotsOf(fields);
   const unfilled = needsPc || registersIn(fields).size > 1 ? UNFILLED.subarray(0, blockSize) : undefined;
 
@@ -181,6 +181,7 @@ export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_
     if (unfilled) writeRegisters(out, machine, unfilled);
     writeFields(out, machine);
     if (variables.size > 0) writeVariables(out, valuesIn(machine));
+    if (constants) writeVariables(out, constants);
     closeFrame(out, start);
   };
 }

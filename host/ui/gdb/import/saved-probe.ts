@@ -23,7 +23,7 @@ import { capturesOf } from "../../../trace/captures.js";
 import { Machine, NO_COLLECTION } from "../../../trace/values/machine.js";
 import type { SavedFrame, SavedLocation, Tfile } from "../format/tfile.js";
 import type { MemoryBlock } from "../format/trace-frame.js";
-import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
+import { REGISTERS, type Slot, slotOf, UNFILLED } from "../format/registers.js";
 import { LoadedFiles } from "../loaded-files.js";
 
 /** What a first reading of the file finds of the frames at one instruction. */
@@ -125,9 +125,10 @@ export class SavedProbe {
     };
 
     for (const term of REGISTERS.flatMap(({ terms }) => terms)) {
-      const { register, offset, size } = slotOf(term)!;
+      const slot = slotOf(term)!;
+      const { register, offset, size } = slot;
       const start = (file.offsets.get(register.name) ?? Infinity) + offset - register.offset;
-      if (start + size <= summary.registerBytes) hold(term, ({ registers }) => wordIn(registers!, start, size));
+      if (start + size <= summary.registerBytes) hold(term, ({ registers }) => wordIn(registers!, start, slot));
     }
     const mentions = collection.fields.flatMap((field) => ("term" in field ? [field.term] : []));
     for (const { number, name } of file.variables) {
@@ -207,10 +208,8 @@ export class SavedProbe {
   }
 }
 
-const UNFILLED = Buffer.alloc(WORD, FILLER);
-
 /** Undefined for the filler that tracepin leaves in a register which it did not collect. */
-function wordIn(block: Buffer, start: number, size: number): bigint | undefined {
+function wordIn(block: Buffer, start: number, { offset, size }: Slot): bigint | undefined {
   const word = size === WORD ? block.readBigUInt64LE(start) : BigInt(block.readUIntLE(start, size));
-  return block.compare(UNFILLED, 0, size, start, start + size) === 0 ? undefined : word;
+  return block.compare(UNFILLED, offset, offset + size, start, start + size) === 0 ? undefined : word;
 }

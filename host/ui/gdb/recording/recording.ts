@@ -40,14 +40,17 @@ import {
   registersIn,
   type TraceFrame,
 } from "../format/trace-frame.js";
-import { type GdbRegister, type Slot, slotOf } from "../format/registers.js";
+import { maskOf, type Registers, type Slot, slotOf } from "../format/registers.js";
 
 // Says in GDB's words what a probe collected, which is what `tdump` goes by.
 //
 // GDB checks each action against the program, and gives up a whole trace over one that it could not collect itself.
 
-/** What actions name: only `$args` and `$locals`; also what GDB surely resolves; or also what it may refuse. */
-type NamingLevel = "groups" | "sure" | "likely";
+/**
+ * What actions name: only `$args` and `$locals`; also globals, which need no register; also all else that GDB surely
+ * resolves; or also what it may refuse.
+ */
+type NamingLevel = "groups" | "globals" | "sure" | "likely";
 
 const isVariableName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
 
@@ -63,8 +66,9 @@ const baseOf = (term: Term): string => {
 };
 
 /** Globals, and the variables of unoptimised code, are found alike by every debugger. */
-function isSurelyFound(name: string, { scope }: Collection): boolean {
+function isSurelyFound(name: string, { scope }: Collection, level: NamingLevel): boolean {
   const local = [...scope.locals, ...scope.parameters].find((variable) => variable.name === name);
+  if (local && level === "globals") return false;
   const { place } = local ?? scope.globals.get(name) ?? {};
   const bases = local ? (baseOf(scope.frameAddress) === "rbp" ? ["rbp", "constant"] : []) : ["constant"];
   return local?.home !== undefined || (place?.kind === "memory" && bases.includes(baseOf(place.address)));
@@ -76,13 +80,13 @@ function isNamed(text: string, { place }: Value, collection: Collection, level: 
   const { tree } = expression;
   if (tree.kind === "dollar") {
     const isState = place.kind === "word" && place.term.op === "state" && isVariableName(tree.name);
-    return isState || REGISTER_NAMES.some((name) => name === tree.name);
+    return isState || (level !== "globals" && REGISTER_NAMES.some((name) => name === tree.name));
   }
   const nodes = nodesOf(tree);
   if (level === "groups" || place.kind === "missing" || nodes.some(({ kind }) => kind === "dollar")) return false;
   if (level === "likely") return [...subterms(termsOfPlace(place))].every(({ op }) => op !== "atEntry");
   const isPlain = collection.scope.language === "c" ? nodes.every(isPlainC) : tree.kind === "name";
-  return isPlain && nodes.every((node) => node.kind !== "name" || isSurelyFound(node.name, collection));
+  return isPlain && nodes.every((node) => node.kind !== "name" || isSurelyFound(node.name, collection, level));
 }
 
 /** What follows `collect`. A variable that is not named falls to `$args` or `$locals`, which GDB never refuses. */
@@ -135,14 +139,16 @@ export function actionLines({ site, step, stepCount }: GdbTracepoint, level: Nam
 
 interface Converter {
   readonly contents: FrameContents;
+  /** Absent where the frames have no block of registers. */
+  readonly registers: Registers | undefined;
   readonly convert: (frame: RawSnapshot) => TraceFrame;
 }
 
 export class GdbRecording {
   readonly tracepoints: GdbTracepoint[] = [];
   readonly images: ModuleImage[];
-  /** The registers that any frame has. */
-  readonly registers = new Set<GdbRegister>();
+  /** By their masks: the different sets of registers that frames have. */
+  readonly registerSets = new Map<bigint, Registers>();
   readonly #info: TraceInfo;
   readonly #variables: string[];
   readonly #numbers = new Map<ProbeDescription, number>();
@@ -167,11 +173,13 @@ export class GdbRecording {
     return this.#converters.get(frame.probe)!.convert(frame);
   }
 
-  /** For the snapshots of any probe. */
-  writer(blockSize: number): FrameWriter {
-    const writerOf = onceEachInRuns((probe: ProbeDescription) =>
-      frameWriter(this.#converters.get(probe)!.contents, blockSize),
-    );
+  /** For the snapshots of any probe. The state variable `maskNumber` is given the mask of a frame's registers. */
+  writer(blockSize: number, maskNumber: number | undefined): FrameWriter {
+    const writerOf = onceEachInRuns((probe: ProbeDescription) => {
+      const { contents, registers } = this.#converters.get(probe)!;
+      const constants = registers && maskNumber ? new Map([[maskNumber, maskOf(registers)]]) : undefined;
+      return frameWriter({ ...contents, constants }, blockSize);
+    });
     return (out, machine) => writerOf(machine.probe)(out, machine);
   }
 
@@ -221,15 +229,15 @@ export class GdbRecording {
     const spills = spillsOf(probe.collection);
     // Where the register that a slot is found from was not collected, its filler serves.
     const known = new Set([...registersIn(fields), ...spills.map(({ slot }) => slot.register)]);
-    for (const register of known) this.registers.add(register);
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
     const needsPc = this.tracepoints[tracepoint - 1]!.step !== undefined;
     const addedMemory: FrameContents["addedMemory"] =
       spills.length > 0 ? (machine, registers) => spilledBlocks(spills, machine, registers) : undefined;
     const contents = { tracepoint, fields, variables, needsPc, addedMemory };
-    const hasRegisters = needsPc || registersIn(fields).size > 1;
-    return { contents, convert: frameConverter(contents, hasRegisters ? known : undefined) };
+    const registers = needsPc || registersIn(fields).size > 1 ? known : undefined;
+    if (registers) this.registerSets.set(maskOf(registers), registers);
+    return { contents, registers, convert: frameConverter(contents, registers) };
   }
 }
 
