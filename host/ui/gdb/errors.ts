@@ -15,11 +15,20 @@ export const errors = {
     ]),
   mayBeRebuilt: (path: string, location: string): string =>
     `${path} does not have ${location} where GDB traced it: if it was built again since, the values shown are wrong`,
+  savedWithoutRegisters:
+    "tsave leaves out the registers of frames that have only some: `tracepin export --format gdb` keeps them",
   malformed: (packet: string, why: string) =>
     new TracepinError("syntax", `cannot take the packet \`${packet}\`: ${why}`),
-  readOnly: () => refused("a program's memory and registers can only be read"),
+  readOnly: () => refused("registers, and the memory of a program that was not launched for GDB, can only be read"),
+  notData: (address: bigint) => refused(`${hex(address)} is not in the program's writable data`),
+  librariesUnwatched: (why: string): string => `GDB will not hear of the libraries that are loaded: ${why}`,
   recorded: () => refused("this is a recording, which cannot run", "select a frame with tfind"),
-  noStepping: () => refused("the program cannot be stepped", "record steps with the action while-stepping"),
+  noStepping: () => refused("the program is running, so it cannot be stepped", "set a breakpoint, and continue to it"),
+  nowhereToStop: (pc: bigint) =>
+    refused(
+      `the thread cannot be stopped after its instruction at ${hex(pc)}`,
+      "delete any breakpoint there, and continue",
+    ),
   noSignals: () => refused("no signal is sent for GDB", "use `shell kill`"),
   notCode: (address: bigint) =>
     new TracepinError("location", `${hex(address)} is not in the code of the program or its libraries`),

@@ -1,9 +1,13 @@
 import { hex } from "../../model/address.js";
 import { type ElfFile, PT } from "../../symbols/elf/elf-file.js";
+import { readUsdtNotes } from "../../symbols/elf/notes.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 
 export interface LoadedFile {
   readonly file: ElfFile;
   readonly bias: bigint;
+  /** Only of a live process. */
+  readonly module?: ObjectFile;
 }
 
 const xmlText = (text: string): string => text.replace(/[&<>"'\p{Cc}]/gu, (it) => `&#${it.codePointAt(0)};`);
@@ -28,6 +32,13 @@ export class LoadedFiles {
 
   withCodeAt(address: bigint): LoadedFile | undefined {
     return this.#all.find(({ file, bias }) => file.isCode(Number(address - bias)));
+  }
+
+  /** Whether a USDT probe has its semaphore there. */
+  hasSemaphoreAt(address: bigint): boolean {
+    return this.#all.some(({ file, bias }) =>
+      readUsdtNotes(file).some((it) => it.semaphore === Number(address - bias)),
+    );
   }
 
   /** Code and constants, which the files have without our patches, and still have when the process has gone. */

@@ -54,7 +54,7 @@ test("an attached process runs on at GDB's prompt, refuses writes, and is left a
 test("Ctrl-C ends a continue", async () => {
   const program = await waitingOrders();
   const script = `${connect(`-p ${program.pid}`)}\n${COLLECT_DUE}\ntstart\nset debug remote on\ncontinue`;
-  const session = await startGdb(`${script}\nset debug remote off\ntstop\n${inEachFrame()}`).printed("$c#");
+  const session = await startGdb(`${script}\nset debug remote off\ntstop\n${inEachFrame()}`).printed("$vCont;c");
   program.send();
   await program.printed("done");
   session.child.kill("SIGINT");
@@ -72,7 +72,7 @@ test.each(["GDB", "tracepin"])("a thread at a breakpoint goes on when %s is kill
     continue
     set debug remote off
     ${command}`);
-  await session.printed("$c#");
+  await session.printed("$vCont;c");
   // The breakpoint is in place some time after that, so batches are started until one stops.
   const batches = () => program.stdout.split("done").length - 1;
   let started = 0;
@@ -106,6 +106,40 @@ test("a trace outlives its program, and no thread's count is lost", async () => 
   expect(stdout).toContain("Collected 20000 trace frames.");
   expect(printed(stdout, "$1")).toEqual([String((4 * 5000 * 5001) / 2)]);
   expect(stdout).toContain("exited normally");
+});
+
+test("a pending tracepoint follows its library, a probe's semaphore is raised, and tstart is silent", async () => {
+  const [program, library] = [compile("gdb/late.c"), compile("gdb/tax.c", "gcc -g -shared -fPIC", "libtax.so")];
+  const { stdout, stderr } = await gdb(
+    `set breakpoint pending on
+    ${connect(`-- ${program} ${library}`)}
+    trace tax
+    actions
+      collect amount
+    end
+    trace -probe-stap shop:sale
+    actions
+      collect round
+    end
+    break done
+    tstart
+    continue
+    tstop
+    ${inEachFrame('printf "at = %d\\n", $tracepoint\nif $tracepoint == 2\ntdump\nend')}
+    kill`,
+    program,
+  );
+  expect(printed(stdout, "at")).toEqual(["1", "2", "1", "2"]);
+  expect(printed(stdout, "round")).toEqual(["1", "2"]);
+  expect(stderr).not.toMatch(/tracing process|tracepin:/);
+});
+
+test("a launched program's data can be assigned to, and its code cannot", async () => {
+  const program = orders();
+  const script = `${connect(`-- ${program} 1`)}\nbreak done\nset var total = 7\ncontinue\nprint total\nset var *(char *) main = 0`;
+  const { stdout, stderr } = await startGdb(script, program).ended;
+  expect(printed(stdout, "$1")).toEqual(["7"]);
+  expect(stderr).toContain("is not in the program's writable data");
 });
 
 test("a launched program that a signal kills is not said to have exited", async () => {

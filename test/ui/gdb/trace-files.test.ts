@@ -62,6 +62,27 @@ describe.each(["-O0", "-O2"])("a recording of a PIE program and its library at %
   });
 });
 
+test("a register that only other frames have is unavailable: with the script, without it, and after tsave", async () => {
+  const [program, file, saved] = [orders("-O2 -no-pie"), newPath(), newPath()];
+  const recording = record(["charge collect customer", "charge collect order, discount"], [program, "1"]).file;
+  tracepin(["export", recording, "--format", "gdb", "-o", file]);
+  const browse = inEachFrame("info args\nprint $rax");
+  const server = `target remote | ${TRACEPIN} gdbserver --trace ${recording}`;
+  const [scripted, bare, resaved] = await Promise.all([
+    gdb(`show architecture\n${browse}`, "-x", `${file}.gdb`),
+    gdb(`target tfile ${file}\n${browse}`, program),
+    gdb(`${server}\ntsave "${saved}"\ndisconnect\ntarget tfile ${saved}\n${browse}`, program),
+  ]);
+  const ABSENT = "<unavailable>";
+  expect(scripted.stdout).toContain('is set to "i386:x86-64"');
+  expect(printed(scripted.stdout, "customer")).toEqual([expect.stringContaining('"ann"'), ABSENT]);
+  expect(printed(scripted.stdout, "discount")).toEqual([ABSENT, "0.25"]);
+  expect(printed(scripted.stdout, "order")[0]).toBe(ABSENT);
+  for (const { stdout } of [scripted, bare, resaved]) expect(printed(stdout, "$1")).toEqual([ABSENT]);
+  for (const { stdout } of [bare, resaved]) expect(printed(stdout, "discount")).toEqual([ABSENT, ABSENT]);
+  expect(resaved.stderr).toContain("tsave leaves out the registers");
+});
+
 test("tracepoints at one address keep their own numbers and actions", async () => {
   const [program, file] = [orders("-O0"), newPath()];
   const tracepoints = ["charge collect discount", "charge collect *order", `${TAXED} collect part`];

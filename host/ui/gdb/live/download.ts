@@ -68,12 +68,15 @@ export class Download {
     const counts = { stepCount: numberIn(steps, MAX_STEP_COUNT), passCount: numberIn(passes) };
     const unfilled = { actions: [], stepActions: [], sources: [], hits: 0, usage: 0 };
     const definition = { number, address, isEnabled: state === "E", options, ...counts, ...unfilled };
-    if (number === 0 || this.#found(number, address)) throw new Malformed("that number is taken");
+    if (number === 0) throw new Malformed("tracepoints are numbered from 1");
     if (this.definitions.length === MAX_LOCATIONS) throw new Malformed(`there may be ${MAX_LOCATIONS} locations`);
     const condition = conditionOf(definition);
     if (condition) compileCondition(condition, checking(address));
     checkAddress(address);
-    this.definitions.push(definition);
+    // GDB sends a location again when its library comes back to the same address.
+    const earlier = this.#found(number, address);
+    if (earlier) [definition.hits, definition.usage] = [earlier.hits, earlier.usage];
+    this.definitions = [...this.definitions.filter((it) => it !== earlier), definition];
     return definition;
   }
 

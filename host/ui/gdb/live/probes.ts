@@ -1,21 +1,15 @@
-// The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed, and all stay until
-// it ends: each is turned on and off by a state variable that its condition tests.
+// The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed. Each is turned on and off by
+// a state variable that its condition tests, since to change the code is slow.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { warn } from "../../../command/streams.js";
-import { ONE } from "../../../compile/expression/terms.js";
 import type { TracepointSpec } from "../../../compile/language/tracepoint.js";
-import { hex } from "../../../model/address.js";
-import type { Field, ProbeProgram } from "../../../model/probe.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import type { LaunchedProgram } from "../../../process/launch.js";
 import { attach, traceLaunched } from "../../../start.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceOptions } from "../../../tracer/options.js";
 import type { Session } from "../../../tracer/session.js";
-import { frameConverter } from "../format/trace-frame.js";
-import type { RegisterSet } from "../server/packets.js";
-import { registerFields, stateTerm } from "./compile.js";
 
 const GATHERING_MS = 30;
 
@@ -25,10 +19,6 @@ export interface LiveProbe {
   readonly spec: TracepointSpec;
   /** Called with each of its snapshots. */
   readonly take: (frame: RawSnapshot) => void;
-}
-
-export function specAt(address: bigint, program: ProbeProgram): TracepointSpec {
-  return { text: `*${hex(address)}`, location: { kind: "address", address }, collect: [], program };
 }
 
 interface ProbeEvents {
@@ -41,6 +31,8 @@ interface ProbeEvents {
 export class Probes {
   #session: Session | undefined;
   #probes: LiveProbe[] = [];
+  /** They are turned off, and go with the next change. */
+  readonly #discarded = new Set<LiveProbe>();
   #draining = Promise.resolve();
   #lastChange: Promise<unknown> = Promise.resolve();
   readonly #soon: LiveProbe[] = [];
@@ -79,14 +71,17 @@ export class Probes {
       if (this.held) return void this.#probes.push(...probes);
       if (probes.length === 0) return;
       if (!this.#session) return this.#begin(probes, (options) => attach(this.pid, options));
-      // The new probes may give snapshots before `addAll` returns.
-      const placed = this.#probes;
-      placed.push(...probes);
-      await this.#session.addAll(probes.map(({ spec }) => spec)).catch((error: unknown) => {
-        placed.length -= probes.length;
-        throw error;
-      });
+      await this.#change(this.#session, probes);
     });
+  }
+
+  discard(probes: Iterable<LiveProbe>): void {
+    for (const probe of probes) this.#discarded.add(probe);
+  }
+
+  /** Takes out the discarded probes now, since even a probe that is turned off costs its hits some time. */
+  sweep(): Promise<void> {
+    return this.inTurn(() => this.#session && this.#change(this.#session, []));
   }
 
   /** For probes that come one by one, each change being slow. They are placed together, before any other change. */
@@ -99,7 +94,7 @@ export class Probes {
   /** If this rejects, the program is still held, and no probe is left. */
   letGo(): Promise<void> {
     return this.inTurn(async () => {
-      const [held, probes] = [this.held, this.#probes];
+      const [held, probes] = [this.held, this.#probes.filter((probe) => !this.#discarded.delete(probe))];
       if (!held) return;
       this.#probes = [];
       if (probes.length > 0) await this.#begin(probes, (options) => traceLaunched(held, options));
@@ -139,6 +134,24 @@ export class Probes {
     this.place(this.#soon.splice(0)).catch((error: unknown) => warn((error as Error).message));
   }
 
+  async #change(session: Session, added: readonly LiveProbe[]): Promise<void> {
+    const placed = this.#probes;
+    const discarded = placed.filter((probe) => this.#discarded.has(probe));
+    const numbers = discarded.map((probe) => placed.indexOf(probe) + 1);
+    // The new probes may give snapshots before `addAll` returns.
+    placed.push(...added);
+    try {
+      await session.addAll(
+        added.map(({ spec }) => spec),
+        numbers,
+      );
+    } catch (error) {
+      placed.length -= added.length;
+      throw error;
+    }
+    for (const probe of discarded) this.#discarded.delete(probe);
+  }
+
   async #begin(probes: readonly LiveProbe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {
     const specs = probes.map(({ spec }) => spec);
     const session = await start({ ...this.options, tracepoints: [], specs, stateVariables: this.#values });
@@ -160,71 +173,7 @@ export class Probes {
     for (const name of this.#values.keys()) this.#values.set(name, session.state.get(name));
     [this.#session, this.#probes] = [undefined, []];
     this.events.onEnd(outcome);
+    this.#discarded.clear();
     wake();
-  }
-}
-
-// A breakpoint is a probe that records the registers, and then makes its thread wait. Other threads run on. Nothing is
-// stopped by ptrace, and the wait ends by itself if the host dies.
-
-const WAITING = "waiting";
-
-export class Breakpoints {
-  /** The addresses of GDB's breakpoints. GDB removes all at a stop, and inserts them again before it resumes. */
-  readonly inserted = new Set<bigint>();
-  /** By address: the state variable that turns its probe on. */
-  readonly #gates = new Map<bigint, string>();
-  #armed = new Set<bigint>();
-  #hits: RegisterSet[] = [];
-  #placed = 0;
-
-  constructor(private readonly probes: Probes) {}
-
-  /** Whether a thread waits at a breakpoint, or any breakpoint is armed. */
-  get areInUse(): boolean {
-    return this.#armed.size > 0 || this.probes.get(WAITING) !== 0n;
-  }
-
-  /** Enables just the breakpoints at `addresses`. A thread that is stopped at one stays stopped. */
-  async arm(addresses: ReadonlySet<bigint>): Promise<void> {
-    // A run that is just ending takes its probes with it.
-    await this.probes.inTurn(() => undefined);
-    const fresh = [...addresses].filter((address) => !this.#gates.has(address));
-    const gates = fresh.map((address) => [address, `breakpoint ${this.#placed++}`] as const);
-    for (const [, gate] of gates) this.probes.set(gate, 0);
-    this.#armed = new Set(addresses);
-    await this.probes.place(gates.map(([address, gate]) => this.#probeAt(address, gate)));
-    for (const [address, gate] of gates) this.#gates.set(address, gate);
-    for (const [address, gate] of this.#gates) this.probes.set(gate, Number(addresses.has(address)));
-  }
-
-  /** The next hit that GDB has not been told of. Where there is none, the threads that wait are let go. */
-  nextHit(isStarting: boolean): RegisterSet | undefined {
-    const hadHits = this.#hits.length > 0;
-    this.#hits = this.#hits.filter(({ pc }) => this.#armed.has(pc));
-    if (this.#hits.length === 0 && (isStarting || hadHits)) this.probes.set(WAITING, 0);
-    return this.#hits.shift();
-  }
-
-  /** Disables every breakpoint. Each is placed anew when next needed, and so runs after tracepoints at its address. */
-  retire(): void {
-    for (const gate of this.#gates.values()) this.probes.set(gate, 0);
-    this.#gates.clear();
-    this.#armed.clear();
-  }
-
-  /** The run has ended, and every wait with it. */
-  forget(): void {
-    this.retire();
-    this.probes.set(WAITING, 0);
-  }
-
-  #probeAt(address: bigint, gate: string): LiveProbe {
-    const fields: Field[] = [...registerFields(() => true), { kind: "word", term: stateTerm(WAITING, "set", ONE) }];
-    const convert = frameConverter({ tracepoint: 0, fields, variables: new Map(), needsPc: true });
-    return {
-      spec: specAt(address, { condition: stateTerm(gate), fields, holdsWhile: WAITING }),
-      take: (frame) => void this.#hits.push(convert(frame)),
-    };
   }
 }

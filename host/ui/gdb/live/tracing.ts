@@ -14,7 +14,8 @@ import { REGISTER_BLOCK_SIZE } from "../format/registers.js";
 import type { Frames, Handlers } from "../server/packets.js";
 import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
 import { conditionOf, Download } from "./download.js";
-import { type LiveProbe, type Probes, specAt } from "./probes.js";
+import type { LiveProbe, Probes } from "./probes.js";
+import type { Code } from "./code.js";
 
 /** gdbserver's. */
 export const DEFAULT_BUFFER_SIZE = 5 << 20;
@@ -29,6 +30,8 @@ class FrameBuffer implements Frames {
   size = DEFAULT_BUFFER_SIZE;
   isCircular = false;
   created = 0;
+  /** Whether GDB has looked at any frame since the last one came. */
+  hasBeenRead = false;
   #used = 0;
   #entries: Entry[] = [];
   /** The entries before this index have been discarded. */
@@ -43,7 +46,7 @@ class FrameBuffer implements Frames {
   }
 
   clear(): void {
-    [this.#entries, this.#first, this.#used, this.created] = [[], 0, 0, 0];
+    [this.#entries, this.#first, this.#used, this.created, this.hasBeenRead] = [[], 0, 0, 0, false];
   }
 
   /** Gives the frame's size without its header, or nothing where there is no room for it. */
@@ -56,12 +59,14 @@ class FrameBuffer implements Frames {
     this.#entries.push({ bytes, pc: frame.pc, known: frame.known });
     this.#used += bytes.length;
     this.created++;
+    this.hasBeenRead = false;
     return bytes.length - HEADER.size;
   }
 
   at(number: number): TraceFrame | undefined {
     const entry = this.#entries[this.#first + number];
     if (!entry) return undefined;
+    this.hasBeenRead = true;
     const { bytes, pc, known } = entry;
     const tracepoint = bytes.readUInt16LE(HEADER.tracepoint);
     return { tracepoint, pc, known, ...decodeBlocks(bytes.subarray(HEADER.size), REGISTER_BLOCK_SIZE)! };
@@ -97,6 +102,8 @@ export class Tracing {
   readonly frames = new FrameBuffer();
   readonly #download = new Download();
   readonly #notes = new Map<string, string>();
+  /** Those of the experiment that is running, by the variables that enable them. */
+  readonly #placed = new Map<string, LiveProbe>();
   #serial = 0;
   #stop: TraceStop | undefined = { kind: "tnotrun" };
   /** Hits from before a stop are still taken, as they arrive. */
@@ -106,7 +113,9 @@ export class Tracing {
 
   constructor(
     private readonly probes: Probes,
-    private readonly checkAddress: (address: bigint) => void,
+    private readonly code: Code,
+    /** GDB has sent a tracepoint for this address. */
+    private readonly onDefine: (address: bigint) => void,
     /** Nothing of the experiment is needed in the program any more. */
     private readonly onStop: () => Promise<void>,
   ) {}
@@ -134,8 +143,8 @@ export class Tracing {
     return this.#stop?.kind === "tfull";
   }
 
-  get hasBegun(): boolean {
-    return this.#stop?.kind !== "tnotrun";
+  get isUnread(): boolean {
+    return this.isRunning || (this.#stop?.kind !== "tnotrun" && !this.frames.hasBeenRead);
   }
 
   variable(number: number): bigint | undefined {
@@ -162,6 +171,8 @@ export class Tracing {
     const { definitions, variables } = this.#download;
     this.#serial++;
     this.frames.clear();
+    for (const definition of definitions) [definition.hits, definition.usage] = [0, 0];
+    for (const { number } of definitions) this.probes.set(NAMES.hits(number), 0);
     const probes = definitions.map((definition) => this.#probeOf(definition));
     for (const { number, initial } of variables.values()) this.probes.set(NAMES.variable(number), initial);
     this.probes.set(NAMES.running(this.#serial), 0);
@@ -176,6 +187,8 @@ export class Tracing {
     this.#stop = this.#passCountReached() ?? reason;
     this.#times.stopTime = microseconds();
     this.probes.set(NAMES.running(this.#serial), 0);
+    this.probes.discard(this.#placed.values());
+    this.#placed.clear();
     const caughtUp = this.onStop().then(() => this.probes.caughtUp());
     return (this.#stopping = caughtUp.then(() => void (this.isTaking = false)));
   }
@@ -187,8 +200,10 @@ export class Tracing {
   }
 
   #define(packet: string): void {
-    const definition = this.#download.define(packet, this.checkAddress);
-    if (definition && this.isRunning) this.probes.placeSoon(this.#probeOf(definition));
+    const definition = this.#download.define(packet, (address) => this.code.fileAt(address));
+    if (!definition) return;
+    this.onDefine(definition.address);
+    if (this.isRunning) this.probes.placeSoon(this.#probeOf(definition));
   }
 
   #declare(text: string): void {
@@ -255,16 +270,14 @@ export class Tracing {
     const counting = this.#passCounting(definition);
     const gates = [NAMES.running(this.#serial), NAMES.enabled(definition)].map((name) => stateTerm(name));
     const tests = [...gates, ...(bytecode ? [compileCondition(bytecode, atHit!)] : []), ...counting.tests];
-    [definition.hits, definition.usage] = [0, 0];
-    this.probes.set(NAMES.hits(number), 0);
     this.probes.set(NAMES.enabled(definition), Number(definition.isEnabled));
 
     const condition = tests.reduce((all, test) => both(all, test));
     const serial = this.#serial;
     const [ofHit, ofStep] = [this.#converter(number, hit), this.#converter(number, step)];
-    return {
+    const probe: LiveProbe = {
       spec: {
-        ...specAt(address, { condition, fields: [...hit.fields, ...counting.fields] }),
+        ...this.code.specAt(address, { condition, fields: [...hit.fields, ...counting.fields] }),
         ...(stepCount > 0 && { stepping: { count: stepCount, collect: [], program: { fields: step.fields } } }),
       },
       take: (frame) => {
@@ -277,6 +290,10 @@ export class Tracing {
         if (passCount > 0 && stepCount === 0) void this.#noticePassCount();
       },
     };
+    const earlier = this.#placed.get(NAMES.enabled(definition));
+    if (earlier) this.probes.discard([earlier]);
+    this.#placed.set(NAMES.enabled(definition), probe);
+    return probe;
   }
 
   #overflow(): void {

@@ -2,7 +2,7 @@
 
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
-import { Malformed, numberIn, partsOf } from "../format/hex.js";
+import { hexOf, Malformed, numberIn, partsOf } from "../format/hex.js";
 import type { TraceFrame } from "../format/trace-frame.js";
 import type { LoadedFiles } from "../loaded-files.js";
 
@@ -81,6 +81,9 @@ export function transferring(contents: () => string | Buffer): Handler {
     return partOf(Buffer.from(contents()), offset!, length!);
   };
 }
+
+/** The one thread that GDB is shown. It learns the process's id only from this form. */
+export const threadOf = (pid: number): string => `p${hexOf(pid)}.${hexOf(pid)}`;
 
 export type RegisterSet = Pick<TraceFrame, "pc" | "registers" | "known">;
 

@@ -1,13 +1,14 @@
 // Serves one connection from GDB: the packets that are the same for a process and a recording.
 
 import { report } from "../../../command/failure.js";
+import { warn } from "../../../command/streams.js";
 import { hex } from "../../../model/address.js";
 import { TracepinError } from "../../../model/error.js";
 import { errors } from "../errors.js";
 import { definitionLines, statusLine, usageOf, variableLine } from "../format/experiment.js";
 import { hexOf, isMinusOne, Malformed, numberIn, partsOf, wordIn } from "../format/hex.js";
 import { encodeFrame, type TraceFrame } from "../format/trace-frame.js";
-import { type GdbRegister, PC, REGISTERS, targetDescription } from "../format/registers.js";
+import { type GdbRegister, isX87, PC, REGISTERS, targetDescription } from "../format/registers.js";
 import {
   framed,
   type Handler,
@@ -17,6 +18,7 @@ import {
   PacketReader,
   type RegisterSet,
   type GdbTarget,
+  threadOf,
   transferring,
 } from "./packets.js";
 
@@ -30,6 +32,9 @@ function registerText({ pc, registers, known }: RegisterSet, register: GdbRegist
   const { offset, size } = register;
   return registers && known.has(register) ? registers.toString("hex", offset, offset + size) : "xx".repeat(size);
 }
+
+/** `tsave` cannot mark a register as not collected. These are the ones whose filler would pass for a variable's value. */
+const NEEDED_BY_TSAVE = REGISTERS.filter((register) => register.terms.length > 0 && !isX87(register));
 
 function searchFor([kind, ...parts]: readonly string[]): (tracepoint: number, pc: bigint) => boolean {
   const [first = 0n, last = 0n] = parts.map(wordIn);
@@ -46,6 +51,8 @@ class FrameQueries {
   #unlisted: string[] = [];
   /** How far `tsave` has read: the next frame, and the bytes before it that it has yet to take. */
   #upload = { offset: 0, bytes: Buffer.alloc(0), next: 0 };
+
+  #hasWarnedOfSaving = false;
 
   constructor(private readonly target: GdbTarget) {}
 
@@ -137,9 +144,16 @@ class FrameQueries {
       [upload.offset, upload.bytes] = [upload.offset + taken, upload.bytes.subarray(taken)];
       const frame = upload.bytes.length < size ? this.target.frames.at(upload.next) : undefined;
       if (!frame) return upload.bytes.toString("hex", 0, size) || END_OF_LIST;
-      upload.bytes = Buffer.concat([upload.bytes, encodeFrame(frame.tracepoint, frame)]);
+      upload.bytes = Buffer.concat([upload.bytes, encodeFrame(frame.tracepoint, this.#savable(frame))]);
       upload.next++;
     }
+  }
+
+  #savable(frame: TraceFrame): TraceFrame {
+    if (!frame.registers || NEEDED_BY_TSAVE.every((register) => frame.known.has(register))) return frame;
+    if (!this.#hasWarnedOfSaving) warn(errors.savedWithoutRegisters);
+    this.#hasWarnedOfSaving = true;
+    return { ...frame, registers: undefined };
   }
 }
 
@@ -205,7 +219,7 @@ export class Server {
     const payload = incoming.kind === "packet" ? incoming.payload : undefined;
     const stalling = /^[qQ]T/.test(payload ?? "") ? setInterval(() => output.write(framed("O")), STALL_MS) : undefined;
     const reply = payload === undefined ? FAILURE : await this.#answer(payload).finally(() => clearInterval(stalling));
-    if (this.#ending !== "kill") output.write((this.#lastReply = framed(reply)));
+    if (payload !== "k") output.write((this.#lastReply = framed(reply)));
   }
 
   /** An empty reply says that a packet is not supported. */
@@ -228,8 +242,13 @@ export class Server {
 
   #ownHandlers(): Handlers {
     const { target } = this;
-    const thread = hexOf(target.pid);
-    const features = ["QStartNoAckMode", "TraceStateVariables", ...OBJECTS.map((it) => `qXfer:${it}:read`)];
+    const thread = threadOf(target.pid);
+    const features = [
+      "QStartNoAckMode",
+      "multiprocess",
+      "TraceStateVariables",
+      ...OBJECTS.map((it) => `qXfer:${it}:read`),
+    ];
     const ok = (): string => "OK";
     return {
       qSupported: () =>
@@ -247,10 +266,10 @@ export class Server {
       T: ok,
       qSymbol: ok,
       M: refuseWrite,
-      X: refuseWrite,
       G: refuseWrite,
       P: refuseWrite,
       D: () => ((this.#ending = "detach"), "OK"),
+      vKill: () => ((this.#ending = "kill"), "OK"),
       k: () => ((this.#ending = "kill"), ""),
     };
   }
