@@ -17,7 +17,7 @@ const MAY_IMPORT = {
   process: ["system/"],
   trace: READER,
   tracer: [...READER, "x86/index", "process/", "compile/tracepoints", "compile/plan-request"],
-  agent: ["system/", "x86/index", "symbols/", "process/", "tracer/"],
+  agent: [...COMPILER, "process/", "trace/", "tracer/"],
   analysis: READER,
   remote: [...COMPILER, "process/", "trace/", "tracer/", "start"],
   command: BELOW_COMMANDS,
@@ -46,7 +46,18 @@ export default {
       from: { path: "^host/", pathNot: "^host/x86/" },
       to: { path: "node_modules/iced-x86/" },
     },
-    { name: "agent-stands-alone", severity: "error", from: { path: "^agent/" }, to: { path: "^host/" } },
+    {
+      name: "agent-stands-alone",
+      severity: "error",
+      from: { path: "^agent/", pathNot: "^agent/script/" },
+      to: { path: "^host/" },
+    },
+    {
+      name: "script-library-only-reads",
+      severity: "error",
+      from: { path: "^agent/script/" },
+      to: { path: "^host/", pathNot: "^host/(model/|generated/|trace/|compile/expression/|agent/script/protocol)" },
+    },
     {
       name: "no-cycles",
       severity: "error",

@@ -18,8 +18,8 @@ HOST := $(shell find host) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.j
 FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --outdir=dist \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
-all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) \
-	$(SHELLS:%=dist/completion/tracepin.%) $(COPIED) $(PRINTERS:%=dist/printers/%)
+all: native page dist/bundle/command.bytecode dist/agent.js dist/script-library.js dist/agent/api.d.ts \
+	$(GRAMMARS:%=dist/generated/%.js) $(SHELLS:%=dist/completion/tracepin.%) $(COPIED) $(PRINTERS:%=dist/printers/%)
 package: all dist/index.d.ts
 
 include native/Makefile page/Makefile host/bundle/Makefile
@@ -36,14 +36,20 @@ dist/cli/main.js: $(HOST) | native
 	chmod +x $@
 
 dist/index.d.ts: $(HOST) tsconfig.library.json | dist/cli/main.js
-	find dist -name '*.d.ts' -delete
+	find dist -name '*.d.ts' -not -name api.d.ts -delete
 	tsc --project tsconfig.library.json
 
 host/generated/%.js: %.peggy | host/generated
 	peggy --format es --dts --allowed-start-rules '*' -o $@ $<
 
-dist/agent.js: $(shell find agent)
+dist/agent.js: $(wildcard agent/*.*)
 	cd agent && frida-compile --no-source-maps index.ts -o ../$@
+
+dist/script-library.js: $(shell find agent/script) $(HOST) | native
+	node agent/script/build.js $@
+
+dist/agent/api.d.ts: agent/script/api.d.ts
+	install -D -m 644 $< $@
 
 $(GRAMMARS:%=dist/generated/%.js) $(COPIED): dist/%: host/%
 	install -D -m 644 $< $@

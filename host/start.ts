@@ -6,8 +6,9 @@ import { CachingPlanner, type PlannerOptions } from "./compile/planner.js";
 import { Tracepoints } from "./compile/tracepoints.js";
 import { findProcess } from "./process/find-process.js";
 import { LaunchedProgram } from "./process/launch.js";
+import type { AgentScript } from "./tracer/agent-script.js";
 import { errors } from "./tracer/errors.js";
-import { type LaunchOptions, settle, startOf, type TraceOptions } from "./tracer/options.js";
+import { type LaunchOptions, type Settings, settle, startOf, type TraceOptions } from "./tracer/options.js";
 import { Run } from "./tracer/run.js";
 import { type LaunchedSession, type Session, sessionOf } from "./tracer/session.js";
 import type { GivenProcess } from "./tracer/target.js";
@@ -18,14 +19,22 @@ export type StartOptions = LaunchOptions &
     readonly planner?: Planner | undefined;
   };
 
+async function scriptFor(settings: Settings): Promise<AgentScript | undefined> {
+  if (settings.agentScript === undefined) return undefined;
+  const { ScriptRunner } = await import("./agent/script/runner.js");
+  return new ScriptRunner(settings.agentScript, settings);
+}
+
 /** The options are checked before the targets are looked for. */
 async function armedRun(options: StartOptions, findTargets: () => GivenProcess[]): Promise<Run> {
   const settings = settle({ ...options, namesAllCode: options.namesAllCode ?? options.symboliser !== undefined });
   const tracepoints = Tracepoints.of(settings);
   const targets = findTargets();
   const planner = new CachingPlanner(options);
+  const script = await scriptFor(settings);
   const run = new Run(targets, tracepoints, settings, {
     planner: options.planner ?? planner,
+    script,
     prepareFrida: (tracee) => prepareFrida(tracee, planner.programOf(tracee.pid)),
   });
   await run.arm();

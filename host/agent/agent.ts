@@ -29,7 +29,8 @@ import { refuseForAgent } from "./refusals.js";
 const ANSWER_TIMEOUT_MS = 15_000;
 const FLAG_SIZE = Uint32Array.BYTES_PER_ELEMENT;
 
-class Agent implements InProcessAgent {
+export class Agent implements InProcessAgent {
+  isBusy = false;
   /** Our id for the thread that runs the agent's script. */
   #tid = 0;
 

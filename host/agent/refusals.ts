@@ -1,6 +1,7 @@
 // The processes that Frida would kill, hang or fail in, told apart without changing them.
 
 import { existsSync, statSync } from "node:fs";
+import { freemem } from "node:os";
 import { dirname, join } from "node:path";
 import { holdsFrida } from "../process/refusals.js";
 import type { Tracee } from "../process/tracee.js";
@@ -17,6 +18,7 @@ const MB = 1 << 20;
 const NEEDS = { threads: 8, descriptors: 64, memory: 64 * MB, stack: MB };
 /** glibc gives a thread this much where the stack has no limit. */
 const STACK_WITHOUT_LIMIT = 2 * MB;
+const USUAL_STACK = 8 * MB;
 /** The loader raises `r_version` to this when it makes a second namespace. */
 const DEBUG_VERSION_WITH_NAMESPACES = 2;
 /** It came with glibc 2.36, the first in which a fork's handlers run without the lock on their list. */
@@ -64,12 +66,18 @@ const namespaces: Check = ({ tracee, program, glibc }) => {
   return Number(version) >= DEBUG_VERSION_WITH_NAMESPACES && "it has a second link namespace, from dlmopen or LD_AUDIT";
 };
 
+function threadStackOf(pid: number): number {
+  const limit = readLimit(pid, "stack size")?.soft ?? Infinity;
+  return Number.isFinite(limit) ? limit : STACK_WITHOUT_LIMIT;
+}
+
+function threadLocalBytesOf({ modules }: Program): number {
+  return modules.reduce((sum, { file }) => sum + Number(file.segment(PT.tls)?.memorySize ?? 0), 0);
+}
+
 /** glibc takes a thread's thread-local variables out of its stack. */
 const threadLocals: Check = ({ pid, program }) => {
-  const sizes = program.modules.map(({ file }) => Number(file.segment(PT.tls)?.memorySize ?? 0));
-  const size = sizes.reduce((sum, each) => sum + each, 0);
-  const limit = readLimit(pid, "stack size")?.soft ?? Infinity;
-  const stack = Number.isFinite(limit) ? limit : STACK_WITHOUT_LIMIT;
+  const [size, stack] = [threadLocalBytesOf(program), threadStackOf(pid)];
   return (
     stack - size < NEEDS.stack &&
     `${size} bytes of thread-local variables leave Frida's threads too little of their ${stack}-byte stacks`
@@ -111,18 +119,32 @@ const threadLimit: Check = ({ pid }) => {
   return threads.length + NEEDS.threads > limit && `it is at or near its limit of ${limit} threads (RLIMIT_NPROC)`;
 };
 
-const cgroupLimits: Check = ({ pid }) => {
+/** What is left under the limits of its cgroup and of each above that. Without a limit it is NaN, so every comparison is false. */
+function* cgroupRoomsOf(pid: number): Generator<{ group: string; threads: number; memory: number }> {
   const own = /^0::(\/.*)$/m.exec(readSetting(`/proc/${pid}/cgroup`) ?? "")?.[1] ?? "/";
   for (let group = join(CGROUPS, own); group.startsWith(CGROUPS); group = dirname(group)) {
-    // With no limit there is no number, and every comparison is false.
     const read = (name: string): number => Number(readSetting(join(group, name)) ?? NaN);
     const reclaimable = Number(/^file (\d+)$/m.exec(readSetting(join(group, "memory.stat")) ?? "")?.[1] ?? 0);
-    if (read("pids.max") - read("pids.current") < NEEDS.threads) return `it is near the thread limit of ${group}`;
-    if (read("memory.max") - read("memory.current") + reclaimable < NEEDS.memory)
-      return `it is near the memory limit of ${group}`;
+    const memory = read("memory.max") - read("memory.current") + reclaimable;
+    yield { group, threads: read("pids.max") - read("pids.current"), memory };
+  }
+}
+
+const cgroupLimits: Check = ({ pid }) => {
+  for (const { group, threads, memory } of cgroupRoomsOf(pid)) {
+    if (threads < NEEDS.threads) return `it is near the thread limit of ${group}`;
+    if (memory < NEEDS.memory) return `it is near the memory limit of ${group}`;
   }
   return false;
 };
+
+/** In bytes: how much a script's heap and stack may take, with room to spare for reporting that they have. */
+export function roomForScript(pid: number, program: Program): { heap: number; stack: number } {
+  const memories = Array.from(cgroupRoomsOf(pid), ({ memory }) => (Number.isNaN(memory) ? Infinity : memory));
+  // A program may have raised its limit since glibc read it.
+  const stack = Math.min(threadStackOf(pid), USUAL_STACK) - threadLocalBytesOf(program);
+  return { heap: Math.min(freemem(), ...memories) / 2, stack: Math.max(stack, NEEDS.stack) / 2 };
+}
 
 // prettier-ignore
 const CHECKS = [

@@ -15,6 +15,8 @@ export type ErrorKind =
   | "refused"
   /** The Frida helper, or another part of the installation, is missing or has failed. */
   | "engine"
+  /** An agent script that has thrown, or passed a limit. */
+  | "script"
   /** A file that cannot be read or written. */
   | "file"
   /** A file that is no trace, or one that this release cannot read. */

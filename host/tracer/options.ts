@@ -16,8 +16,8 @@ export type OnFull = (typeof ON_FULL_CHOICES)[number];
 
 /** What to trace, and how. Each option is the flag of the same name. Sizes are in bytes. */
 export interface TraceOptions {
-  /** Each as it would be typed after `-e`. */
-  readonly tracepoints: readonly string[];
+  /** Each as it would be typed after `-e`. Only a run with an `agentScript` can do without. */
+  readonly tracepoints?: readonly string[] | undefined;
   /** Where the trace goes. An earlier file gets `.old` added to its name, unless nothing is recorded. A stream is left open. */
   readonly output?: string | Writable | undefined;
   /** In milliseconds. */
@@ -54,6 +54,12 @@ export interface TraceOptions {
   readonly pending?: boolean | undefined;
   /** Loads the TypeScript agent with Frida, and has it place the tracepoints. */
   readonly agent?: boolean | undefined;
+  /** A file of TypeScript or JavaScript to run in the first process. It implies `agent`. */
+  readonly agentScript?: string | undefined;
+  /** Loads the script again whenever it is saved. */
+  readonly agentReload?: boolean | undefined;
+  /** Takes what the script logs, and its failures that do not end the run. They go to stderr unless told. */
+  readonly agentLog?: ((text: string) => void) | undefined;
   /** Reads pointers by a system call, and leaves the program's signal handling alone. No trap can be placed. */
   readonly kernelReads?: boolean | undefined;
   /** Traces a process whose seccomp filter cannot be read. */
@@ -93,8 +99,11 @@ export interface LaunchOptions extends TraceOptions {
   readonly inheritance?: Inheritance | undefined;
 }
 
+// prettier-ignore
 /** @internal */
-type Undefaulted = "openStore" | "sampling" | "output" | "within" | "breakpointHooks" | "maxOverhead" | "inheritance";
+type Undefaulted =
+  | "openStore" | "sampling" | "output" | "within" | "breakpointHooks" | "maxOverhead" | "inheritance" | "agentScript"
+  | "agentLog";
 /** @internal */
 export type Settings = {
   readonly [Name in Exclude<keyof LaunchOptions, Undefaulted>]-?: NonNullable<LaunchOptions[Name]>;
@@ -119,6 +128,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   followForks: false,
   pending: false,
   agent: false,
+  agentReload: false,
   kernelReads: false,
   force: false,
   specs: [],
@@ -146,8 +156,9 @@ export const startOf = ({ early, agent }: Settings): Start => (early && !agent ?
 
 /** @internal */
 export function settle(options: LaunchOptions): Settings {
+  const hasScript = options.agentScript !== undefined;
   const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
-  const settings = { ...DEFAULTS, tracepoints: [], ...given } as Settings;
+  const settings = { ...DEFAULTS, tracepoints: [], ...given, ...(hasScript && { agent: true }) } as Settings;
   const require = (holds: boolean, name: string, expected: string): void => {
     if (!holds) throw errors.badOption(name, expected);
   };
@@ -159,7 +170,9 @@ export function settle(options: LaunchOptions): Settings {
     settings.within === undefined &&
     !settings.breakpointHooks
   )
-    if (!settings.sampling && !settings.mayStartEmpty) throw errors.noTracepoints();
+    if (!settings.sampling && !settings.mayStartEmpty && !hasScript) throw errors.noTracepoints();
+  require(!hasScript || options.agent !== false, "--no-agent", "left out with --agent-script");
+  require(!hasScript || settings.within === undefined, "--within", "left out with --agent-script");
   require(settings.duration > 0, "--duration", "more than zero");
   require(!settings.sampling || settings.maxSize >= SMALLEST_PROFILE, "--max-size", "4K or more for a profile");
   require(settings.maxSize > 0, "--max-size", "more than zero");

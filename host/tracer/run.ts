@@ -1,6 +1,7 @@
 // One run: it arms its processes, records until something ends it, and leaves them. Meanwhile it can be steered.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type { PlanRequest } from "../compile/plan-request.js";
 import type { Tracepoints } from "../compile/tracepoints.js";
 import { contains, PAGE_SIZE, roundUp } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
@@ -13,6 +14,7 @@ import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
 import { CountdownExpiry } from "./adaptive-sampling.js";
+import type { AgentScript } from "./agent-script.js";
 import { AutoDisabler } from "./auto-disable.js";
 import { Recorder, type Recording, setupOf } from "./buffer/recorder.js";
 import { layOutBuffer, SharedBuffer } from "./buffer/shared-buffer.js";
@@ -43,7 +45,9 @@ export class Run {
   /** Set by `arm`. */
   recorder!: Recorder;
   installer!: Installer;
-  readonly #tracepoints: Tracepoints;
+  /** Those that it starts with. */
+  #tracepoints: Tracepoints;
+  readonly #requests: Omit<PlanRequest, "tracepoints">[] = [];
   readonly #targets: Target[] = [];
   /** Each waits for its turn between two passes. */
   readonly #changes: (() => Promise<void>)[] = [];
@@ -110,6 +114,7 @@ export class Run {
     const fail = (error: unknown): StopReason => ((failure ??= error), "failed");
     try {
       let stop = await this.#pump().catch(fail);
+      await this.toolchain.script?.finish().catch((error: unknown) => (stop = fail(error)));
       this.#sampler?.stop();
       const stoppedAt = recorder.now;
       this.#phase = "over";
@@ -153,16 +158,54 @@ export class Run {
     }
   }
 
-  async #plan(): Promise<LoadedPlan[]> {
-    const tracepoints = this.#tracepoints;
-    if (this.settings.sampling && tracepoints.specs.length === 0) return [];
+  async #examine(): Promise<void> {
+    if (this.settings.sampling && this.#tracepoints.specs.length === 0) return;
     for (const target of this.processes) this.#targets.push(new Target(target, this.#targets.length, this.settings));
-    const requests = [];
-    for (const target of this.#targets) requests.push({ ...(await target.examine(this.toolchain)), tracepoints });
+    for (const target of this.#targets) this.#requests.push(await target.examine(this.toolchain));
+  }
+
+  async #plan(): Promise<LoadedPlan[]> {
+    if (this.#targets.length === 0) return [];
+    const tracepoints = this.#tracepoints;
+    const requests = this.#requests.map((request) => ({ ...request, tracepoints }));
     const numbers = tracepoints.specs.map((_, index) => index + 1);
     const plans = this.toolchain.planner.plan(requests, numbers);
     await this.toolchain.planner.release(plans, this.settings);
+    for (const { warnings } of plans) warnings.forEach(this.#warn);
     return plans;
+  }
+
+  /** Runs the script's top level, and gives the plans that have its tracepoints too. */
+  async #loadScript(script: AgentScript, plan: LoadedPlan): Promise<LoadedPlan[]> {
+    const { installer } = this;
+    const runtime = await this.#targets[0]!.enter(installer, plan, this.#warn);
+    installer.tracepoints = this.#tracepoints = await script.load(runtime, this.#tracepoints);
+    const plans = await this.#plan();
+    await installer.collector.whenReady();
+    installer.makeRoomFor(plans);
+    return plans;
+  }
+
+  #beginScript(script: AgentScript): void {
+    const { installer, recorder } = this;
+    const hits = recorder.diversion!;
+    script.begin({
+      pid: this.processes[0]!.pid,
+      hits,
+      tracepoints: () => installer.tracepoints,
+      stateVariables: () => installer.buffer.state.names,
+      change: (change) => this.change(change),
+      takeLastHits: () => {
+        recorder.takeRest();
+        hits.isClosed = true;
+      },
+      addProbes: (describe) => installer.addOwnProbes("", describe),
+      addRecords: (records) => recorder.addRecords(records),
+      isCongested: () => recorder.isCongested,
+      isInterrupted: () => this.#interrupted,
+      showLife: () => installer.buffer.beginTurn(),
+      warn: this.#warn,
+    });
   }
 
   /** A process that is near a limit on its memory gets a smaller one. */
@@ -200,9 +243,11 @@ export class Run {
 
   async #arm(): Promise<void> {
     const { settings } = this;
-    const { planner } = this.toolchain;
+    const { planner, script } = this.toolchain;
     const [targets, tracepoints] = [this.#targets, this.#tracepoints];
-    const plans = await this.#plan();
+    await this.#examine();
+    let plans = await this.#plan();
+    await script?.compiled;
     const layout = layOutBuffer({
       bytes: targets.length > 0 ? this.#bufferSize() : UNUSED_BUFFER_BYTES,
       largestBody: largestBodyOf(plans),
@@ -215,7 +260,6 @@ export class Run {
       hasWithin: tracepoints.within !== undefined,
     });
     const store = (this.#store = (settings.openStore ?? openStore)(settings.output, settings.tail));
-    for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));
     const whenReady = allocateBlocks(buffer);
@@ -229,8 +273,10 @@ export class Run {
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder => {
       if (this.recorder) return this.recorder;
+      const { tracepoints } = this.installer;
       const setup = setupOf(pids, tracepoints, settings, store);
-      this.recorder = new Recorder({ setup, buffer, store, positionsAt, isCompiledFrom });
+      const diverts = script && { drops: settings.onFull === "drop" };
+      this.recorder = new Recorder({ setup, buffer, store, diverts, positionsAt, isCompiledFrom });
       const disabled = tracepoints.specs.flatMap(({ isDisabled }, index) => (isDisabled ? [index + 1] : []));
       this.recorder.noteChange(tracepoints, disabled);
       return this.recorder;
@@ -250,13 +296,15 @@ export class Run {
           this.#warn(`${name} was loaded where another library has been, so the stacks of forks may confuse the two`);
       },
     });
+    if (script) plans = await this.#loadScript(script, plans[0]!);
     for (const target of targets) await target.install(this.installer, plans[target.index]!, this.#warn);
     for (const target of settings.followForks ? targets : []) await target.enterDescendants(plans[target.index]!);
     await whenReady();
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     // Placing the probes has given state variables their places.
-    recorder().noteChange(tracepoints, []);
+    recorder().noteChange(this.#tracepoints, []);
     settings.breakpointHooks?.begin(buffer);
+    if (script) this.#beginScript(script);
     store.begin();
   }
 
@@ -302,6 +350,7 @@ export class Run {
       await poller.beforePass();
       const taken = recorder.step(this.#sampler);
       const hasServed = this.#targets.some(({ index }) => this.#buffer!.requestOf(index));
+      await this.#tendScript();
       await this.#serve();
       const isFilling = this.#buffer!.tables.tend();
       const endings = await Promise.all(this.#targets.map((target) => target.ending()));
@@ -313,14 +362,22 @@ export class Run {
       expiry?.tend(this.installer.tracepoints.specs.length);
       await disabler?.answerOverruns().catch((error: unknown) => this.#warnOfHotSites(error));
       await this.#makeChanges();
-      await poller.afterPass(taken, hasServed || isFilling);
+      await poller.afterPass(taken, hasServed || isFilling || (taken > 0 && !!recorder.diversion?.hasHolds));
     }
+  }
+
+  async #tendScript(): Promise<void> {
+    const { script } = this.toolchain;
+    script?.tend();
+    if (!this.#buffer!.get("awaits_script")) return;
+    const why = `process ${this.processes[0]!.pid} has ended, or become another program`;
+    await script?.finish(this.settings.followForks || this.#targets.length > 1 ? why : undefined);
   }
 
   async #serve(): Promise<void> {
     const buffer = this.#buffer!;
     buffer.beginTurn();
-    for (const target of this.#targets) await target.serve(this.#targets.length === 1);
+    for (const target of this.#targets) await target.serve(this.#targets.length === 1, this.toolchain.script);
     const unserved = buffer.get("unserved");
     if (unserved === this.#unserved) return;
     this.#unserved = unserved;
@@ -369,6 +426,7 @@ export class Run {
 
   async #leave(): Promise<void> {
     this.#sampler?.close();
+    this.toolchain.script?.close();
     for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
     if (this.#buffer) this.settings.breakpointHooks?.take(this.#buffer.tripped);
     this.recorder?.close();

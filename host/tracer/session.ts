@@ -114,7 +114,7 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     pids,
     sites: recorder.catalogue
       .info({ frames: [], steps: [] }, 0)
-      .tracepoints.slice(0, installer.tracepoints.specs.length)
+      .tracepoints.slice(0, installer.tracepoints.specs.filter(({ isEmitted }) => !isEmitted).length)
       .map((tracepoint) => tracepoint.sites),
     warnings,
     finished,

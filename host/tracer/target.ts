@@ -10,6 +10,7 @@ import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "
 import { Tracee } from "../process/tracee.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
+import type { AgentScript } from "./agent-script.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import { awaitFridaOut, type Frida } from "./install/bootstrap-thread.js";
 import type { Installer } from "./install/installer.js";
@@ -24,6 +25,8 @@ const ENDING_MS = 200;
 const CALLS_TAKEN =
   "the agent has set up malloc and threads before the program, which will not make the system calls that do so";
 
+const NO_THREADS = "has ended its main thread, or is changing its namespaces";
+
 const stopFor = (request: number): StopReason => (request === NATIVE.REQUEST_SECCOMP ? "seccomp" : "interrupted");
 
 /** `held` is the main thread of a program that has just been launched. */
@@ -35,6 +38,7 @@ export interface GivenProcess {
 /** What reads the processes' files for a run. */
 export interface Toolchain {
   readonly planner: Planner;
+  readonly script?: AgentScript | undefined;
   /** Refuses a process that Frida cannot enter. It changes nothing. */
   prepareFrida(tracee: Tracee): Promise<Frida>;
 }
@@ -89,7 +93,7 @@ export class Target {
   }
 
   /** The first change to the process. */
-  async install(installer: Installer, plan: LoadedPlan, warn: (warning: string) => void): Promise<void> {
+  async enter(installer: Installer, plan: LoadedPlan, warn: (warning: string) => void): Promise<Runtime> {
     const tracee = this.#tracee;
     await clearLeftovers(tracee);
     // A killed run's bootstrap thread keeps that run's memory in use until it has seen Frida out.
@@ -97,10 +101,17 @@ export class Target {
     const runtime = (this.#runtime = installer.enter(tracee, plan, this.#deniedCalls!));
     this.#follower = new Follower(new ProcessTree(installer, this.index, runtime, warn));
     if (this.#frida) runtime.agent = await this.#frida.inject(runtime);
+    return runtime;
+  }
+
+  /** It enters the process first, unless that has been done. */
+  async install(installer: Installer, plan: LoadedPlan, warn: (warning: string) => void): Promise<void> {
+    const tracee = this.#tracee;
+    const runtime = this.#runtime ?? (await this.enter(installer, plan, warn));
     await installer.install(runtime, plan, this.index);
     if (this.#frida && tracee.held && plan.probes.some(({ kind }) => kind === "syscall")) warn(CALLS_TAKEN);
     // A library may have come since the plan was made, as Frida's own have.
-    if (!tracee.held || this.#frida) await this.#follower.updateLibraries(runtime);
+    if (!tracee.held || this.#frida) await this.#follower!.updateLibraries(runtime);
   }
 
   async catchUp(): Promise<void> {
@@ -116,13 +127,14 @@ export class Target {
   }
 
   /** Serves a thread that is waiting for the host, if there is one. `isAlone` says that the run has no other target. */
-  async serve(isAlone: boolean): Promise<void> {
+  async serve(isAlone: boolean, script?: AgentScript): Promise<void> {
     const request = this.tree.installer.buffer.requestOf(this.index);
     if (!request) return;
     const reason = REASONS_TO_LEAVE[request.kind];
     const isAboutAgent = request.kind === NATIVE.REQUEST_NO_AGENT || reason !== undefined;
     const ownTid = isAboutAgent && this.#tracee.isAlive ? findThread(this.pid, request.innerTid) : undefined;
     if (ownTid !== undefined && this.#runtime?.agent) {
+      await script?.finish(`process ${this.pid} ${reason ?? NO_THREADS}`);
       await this.#dismissAgent();
       // Frida's libraries have gone with it, unannounced.
       if (reason === undefined) await this.catchUp();

@@ -1,14 +1,29 @@
 // The Frida helper over npm's binding. It runs as a process of its own; protocol.ts describes its messages.
 
 import { once } from "node:events";
-import { closeSync, constants, openSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  mkdtempSync,
+  openSync,
+  readSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { devNull } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Script, Session } from "frida";
 import { hostLibrary } from "../../system/host-library.js";
 import { libc } from "../../system/libc.js";
-import { type HelperEvent, type HelperRequest, FRIDA_VERSION, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
+// prettier-ignore
+import {
+  type Compiled, DATA_DESCRIPTOR, type Diagnostic, FRIDA_VERSION, type HelperEvent, type HelperRequest, type Project,
+  REQUEST_TIMEOUT_SECONDS,
+} from "./protocol.js";
 
 // Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
 const decoy = createServer((connection) => connection.destroy()).listen(0, "127.0.0.1");
@@ -25,13 +40,37 @@ const forbidPtrace = hostLibrary.func("int forbid_ptrace()");
 
 let lifeline: number | undefined;
 let session: Session | undefined;
-let script: Script | undefined;
+const scripts = new Map<number, Script>();
 
 function emit(event: HelperEvent): void {
   process.stdout.write(`${JSON.stringify(event)}\n`);
 }
 
-async function obey(request: HelperRequest): Promise<void> {
+function readData(size: number): Buffer {
+  const data = Buffer.allocUnsafe(size);
+  for (let done = 0, got; done < size; done += got) {
+    got = readSync(DATA_DESCRIPTOR, data, done, size - done, null);
+    if (got === 0) throw new Error("its data ended");
+  }
+  return data;
+}
+
+async function compile({ under, files, external }: Project): Promise<Compiled> {
+  const diagnostics: Diagnostic[] = [];
+  const compiler = new frida.Compiler();
+  compiler.diagnostics.connect((some) => diagnostics.push(...some));
+  const project = realpathSync(mkdtempSync(join(under, "tracepin-script-")));
+  try {
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
+    const built = compiler.build("entry.ts", { projectRoot: project, externals: [external] });
+    const bundle = await built.catch((error: Error) => (diagnostics.length > 0 ? null : Promise.reject(error)));
+    return { project, bundle, diagnostics };
+  } finally {
+    rmSync(project, { recursive: true, force: true });
+  }
+}
+
+async function obey(request: HelperRequest): Promise<unknown> {
   switch (request.verb) {
     case "hold":
       lifeline = openSync(request.lifeline, constants.O_WRONLY | constants.O_NONBLOCK);
@@ -44,12 +83,20 @@ async function obey(request: HelperRequest): Promise<void> {
       if (lifeline !== undefined) closeSync(lifeline);
       return session.detached.connect((reason) => emit({ event: "detached", reason }));
     }
-    case "load":
-      script = await session!.createScript(request.source);
-      script.message.connect((message) => emit({ event: "message", message }));
-      return script.load();
+    case "load": {
+      const { source, script = 0 } = request;
+      const loaded = await session!.createScript(source, { runtime: "qjs" });
+      scripts.set(script, loaded);
+      loaded.message.connect((message) => emit({ event: "message", message, script }));
+      return loaded.load();
+    }
+    case "unload":
+      await scripts.get(request.script)!.unload();
+      return void scripts.delete(request.script);
     case "post":
-      return script!.post(request.message);
+      return scripts.get(request.script ?? 0)!.post(request.message, request.size ? readData(request.size) : null);
+    case "compile":
+      return compile(request);
   }
 }
 
@@ -57,8 +104,7 @@ emit({ event: "ready", version: FRIDA_VERSION });
 for await (const line of createInterface({ input: process.stdin })) {
   alarm(REQUEST_TIMEOUT_SECONDS);
   try {
-    await obey(JSON.parse(line) as HelperRequest);
-    emit({ event: "done" });
+    emit({ event: "done", result: await obey(JSON.parse(line) as HelperRequest) });
   } catch (error) {
     emit({ event: "failed", message: (error as Error).message });
   }

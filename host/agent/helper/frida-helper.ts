@@ -4,11 +4,22 @@ import { createInterface } from "node:readline";
 import { readLink } from "../../system/proc.js";
 import { errors } from "../errors.js";
 import { type HelperProgram, installedHelpers, installWheel, wheelHelper } from "./install.js";
-import { type HelperEvent, type HelperRequest, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
+// prettier-ignore
+import {
+  type Compiled, DATA_DESCRIPTOR, type HelperEvent, type HelperRequest, type Project, REQUEST_TIMEOUT_SECONDS,
+  type ScriptMessage,
+} from "./protocol.js";
 
 interface Waiter<T> {
   readonly resolve: (value: T) => void;
   readonly reject: (error: Error) => void;
+}
+
+/** To a script beside the agent. */
+export interface ScriptChannel {
+  /** A failure shows as the helper's `lost`. */
+  post(message: unknown, data?: Buffer): void;
+  unload(): Promise<void>;
 }
 
 const STDERR_KEPT = 2000;
@@ -28,7 +39,10 @@ export class FridaHelper {
   lost: string | undefined;
 
   readonly #child: ChildProcessWithoutNullStreams;
-  readonly #answers: Waiter<string>[] = [];
+  readonly #data: Socket;
+  readonly #answers: Waiter<never>[] = [];
+  readonly #listeners = new Map<number, (message: ScriptMessage) => void>();
+  #lastScript = 0;
   readonly #replies: Waiter<unknown>[] = [];
   #hasExited = false;
   #stderr = "";
@@ -38,7 +52,8 @@ export class FridaHelper {
     const [file, ...parameters] = inNetworkOf(pid, program.command);
     this.ready = new Promise((resolve, reject) => this.#answers.push({ resolve, reject }));
     this.ready.catch(() => undefined);
-    this.#child = spawn(file!, parameters, { detached: true, cwd: "/" });
+    this.#child = spawn(file!, parameters, { detached: true, cwd: "/", stdio: ["pipe", "pipe", "pipe", "pipe"] });
+    this.#data = (this.#child.stdio[DATA_DESCRIPTOR] as Socket).on("error", () => undefined).resume();
     this.#child.on("error", (error) => this.#onExit(error.message));
     this.#child.on("close", (code, signal) => {
       if (signal === "SIGALRM") return this.#onExit(`it was stuck for ${REQUEST_TIMEOUT_SECONDS} seconds`);
@@ -66,12 +81,22 @@ export class FridaHelper {
   }
 
   async request(request: HelperRequest): Promise<void> {
-    await this.ready;
-    if (this.#hasExited) throw errors.helperFailed(this.lost!);
-    await new Promise((resolve, reject) => {
-      this.#answers.push({ resolve, reject });
-      this.#child.stdin.write(`${JSON.stringify(request)}\n`);
-    });
+    await this.#send(request);
+  }
+
+  compile(project: Project): Promise<Compiled> {
+    return this.#send({ verb: "compile", ...project });
+  }
+
+  async loadScript(source: string, onMessage: (message: ScriptMessage) => void): Promise<ScriptChannel> {
+    const script = ++this.#lastScript;
+    this.#listeners.set(script, onMessage);
+    await this.request({ verb: "load", source, script });
+    return {
+      post: (message, data) =>
+        void this.#send({ verb: "post", message, script, size: data?.length }, data).catch(() => 0),
+      unload: () => (this.#listeners.delete(script), this.request({ verb: "unload", script })),
+    };
   }
 
   /** Posts to the script, and gives the next thing that it sends. */
@@ -85,18 +110,30 @@ export class FridaHelper {
   close(): void {
     const child = this.#child;
     child.stdin.end();
-    for (const handle of [child, child.stdout as unknown as Socket, child.stderr as unknown as Socket]) handle.unref();
+    this.#data.end();
+    for (const handle of [child, ...(child.stdio.slice(1) as Socket[])]) handle.unref();
+  }
+
+  async #send<T>(request: HelperRequest, data?: Buffer): Promise<T> {
+    await this.ready;
+    if (this.#hasExited) throw errors.helperFailed(this.lost!);
+    return new Promise((resolve, reject) => {
+      this.#answers.push({ resolve, reject });
+      this.#child.stdin.write(`${JSON.stringify(request)}\n`);
+      if (data) this.#data.write(data);
+    });
   }
 
   #onEvent(event: HelperEvent): void {
     switch (event.event) {
       case "ready":
-        return this.#answers.shift()?.resolve(event.version);
+        return this.#answers.shift()?.resolve(event.version as never);
       case "done":
-        return this.#answers.shift()?.resolve("");
+        return this.#answers.shift()?.resolve(event.result as never);
       case "failed":
         return this.#answers.shift()?.reject(errors.helperFailed(event.message));
       case "message":
+        if (event.script !== 0) return this.#listeners.get(event.script)?.(event.message);
         if (event.message.type === "send") return this.#replies.shift()?.resolve(event.message.payload);
         return this.#onLost(event.message.description ?? "the script failed");
       case "detached":

@@ -7,12 +7,13 @@ declare module "frida" {
   export interface Script {
     readonly message: Signal<{ type: string; payload?: unknown; description?: string }>;
     load(): Promise<void>;
-    post(message: unknown): void;
+    unload(): Promise<void>;
+    post(message: unknown, data: Buffer | null): void;
   }
 
   export interface Session {
     readonly detached: Signal<string>;
-    createScript(source: string): Promise<Script>;
+    createScript(source: string, options: { runtime: string }): Promise<Script>;
   }
 
   export interface SessionOptions {
@@ -21,6 +22,11 @@ declare module "frida" {
     readonly unwindBroker: boolean;
     readonly threadSuspendMonitor: boolean;
     readonly linkerNotifierOffsets: readonly number[];
+  }
+
+  export class Compiler {
+    readonly diagnostics: Signal<import("./protocol.js").Diagnostic[]>;
+    build(entrypoint: string, options: { projectRoot: string; externals: string[] }): Promise<string>;
   }
 
   export const Exceptor: { readonly Off: string };

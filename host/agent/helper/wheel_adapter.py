@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from types import SimpleNamespace
 from typing import Any
@@ -27,6 +28,7 @@ sys.modules["frida.aio"] = SimpleNamespace(_ScriptExports=None)
 import frida
 
 REQUEST_TIMEOUT_SECONDS = 12
+DATA_DESCRIPTOR = 3
 HOST_LIBRARY = os.path.join(os.path.dirname(__file__), "../../native/host.so")
 
 output_lock = threading.Lock()
@@ -42,8 +44,10 @@ def emit(event: str, **fields: Any) -> None:
 
 class Helper:
     session: Any = None
-    script: Any = None
     lifeline: "int | None" = None
+
+    def __init__(self) -> None:
+        self.scripts: dict[int, Any] = {}
 
     def hold(self, lifeline: str) -> None:
         self.lifeline = os.open(lifeline, os.O_WRONLY | os.O_NONBLOCK)
@@ -64,13 +68,38 @@ class Helper:
             os.close(self.lifeline)
         self.session.on("detached", lambda reason, _crash: emit("detached", reason=reason))
 
-    def load(self, source: str) -> None:
-        self.script = self.session.create_script(source)
-        self.script.on("message", lambda message, _data: emit("message", message=message))
-        self.script.load()
+    def load(self, source: str, script: int = 0) -> None:
+        loaded = self.scripts[script] = self.session.create_script(source, runtime="qjs")
+        loaded.on("message", lambda message, _data: emit("message", message=message, script=script))
+        loaded.load()
 
-    def post(self, message: Any) -> None:
-        self.script.post(message)
+    def unload(self, script: int) -> None:
+        self.scripts.pop(script).unload()
+
+    def post(self, message: Any, script: int = 0, size: int = 0) -> None:
+        data = bytearray()
+        while len(data) < size:
+            part = os.read(DATA_DESCRIPTOR, size - len(data))
+            if not part:
+                raise EOFError
+            data += part
+        self.scripts[script].post(message, bytes(data) if size else None)
+
+    def compile(self, under: str, files: "dict[str, str]", external: str) -> Any:
+        diagnostics: list[Any] = []
+        compiler = frida.Compiler()
+        compiler.on("diagnostics", lambda some: diagnostics.extend(some))
+        with tempfile.TemporaryDirectory(prefix="tracepin-script-", dir=under) as project:
+            for name, text in files.items():
+                with open(os.path.join(project, name), "w", encoding="utf-8") as file:
+                    file.write(text)
+            try:
+                bundle = compiler.build("entry.ts", project_root=project, externals=[external])
+            except frida.InvalidArgumentError:
+                if not diagnostics:
+                    raise
+                bundle = None
+            return {"project": os.path.realpath(project), "bundle": bundle, "diagnostics": diagnostics}
 
 
 def main() -> None:
@@ -84,8 +113,7 @@ def main() -> None:
         signal.alarm(REQUEST_TIMEOUT_SECONDS)
         try:
             request = json.loads(line)
-            getattr(helper, request.pop("verb"))(**request)
-            emit("done")
+            emit("done", result=getattr(helper, request.pop("verb"))(**request))
         except Exception as error:  # noqa: BLE001 - every failure is the host's to report
             emit("failed", message=str(error))
         signal.alarm(0)

@@ -9,24 +9,29 @@ import type { Misses } from "../../trace/notes.js";
 import { unsampledHits } from "../adaptive-sampling.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 
+type ScriptRule = "hasCallback" | "holdsFor" | "isEmitted";
+
 /** What counting needs to know of a run's tracepoints, as plain data. */
 export interface CountingRules {
-  readonly specs: readonly (Pick<TracepointSpec, "every" | "limit" | "withdrawn"> & { hasCondition: boolean })[];
+  readonly specs: readonly (Pick<TracepointSpec, "every" | "limit" | "withdrawn" | ScriptRule> & {
+    hasCondition: boolean;
+  })[];
   readonly within: CallRules | undefined;
 }
 
 /** The hits of one tracepoint that reached the host, and that its present writer has not written. */
 export interface HostCounts {
   readonly lost: number;
-  /** In no call that matches `--within`. */
+  /** In no call that matches `--within`, or handled by an agent script. */
   readonly outside: number;
   /** Written by a host that has since died. */
   readonly written: number;
 }
 
 export function countingRulesOf({ specs, within }: Tracepoints): CountingRules {
-  const counted = specs.map(({ every, limit, withdrawn, condition, program }) => {
-    return { every, limit, withdrawn, hasCondition: (condition ?? program?.condition) !== undefined };
+  const counted = specs.map(({ every, limit, withdrawn, condition, program, hasCallback, holdsFor, isEmitted }) => {
+    const hasCondition = (condition ?? program?.condition) !== undefined;
+    return { every, limit, withdrawn, hasCondition, hasCallback, holdsFor, isEmitted };
   });
   return { specs: counted, within };
 }

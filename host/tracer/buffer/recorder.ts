@@ -22,6 +22,7 @@ import {
 } from "../../trace/notes.js";
 import { RedactingWriter } from "../../trace/secrets/redacting-writer.js";
 import { Redactor } from "../../trace/secrets/redactor.js";
+import { asRecords, type UnpackedRecord } from "../../trace/pack.js";
 import { CircularTrace, type TraceStore } from "../../trace/trace-store.js";
 import { type NoteEncoder, TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../../trace/trace-writer.js";
 import { CallFilter } from "../../trace/within-filter.js";
@@ -32,6 +33,7 @@ import type { BlockPool, TargetIds } from "./block-pool.js";
 import { CircularDrain } from "./circular-drain.js";
 import { CircularJournal, type Description, type Journalled } from "./circular-journal.js";
 import { type Origin, originNow, RunClock } from "./clock.js";
+import { Diversion, type DiversionOptions } from "./diversion.js";
 import { Drain } from "./drain.js";
 import { type CountingRules, countingRulesOf, type HostCounts, readMisses, totalMisses } from "./misses.js";
 import type { SharedBuffer } from "./shared-buffer.js";
@@ -53,6 +55,8 @@ export interface Recording {
   readonly setup: RecordingSetup;
   readonly buffer: SharedBuffer;
   readonly store: TraceStore;
+  /** Given where the run has an agent script. */
+  readonly diverts?: Pick<DiversionOptions, "drops"> | undefined;
   readonly positionsAt: TraceWriterOptions["positionsAt"];
   readonly isCompiledFrom?: TraceWriterOptions["isCompiledFrom"];
 }
@@ -90,6 +94,7 @@ export class Recorder {
   sampler: Sampler | undefined;
   /** A run that keeps nothing masks only if it is asked to. */
   readonly redactor: Redactor | undefined;
+  readonly diversion: Diversion | undefined;
   readonly #recording: Recording;
   readonly #clock: RunClock;
   readonly #writer: TraceWriter;
@@ -131,7 +136,10 @@ export class Recorder {
     this.#writer = this.redactor ? new RedactingWriter(options, this.redactor) : new TraceWriter(options);
     const limitOf = (tracepoint: number): number | undefined => this.#rules.specs[tracepoint - 1]?.limit;
     this.#filter = rules.within && new CallFilter(this.#writer, rules.within, setup.bufferSize, limitOf, !!this.#live);
-    this.#merger = new SampleMerger(this.#filter ?? this.#writer);
+    const { diverts } = recording;
+    this.diversion =
+      diverts && new Diversion(this.#writer, { ...diverts, run: setup.run, positionsAt, room: setup.bufferSize });
+    this.#merger = new SampleMerger(this.diversion ?? this.#filter ?? this.#writer);
     if (store instanceof CircularTrace)
       this.#circular = { store, drain: new CircularDrain(buffer, this.#clock, this.#merger, targets) };
     this.#drain = this.#circular?.drain ?? new Drain(buffer, this.#clock, this.#merger, targets);
@@ -147,6 +155,14 @@ export class Recorder {
     this.#circular?.drain.addProbes(probes, this.catalogue.probes.length);
     this.#writer.addProbes(probes, isUnread ? (): Buffer => Buffer.alloc(0) : encode);
     this.#filter?.addProbes(probes);
+    this.diversion?.addProbes(probes, this.#rules);
+  }
+
+  /** The host's own, which come after all that the last pass took. */
+  addRecords(records: readonly Omit<UnpackedRecord, "time">[]): void {
+    // Equal times would not keep those of different threads in order.
+    const first = Math.max(0, Math.floor(this.#drain.time) - records.length);
+    this.#writer.add(asRecords(records.map((record, index) => ({ ...record, time: first + index }))));
   }
 
   /** From now on, every block that a thread takes holds a record with such a body. */
@@ -165,11 +181,11 @@ export class Recorder {
 
   /** Those addresses hold other code from now on. */
   rename(space: number, range: Range<LiveAddress>): void {
-    this.#writer.rename(space, range, this.now);
+    for (const writer of [this.#writer, this.diversion?.writer]) writer?.rename(space, range, this.now);
   }
 
   loadCode(space: number, code: readonly LoadedCode[]): void {
-    this.#writer.loadCode(space, code, this.now);
+    for (const writer of [this.#writer, this.diversion?.writer]) writer?.loadCode(space, code, this.now);
   }
 
   get pool(): BlockPool | undefined {
@@ -181,7 +197,8 @@ export class Recorder {
     this.#rules = countingRulesOf(tracepoints);
     this.#journal?.describe(this.#description);
     for (const number of numbers) {
-      const { text, isDisabled, isDeleted } = tracepoints.specs[number - 1]!;
+      const { text, isDisabled, isDeleted, isEmitted } = tracepoints.specs[number - 1]!;
+      if (isEmitted) continue;
       this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled, isDeleted });
     }
   }
@@ -226,12 +243,17 @@ export class Recorder {
     return this.#clock.now().nanoseconds;
   }
 
+  /** A reader of the trace is behind. */
+  get isCongested(): boolean {
+    return this.#recording.store.isCongested || !!this.#live?.isCongested;
+  }
+
   /**
    * Says how many bytes it took from the buffer. It takes none while a reader of the trace is behind.
    * Taking samples may number new probes, so `sampler` is given only while no others are being placed.
    */
   step(sampler?: Sampler): number {
-    if (this.#recording.store.isCongested || this.#live?.isCongested) return 0;
+    if (this.isCongested || this.diversion?.isFull) return 0;
     const taken = this.#pass(sampler);
     if (this.#drain.time - this.#flushedAt >= FLUSH_NS) this.#flush();
     if (this.#journal) this.#secure(taken > 0 || sampler !== undefined);
@@ -323,7 +345,12 @@ export class Recorder {
       const { lost = 0, outside = 0, written = 0 } = this.#inheritedCounts[index] ?? {};
       const filtered = (name: "lost" | "outside"): number => this.#filter?.[name].hitsOf(index + 1) ?? 0;
       const lostSamples = this.sampler?.lost[index - first] ?? 0;
-      return { lost: lost + filtered("lost") + lostSamples, outside: outside + filtered("outside"), written };
+      const diverted = (name: "lost" | "handled"): number => this.diversion?.counted(index + 1, name) ?? 0;
+      return {
+        lost: lost + filtered("lost") + diverted("lost") + lostSamples,
+        outside: outside + filtered("outside") + diverted("handled"),
+        written,
+      };
     });
   }
 

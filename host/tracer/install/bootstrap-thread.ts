@@ -25,6 +25,8 @@ const LOADER = { size: 18 * PAGE_SIZE, dataAt: PAGE_SIZE, signature: "|linker-no
 export interface InProcessAgent {
   /** Set once it can no longer be reached. */
   readonly failure: TracepinError | undefined;
+  /** Its thread has a user's script to run, and cannot be relied on to place patches soon. */
+  isBusy: boolean;
   /** `action` is given the agent's thread, which meanwhile does what the guardian asks of it. */
   whileServing<T>(action: (tid: number) => T): Promise<T>;
   /** Takes Frida out, and leaves the patches in. Waits a while for it to be out. */

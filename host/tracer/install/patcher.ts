@@ -182,7 +182,7 @@ export class Patcher {
         agentTid,
       );
     };
-    return runtime.agent && placed.length > 0 && !change.isUnreached
+    return runtime.agent && !runtime.agent.isBusy && placed.length > 0 && !change.isUnreached
       ? runtime.agent.whileServing(askAndWatch)
       : askAndWatch();
   }
