@@ -22,17 +22,20 @@ void onEnter(GumInvocationContext *call)
     slot[1] = (long)gum_invocation_context_get_nth_argument(call, 1);
 }`;
 
-const SCRIPT = `
+const IN_C = `
 const memory = { count: Memory.alloc(8), ring: Memory.alloc(4096 * 16) };
 const callback = new CModule(${JSON.stringify(CALLBACK)}, memory);
+const calls = () => memory.count.readLong().toNumber();`;
+
+const ATTACHING = `
 Interceptor.attach(DebugSymbol.getFunctionByName("work"), callback);
 Interceptor.attach(Module.getGlobalExportByName("exit"), () => {
-  send(memory.count.readLong().toNumber());
+  send(calls());
   recv("never", () => {}).wait();
 });`;
 
-/** Nanoseconds a call of `hot`, the compiled peers/hot.c. */
-export async function measureInterceptor(hot: string): Promise<number> {
+/** Nanoseconds a call of `hot`, the compiled peers/hot.c. `script` defines the `callback`, and a function that gives its `calls`. */
+export async function measureInterceptor(hot: string, script = IN_C): Promise<number> {
   const program = spawn(hot, [String(CALLS), "1", "wait"]);
   const stderr = text(program.stderr);
   await once(program, "spawn");
@@ -41,7 +44,7 @@ export async function measureInterceptor(hot: string): Promise<number> {
     // The loader's entry point never runs again, so Frida's hook there does nothing.
     const hook = readFileSync(LOADER).readUInt32LE(ELF_ENTRY_FIELD);
     await helper.request({ verb: "attach", pid: program.pid!, hook });
-    await helper.request({ verb: "load", source: SCRIPT });
+    await helper.request({ verb: "load", source: script + ATTACHING });
     const counted = helper.ask({});
     program.stdin.end("\n");
     if ((await counted) !== CALLS) throw new Error("the Interceptor missed calls");
