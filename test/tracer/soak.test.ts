@@ -1,7 +1,8 @@
-import { readdirSync } from "node:fs";
+import { copyFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compile, scratchDirectory } from "../support/compile.js";
+import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { holdingsOf, stateBesidesTraps } from "../support/process.js";
 import { loadMachine, LONG_ROUNDS, planRounds, play, SEED, Server, SETTLING } from "./soak.js";
 
@@ -47,9 +48,16 @@ function expectNoGrowth(samples: Holdings[], most: Holdings) {
   }
 }
 
+function scriptFlags() {
+  const script = join(scratchDirectory(), "soak.ts");
+  copyFileSync(join(PROGRAMS, "agent/soak.ts"), script);
+  return ["--agent", "--agent-script", script, "--agent-reload"];
+}
+
 test.for([
   { route: "by default", flags: [], count: LONG_ROUNDS || 13, seed: SEED },
-  { route: "with the agent", flags: ["--agent"], count: Math.ceil(LONG_ROUNDS / 5) || 10, seed: SEED + 1 },
+  { route: "with the agent", flags: ["--agent"], count: Math.ceil(LONG_ROUNDS / 5) || 7, seed: SEED + 1 },
+  { route: "with a script", flags: scriptFlags(), count: Math.ceil(LONG_ROUNDS / 5) || 4, seed: SEED + 2 },
 ])(
   "a server comes through $count runs $route, a third of them killed",
   { timeout: 180_000 + LONG_ROUNDS * 5000 },

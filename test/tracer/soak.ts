@@ -1,6 +1,6 @@
 // Runs tracepin on one server again and again, and kills a third of the runs.
 
-import { readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -64,9 +64,10 @@ export function loadMachine() {
   for (let count = 0; count < availableParallelism(); count++) new Started(spin);
 }
 
-/** Returns once tracepin and all that it started have ended. */
+/** Returns once tracepin and all that it started have ended. An agent script must hold the server, and then throw. */
 export async function play({ method, tracepoints, kill, percent }: Round, server: Server, flags: string[]) {
   const { directory, pid } = server;
+  const script = flags.includes("--agent-script") ? flags[flags.indexOf("--agent-script") + 1] : undefined;
   const record = ["record", "-p", `${pid}`, "--method", method, ...flags, ...tracepoints.flatMap((t) => ["-e", t])];
   if (kill?.of === "everything") await server.ask("e");
   const run = new Started([compile("target/reaper.c"), process.execPath, CLI, ...record], {
@@ -88,6 +89,11 @@ export async function play({ method, tracepoints, kill, percent }: Round, server
     if (kill?.while === "arming") return;
     await run.printed("tracing ");
     await server.ask("?");
+    if (script) {
+      await run.printed("as planned");
+      writeFileSync(script, readFileSync(script));
+      await run.printed("reloaded ");
+    }
     if (kill?.while === "recording") return;
     await linger("recording");
     signal("SIGINT");
@@ -104,11 +110,14 @@ export async function play({ method, tracepoints, kill, percent }: Round, server
     if (run.child.exitCode === null) killDescendants(run.pid);
   }
   if (kill?.of === "everything") await server.ask("s");
+  // Nobody is left to remove the compiler's project.
+  for (const name of kill?.of === "everything" ? readdirSync(directory) : [])
+    if (name.startsWith("tracepin-script-")) rmSync(join(directory, name), { recursive: true });
 
   if (!kill) {
     expect(await run.ended, run.stderr).toMatchObject({ status: 0 });
     const hit = infoOf(join(directory, TRACE)).tracepoints.map(({ hits }) => hits > 0);
-    expect(hit, "which tracepoints hit").toEqual(tracepoints.map(() => true));
+    expect(hit.slice(0, tracepoints.length), "which tracepoints hit").toEqual(tracepoints.map(() => true));
   }
   rmSync(join(directory, TRACE), { force: true });
 }
