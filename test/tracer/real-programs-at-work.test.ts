@@ -26,6 +26,8 @@ interface Subject {
   reads: { at: string; expression: string; value: unknown };
   alsoTraced: string[];
   flags?: string[];
+  /** It takes most of a minute, so only the long soak has it. */
+  isSlow?: boolean;
 }
 
 const ALL_OF_LIBC = "libc.so.6!* collect $rdi every 1000";
@@ -186,6 +188,7 @@ const SUBJECTS: Subject[] = [
   },
   {
     name: "PostgreSQL",
+    isSlow: true,
     start: startDatabase,
     says: `squares ${sumOfSquares(200)}`,
     status: 0,
@@ -203,6 +206,7 @@ const SUBJECTS: Subject[] = [
   },
   {
     name: "a JVM",
+    isSlow: true,
     start: startJava,
     says: `squares ${sumOfSquares(20_000)}, nulls 20\noverflowed`,
     status: 4,
@@ -249,15 +253,18 @@ async function workUntraced({ start }: Subject, laps: number) {
   return { answers, ...(await program.end()) };
 }
 
-test.for(SUBJECTS)("$name gives the same output and status when it is traced at work", async (subject) => {
-  const { result, trace } = await workTraced(subject);
-  const untraced = await workUntraced(subject, result.answers.length);
+test.for(SUBJECTS.filter(({ isSlow }) => LONG_ROUNDS || !isSlow))(
+  "$name gives the same output and status when it is traced at work",
+  async (subject) => {
+    const { result, trace } = await workTraced(subject);
+    const untraced = await workUntraced(subject, result.answers.length);
 
-  expect(untraced.stdout + untraced.answers.join("")).toContain(subject.says);
-  expect(untraced.status).toBe(subject.status);
-  expect(result).toEqual(untraced);
-  const read = new Set(valuesOf(trace.snapshots, subject.reads.expression));
-  expect([...read]).toContainEqual(subject.reads.value);
-  for (const [index, tracepoint] of subject.alsoTraced.entries())
-    expect(trace.info.tracepoints[index + 1].hits, tracepoint).toBeGreaterThan(0);
-});
+    expect(untraced.stdout + untraced.answers.join("")).toContain(subject.says);
+    expect(untraced.status).toBe(subject.status);
+    expect(result).toEqual(untraced);
+    const read = new Set(valuesOf(trace.snapshots, subject.reads.expression));
+    expect([...read]).toContainEqual(subject.reads.value);
+    for (const [index, tracepoint] of subject.alsoTraced.entries())
+      expect(trace.info.tracepoints[index + 1].hits, tracepoint).toBeGreaterThan(0);
+  },
+);

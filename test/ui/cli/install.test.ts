@@ -179,17 +179,24 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
   });
 });
 
-test("from a git URL, with --global, it builds the same package, which records", { timeout: PATIENCE_MS }, async () => {
-  // The working tree, whether or not it is committed.
-  const repository = join(place, "tracepin.git");
-  const git = ["git", "--git-dir", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"];
-  await run(["git", "init", "--bare", repository], place);
-  await run([...git, "--work-tree", ROOT, "add", "--all"], ROOT);
-  await run([...git, "--work-tree", ROOT, "commit", "--no-gpg-sign", "--message", "Everything"], ROOT);
+// It fetches every package and builds anew, so `npm run interop` has it.
+const slowTest = test.runIf(process.env.TRACEPIN_INTEROP);
 
-  const prefix = directory("prefix");
-  await install(["--global", "--prefix", prefix, `git+file://${repository}`], place);
-  expect(filesOf(join(prefix, "lib/node_modules/tracepin"))).toEqual(filesOf(packed));
+slowTest(
+  "from a git URL, with --global, it builds the same package, which records",
+  { timeout: PATIENCE_MS },
+  async () => {
+    // The working tree, whether or not it is committed.
+    const repository = join(place, "tracepin.git");
+    const git = ["git", "--git-dir", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"];
+    await run(["git", "init", "--bare", repository], place);
+    await run([...git, "--work-tree", ROOT, "add", "--all"], ROOT);
+    await run([...git, "--work-tree", ROOT, "commit", "--no-gpg-sign", "--message", "Everything"], ROOT);
 
-  expect(await recordShop(join(prefix, "bin/tracepin"), directory("work"), {})).toEqual([1, 2, 3]);
-});
+    const prefix = directory("prefix");
+    await install(["--global", "--prefix", prefix, `git+file://${repository}`], place);
+    expect(filesOf(join(prefix, "lib/node_modules/tracepin"))).toEqual(filesOf(packed));
+
+    expect(await recordShop(join(prefix, "bin/tracepin"), directory("work"), {})).toEqual([1, 2, 3]);
+  },
+);
