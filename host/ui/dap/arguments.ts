@@ -71,10 +71,18 @@ function pathNamed(name: string, parameters: Parameters): string | undefined {
   return path && resolve(directoryOf(parameters), path);
 }
 
-function pathsNamed(name: string, parameters: Parameters): string[] {
-  const { [name]: paths = [] } = parameters;
-  if (!isListOf(paths, isString)) throw errors.badArgument(name, "a list of paths");
-  return (paths as string[]).map((path) => resolve(directoryOf(parameters), path));
+function listNamed(name: string, parameters: Parameters): string[] {
+  const { [name]: list = [] } = parameters;
+  if (!isListOf(list, isString)) throw errors.badArgument(name, "a list of strings");
+  return list as string[];
+}
+
+const pathsNamed = (name: string, parameters: Parameters): string[] =>
+  listNamed(name, parameters).map((path) => resolve(directoryOf(parameters), path));
+
+function isSet(name: string, { [name]: value = false }: Parameters): boolean {
+  if (typeof value !== "boolean") throw errors.badArgument(name, "true or false");
+  return value;
 }
 
 const sourceDirsOf = (parameters: Parameters, { sourceDir = [] }: Defaults): string[] => [
@@ -107,14 +115,19 @@ export interface Attach {
 
 /** Undefined where the configuration names no process, and so a trace. */
 export function attachOf(parameters: Parameters, defaults: Defaults): Attach | undefined {
-  const { process: named, followForks = false } = parameters;
+  const { process: named } = parameters;
   if (isNone(named)) return undefined;
   const target = typeof named === "string" ? named.trim() : typeof named === "number" && String(named);
   if (!target) throw errors.badArgument("process", "the id or the name of a process");
-  if (typeof followForks !== "boolean") throw errors.badArgument("followForks", "true or false");
   const [debugDir, printers] = ["debugDirs", "printers"].map((name) => pathsNamed(name, parameters));
   return {
-    flags: { process: [target], debugDir, printers, followForks },
+    flags: {
+      process: [target],
+      debugDir,
+      printers,
+      redact: listNamed("redact", parameters),
+      followForks: isSet("followForks", parameters),
+    },
     output: pathNamed("output", parameters),
     sourceDirs: sourceDirsOf(parameters, defaults),
     collect: textNamed("collect", parameters),

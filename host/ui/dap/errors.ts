@@ -32,9 +32,25 @@ export const errors = {
   functionNotTraced: (name: string): string => `\`${name}\` was not traced`,
 };
 
+/** The keys of a configuration that stand for flags. */
+const KEYS: Partial<Record<string, string>> = {
+  "--debug-dir": "debugDirs",
+  "--follow-forks": "followForks",
+  "--printers": "printers",
+  "--program": "program",
+  "--source-dir": "sourceDirs",
+};
+const FLAG = /(?<= )--(?:[a-z][a-z-]*|(?= ))/g;
+
+/** Hints are written for the command line. One that needs a flag which an editor cannot give is left out. */
+const forEditor = (hints: readonly string[]): string[] =>
+  hints
+    .filter((hint) => hint.match(FLAG)?.every((flag) => KEYS[flag]) ?? true)
+    .map((hint) => hint.replace(FLAG, (flag) => `"${KEYS[flag]}"`));
+
 /** An error's message and hints, on one line. */
 export function wordsOf(error: unknown): string {
-  if (error instanceof SourceError) return [error.reason, ...error.advice].join("; ");
-  if (error instanceof TracepinError) return [error.message, ...error.hints].join("; ");
+  if (error instanceof SourceError) return [error.reason, ...forEditor(error.advice)].join("; ");
+  if (error instanceof TracepinError) return [error.message, ...forEditor(error.hints)].join("; ");
   return `internal error: ${(error as Error).message}`;
 }

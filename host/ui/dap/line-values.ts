@@ -6,6 +6,7 @@ import { parseExpression } from "../../compile/language/tracepoint.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { Machine } from "../../trace/values/machine.js";
+import { partsOf } from "../../trace/values/parts.js";
 import { printfLineAt } from "../../trace/values/printf-line.js";
 import { readingsAt } from "../../trace/values/reader.js";
 import type { Sources } from "../../trace/values/sources.js";
@@ -31,6 +32,14 @@ function pathsReadIn(source: string): string[] {
   );
 }
 
+const hasParts = ({ reading }: TreeItem): boolean => partsOf(reading).length > 0;
+
+/** Between two items if it can be, since the start of a number would pass for a smaller one. */
+function cutList(text: string, length: number): string {
+  const comma = text.length > length ? text.lastIndexOf(", ", length) : -1;
+  return shortened(text, comma < 0 ? length : comma + ", ".length);
+}
+
 /** The last part of a path may be a method, or lie in memory that was not collected. */
 function longestKnown(path: string, evaluator: Evaluator): TreeItem | undefined {
   const item = orNothing(() => evaluator.item(path, evaluator.bind(parseExpression(path))));
@@ -40,7 +49,7 @@ function longestKnown(path: string, evaluator: Evaluator): TreeItem | undefined 
 
 /**
  * First what the source line reads, then the parameters and whatever the tracepoint's text asks for by name. Other
- * locals may not have been set yet.
+ * locals may not have been set yet. Structs and arrays come last, since they take the most room.
  */
 function valuesOf(frame: RawSnapshot, sourceLine: string, tracepoint: string): string {
   const evaluator = new Evaluator(frame);
@@ -61,11 +70,12 @@ function valuesOf(frame: RawSnapshot, sourceLine: string, tracepoint: string): s
 
   const read = pathsReadIn(sourceLine).flatMap((path) => longestKnown(path, evaluator) ?? []);
   const items = new Map([...read, ...collected.filter(isWanted)].map(orTarget).map((item) => [item.name, item]));
-  const texts = Array.from(
-    items.values(),
-    ({ name, reading, format }) => `${forTerminal(name)} = ${shortened(readingText(reading, format), LONGEST.value)}`,
-  );
-  return shortened(texts.join(", "), LONGEST.line);
+  const texts = [...items.values()]
+    .sort((a, b) => Number(hasParts(a)) - Number(hasParts(b)))
+    .map(
+      ({ name, reading, format }) => `${forTerminal(name)} = ${cutList(readingText(reading, format), LONGEST.value)}`,
+    );
+  return cutList(texts.join(", "), LONGEST.line);
 }
 
 /** `heading` says which hit it is. */

@@ -25,7 +25,7 @@ import { type Placement, Placements } from "./placements.js";
 const HITS = "the hits";
 const REFRESH_MS = 200;
 /** To count a long history takes time, of which refreshing gets no more than this share. */
-const REFRESH_SHARE = 1 / 20;
+const REFRESH_SHARE = 1 / 10;
 /** An editor's console stalls on more. It is for each log point. */
 const MOST_LOGGED_A_SECOND = 200;
 const MS_A_SECOND = 1000;
@@ -68,6 +68,7 @@ export class LiveRun {
   readonly #newest = new Map<number, RawSnapshot>();
   readonly #logged = new Map<number, number>();
   #loggedSince = 0;
+  #refreshAt = 0;
   #warningsTold = 0;
 
   /** `spool` takes the trace at the end, where the user names no file for it. */
@@ -108,9 +109,10 @@ export class LiveRun {
   }
 
   /** `wanted` is every breakpoint, and `fresh` those that the editor has just sent, as it does on saving their file. */
-  setBreakpoints(wanted: readonly Requested[], fresh: readonly Requested[]): Promise<void> {
+  async setBreakpoints(wanted: readonly Requested[], fresh: readonly Requested[]): Promise<void> {
     this.#files = this.#readFiles();
-    return this.placements.update(wanted, fresh, this.#files);
+    await this.placements.update(wanted, fresh, this.#files);
+    this.#refreshAt = 0;
   }
 
   /** Returns once the process is as it was. The listener is told of a failure. */
@@ -161,15 +163,14 @@ export class LiveRun {
 
   async #follow(): Promise<void> {
     const rows = new ChunkRows(this.session.catalogue);
-    let dueAt = 0;
     try {
       for await (const { payload } of this.session.batches()) {
         if (payload) this.#read(rows.unpack(payload));
         const start = performance.now();
-        if (start < dueAt) continue;
+        if (start < this.#refreshAt) continue;
         this.#tellWarnings();
         this.listener.refresh();
-        dueAt = start + Math.max(REFRESH_MS, (performance.now() - start) / REFRESH_SHARE);
+        this.#refreshAt = start + Math.max(REFRESH_MS, (performance.now() - start) / REFRESH_SHARE);
       }
       const info = await this.session.finished;
       this.#tellWarnings();

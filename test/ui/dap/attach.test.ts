@@ -32,7 +32,7 @@ test("a breakpoint records and stops nothing, its hits can be stepped through, a
   const sale = '*sale = {id = 3, customer = "ada", quantity = 3}';
   await eventually(() => editor.beside).toEqual({
     [PRICE]: `3 hits: sale->quantity = 3, cents_each = 25, ${sale}`,
-    [TAKE]: `3 hits: cents = 75, ${sale}, cents_each = 25`,
+    [TAKE]: `3 hits: cents = 75, cents_each = 25, ${sale}`,
   });
   await expect(editor.value("cents")).rejects.toThrow("no hit is selected");
 
@@ -82,7 +82,10 @@ test("conditions, hit counts and log points choose the hits, which outlast the p
     expect.stringContaining("syntax error"),
     expect.stringContaining("the nearest line with code is"),
   ]);
-  await editor.setFunctionBreakpointsRequest({ breakpoints: [{ name: "ring_up%return", hitCondition: ">= 8" }] });
+  const { body } = await editor.setFunctionBreakpointsRequest({
+    breakpoints: [{ name: "ring_up%return", hitCondition: ">= 8" }, { name: "no_such" }],
+  });
+  expect(body.breakpoints[1].message).toMatch(/^no function `no_such` [^-]*$/);
   await till.sell(8);
   await eventually(() => editor.output.stdout).toBe("bob pays 175, 100% {}\ncyd pays 200, 100% {}\n");
 
@@ -114,7 +117,7 @@ test("a program that was built elsewhere takes breakpoints in its source directo
   await expect(editor.send("attach", { process: [] })).rejects.toThrow('"process" must be');
   const [[changed]] = await Promise.all([
     once(editor, "breakpoint"),
-    editor.send("attach", { process: till.pid, sourceDirs: [tree] }),
+    editor.send("attach", { process: till.pid, sourceDirs: [tree], redact: ["customer"] }),
   ]);
   expect(changed.body.breakpoint).toMatchObject({ verified: true, line: TAKE });
   expect([
@@ -131,6 +134,7 @@ test("a program that was built elsewhere takes breakpoints in its source directo
   await till.sell(1);
   await paused;
   expect((await editor.stack())[0]).toMatchObject({ line: TAKE, source: { path: own } });
+  expect([await editor.value("sale->id"), await editor.value("sale->customer")]).toEqual(["1", "<redacted>"]);
 
   // Once the file is saved with a line more, its breakpoint is on another line of the program.
   await editor.continueRequest({ threadId: till.pid });
