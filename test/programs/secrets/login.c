@@ -1,0 +1,84 @@
+// Handles secrets in every way that a snapshot can take a copy of one. Each has PLANT in it, and each pin is 0x544e4c50.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KEEP __attribute__((noinline, noipa))
+#define USE(x) ({ __asm__ volatile("" : : "g"(x) : "memory"); })
+
+struct header {
+    const char *name, *value;
+};
+
+struct account {
+    int id;
+    int pin;
+    char user[16];
+    char password[32];
+    const char *url;
+    struct header headers[2];
+    union {
+        long raw;
+        char api_key[8];
+    };
+};
+
+struct session {
+    struct account *owner;
+};
+
+unsigned char table[1 << 16];
+
+KEEP int login(const char *user, const char *password, int pin, int tries) {
+    USE(user), USE(password), USE(pin), USE(tries);
+    return tries + 1;
+}
+
+KEEP void save(struct account *account, const char *note) {
+    USE(account), USE(note);
+    account->id++;
+}
+
+KEEP void resume(struct session *session) {
+    USE(session), USE(table);
+}
+
+KEEP void configure(const char *setting, const char *url) {
+    USE(setting), USE(url);
+}
+
+KEEP void greet(const char *name, int round) {
+    USE(name), USE(round);
+}
+
+KEEP void constant(int count) {
+    const int pin = 0x544e4c50;
+    USE(count);
+}
+
+int main(int count, char **words) {
+    struct account *account = calloc(1, sizeof *account);
+    *account = (struct account){7, 0x544e4c50, "ada", "PLANT-inline", "pg://ada:PLANT-url@db/shop"};
+    account->headers[0] = (struct header){"Accept", "text/html"};
+    account->headers[1] = (struct header){"Authorization", "Bearer PLANT-header"};
+    memcpy(account->api_key, "PLANT-k", 8);
+    struct session session = {account};
+    login("ada", "PLANT-pointer", account->pin, 2);
+    save(account, "changed to PLANT-inline today");
+    resume(&session);
+    constant(3);
+    configure(count > 1 ? strchr(words[1], '=') + 1 : "", "https://example.org:8443/a@b?page=2&token=PLANT-query");
+    if (count > 2 && strcmp(words[2], "wait") == 0) {
+        puts("ready");
+        fflush(stdout);
+        // A short text is written where a secret one was.
+        for (int round = 0; getchar() == '\n'; round++) {
+            for (int index = 0; index < 3000; index++) login("ada", "PLANT-PLANT-PLANT-PLANT-PLANT", account->pin, index);
+            for (int index = 0; index < 3000; index++) greet(index % 2 ? "a" : NULL, round);
+            puts("done");
+            fflush(stdout);
+        }
+    }
+    if (count > 2) execlp("true", "true", "--token", "PLANT-exec", "--user=ada", NULL);
+}
