@@ -67,7 +67,7 @@ const stackValue = onceEach(({ entries }: StackReading) =>
   bytesOf((out) => out.text(plainValue(entries.map((entry) => entryText(entry))))),
 );
 
-/** These three give whether any part was cut. */
+/** These give whether any part was cut. */
 function writeArray(out: ByteWriter, items: readonly Reading[]): boolean {
   let isCut = false;
   out.literal(PART.array);
@@ -95,6 +95,15 @@ function writeMap(out: ByteWriter, members: readonly NamedReading[]): boolean {
 }
 
 function writeValue(out: ByteWriter, reading: Reading): boolean {
+  // This is short, so that V8 writes most parts without a call.
+  if (reading.kind !== "scalar" || !reading.isSmallNatural) return writeAny(out, reading);
+  out.literal(PART.integer);
+  out.natural(reading.low);
+  out.literal(PART.quotedEnd);
+  return false;
+}
+
+function writeAny(out: ByteWriter, reading: Reading): boolean {
   switch (reading.kind) {
     case "scalar":
       return (writeScalar(out, reading), false);

@@ -86,7 +86,7 @@ class BatchWriter {
     const out = this.#out;
     if (out.length >= BATCH_BYTES) this.flush();
     const isFirst = this.#count++ === 0;
-    if (!isFirst && pid === this.#pid) return (out.text(","), out);
+    if (!isFirst && pid === this.#pid) return (out.literal(PART.comma), out);
     const { resources, scopes, items } = MEMBERS[this.signal];
     const opening = (): Literal =>
       new Literal(
@@ -179,6 +179,7 @@ const PART = {
   task: integerAttribute("tracepin.task"),
   frame: integerAttribute("tracepin.frame"),
   integerEnd: new Literal('"}}'),
+  comma: new Literal(","),
   itemEnd: new Literal("]}"),
 };
 const DURATION = "$duration";

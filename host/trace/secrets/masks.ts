@@ -10,7 +10,7 @@ import { operands, subterms, type Term } from "../../model/term.js";
 import { REDACTED } from "../values/absence.js";
 import { type FieldSlot, NONE } from "../values/body.js";
 import { Machine } from "../values/machine.js";
-import type { TermCompiler } from "../values/term-compiler.js";
+import type { TermCompiler, WordCode } from "../values/term-compiler.js";
 import type { Findings } from "./finders.js";
 
 /** A snapshot's own body, or one within it: an item, or what a return kept of its entry. */
@@ -23,13 +23,14 @@ export interface Part {
   readonly spared: readonly number[];
 }
 
-/** The bytes of one field of memory. */
+/** The bytes of one field of memory, from `start` to `end` in its machine's. */
 export interface Piece {
   readonly machine: Machine;
   readonly slot: FieldSlot;
   readonly kind: Field["kind"];
   readonly address: number;
-  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
 }
 
 /** Anything shorter would be found by chance. */
@@ -68,147 +69,191 @@ function partAt(machine: Machine, program: ItemProgram | undefined, spared: read
   return { machine, program, within, spared };
 }
 
-/** What to seek of a secret's bytes: a text without what follows its end, or a number that is not small. */
-function soughtOf(bytes: Buffer): Buffer | undefined {
-  const zero = bytes.indexOf(0);
-  const length = zero < 0 ? bytes.length : zero;
-  const isNumber = bytes.length <= WORD;
-  if (bytes.every((byte) => byte === bytes[0]) || (isNumber && length < LEAST_SIGNIFICANT_BYTES)) return undefined;
-  const sought = bytes.subarray(0, length >= SHORTEST_COPY ? length : isNumber ? SHORTEST_COPY : undefined);
-  return sought.length >= SHORTEST_COPY ? Buffer.from(sought) : undefined;
+// Fields are short, so a loop here takes less time than making a view for one of Buffer's methods.
+
+/** Or else `end`. */
+function indexOfByte(bytes: Uint8Array, start: number, end: number, byte: number): number {
+  while (start < end && bytes[start] !== byte) start++;
+  return start;
+}
+
+/** Where the bytes first have those of `sought`, or else NONE. */
+function indexOfBytes(
+  bytes: Uint8Array,
+  start: number,
+  end: number,
+  sought: Uint8Array,
+  from = 0,
+  to = sought.length,
+): number {
+  const size = to - from;
+  for (let at = start; at + size <= end; at++) {
+    let same = 0;
+    while (same < size && bytes[at + same] === sought[from + same]) same++;
+    if (same === size) return at;
+  }
+  return NONE;
+}
+
+/** How much to seek of a secret's bytes: a text without what follows its end, or a number that is not small. */
+function soughtSize(bytes: Buffer, start: number, end: number): number {
+  const [size, length] = [end - start, indexOfByte(bytes, start, end, 0) - start];
+  let alike = 1;
+  while (alike < size && bytes[start + alike] === bytes[start]) alike++;
+  if (size < SHORTEST_COPY || alike === size) return 0;
+  if (length >= SHORTEST_COPY) return length;
+  return size > WORD ? size : length >= LEAST_SIGNIFICANT_BYTES ? SHORTEST_COPY : 0;
 }
 
 /** The highest byte that the rest of a field lacks. Where it has them all, the rarest, whose bytes are then lost too. */
-function fillerFor(bytes: Buffer, from: number, to: number): number {
-  const [before, after] = [bytes.subarray(0, from), bytes.subarray(to)];
-  for (let byte = BYTE_VALUES - 1; byte > 0; byte--) if (!before.includes(byte) && !after.includes(byte)) return byte;
+function fillerFor({ machine: { bytes }, start, end }: Piece, from: number, to: number): number {
+  for (let byte = BYTE_VALUES - 1; byte > 0; byte--)
+    if (indexOfByte(bytes, start, from, byte) === from && indexOfByte(bytes, to, end, byte) === end) return byte;
   const counts = new Uint32Array(BYTE_VALUES);
-  for (const byte of bytes) counts[byte]!++;
+  for (let at = start; at < end; at++) counts[bytes[at]!]!++;
   return counts.indexOf(Math.min(...counts));
 }
 
-function overwrite({ machine, slot, bytes }: Piece, from: number, to: number): void {
-  if (machine.fillerOf(slot) === NONE) {
+function overwrite(piece: Piece, from: number, to: number): void {
+  const { machine, slot } = piece;
+  if (!machine.hasMasks(slot)) {
     const status = machine.start + slot.status;
     machine.view.setInt32(status, machine.view.getInt32(status, true) | STATUS_MASKED, true);
-    machine.view.setInt32(status + HALF_WORD, fillerFor(bytes, from, to), true);
+    machine.view.setInt32(status + HALF_WORD, fillerFor(piece, from, to), true);
   }
-  bytes.fill(machine.fillerOf(slot), from, to);
+  fill(machine.bytes, from, to, machine.fillerOf(slot));
 }
 
-const inputsOf = (field: Field): Term[] => ("term" in field ? operands(field.term) : termsOf(field));
+function fill(bytes: Uint8Array, from: number, to: number, byte: number): void {
+  for (let at = from; at < to; at++) bytes[at] = byte;
+}
+
+/** By field: the terms that it was read or worked out by. */
+const inputsOf = onceEach((compiler: TermCompiler): WordCode[][] =>
+  compiler.collection.fields.map((field) =>
+    ("term" in field ? operands(field.term) : termsOf(field)).map((term) => compiler.word(term)),
+  ),
+);
 
 export class SnapshotMasks implements Findings {
   readonly parts: Part[] = [];
   readonly pieces: Piece[] = [];
-  /** These three are found, and yet to be masked. Finders need the bytes as they were. */
-  readonly #ranges: (readonly [address: number, size: number])[] = [];
-  readonly #words: (readonly [machine: Machine, slot: FieldSlot])[] = [];
-  readonly #copies: Buffer[] = [];
-  readonly #wholeFields = new Set<number>();
+  readonly #bytes: Buffer;
+  /** These two are found, and yet to be masked, since finders need the bytes as they were. Ranges are addresses and sizes in turn. */
+  #ranges: number[] = [];
+  #words: (readonly [machine: Machine, slot: FieldSlot])[] = [];
+  /** Where the secrets are whose copies have been sought. */
+  readonly #sought: number[] = [];
+  #wholeFields: Set<number> | undefined;
 
   /** A word has no status, so it is masked only where readers look for that. */
   constructor(
     machine: Machine,
     private readonly masksWords: boolean,
   ) {
+    this.#bytes = machine.bytes;
     this.#add(partAt(machine, undefined, metadataOf(machine.compiler)));
   }
 
   memory(address: number, size: number, isContent: boolean): void {
-    this.#ranges.push([address, size]);
-    for (const { address: start, bytes } of isContent ? this.pieces : []) {
-      const from = address - start;
-      if (from >= 0 && from < bytes.length) this.#seek(bytes.subarray(from, from + size));
+    this.#ranges.push(address, size);
+    if (!isContent) return;
+    for (const piece of this.pieces) {
+      const from = piece.start + (address - piece.address);
+      if (from >= piece.start && from < piece.end) this.#seek(from, Math.min(from + size, piece.end));
     }
   }
 
   word(machine: Machine, slot: FieldSlot, isContent: boolean): void {
     if (machine.lengthOf(slot) === NONE) return;
     this.#words.push([machine, slot]);
-    if (isContent) this.#seek(machine.bytes.subarray(machine.startOf(slot), machine.startOf(slot) + WORD));
+    if (isContent) this.#seek(machine.startOf(slot), machine.startOf(slot) + WORD);
   }
 
   /** Wherever the snapshot has these bytes. */
-  copiesOf(secret: Buffer): void {
-    this.#copies.push(secret);
+  copiesOf(secret: Uint8Array, from = 0, to = secret.length): void {
+    const [bytes, size] = [this.#bytes, to - from];
+    for (const { address, start, end } of this.pieces) {
+      for (let at = start; (at = indexOfBytes(bytes, at, end, secret, from, to)) !== NONE; at += size)
+        this.#ranges.push(address + (at - start), size);
+    }
+    if (!this.masksWords) return;
+    for (const { machine } of this.parts) {
+      for (const slot of machine.layout.slots) {
+        if (!slot.isWord || machine.lengthOf(slot) === NONE) continue;
+        const start = machine.startOf(slot);
+        const textEnd = indexOfByte(bytes, start, start + WORD, 0);
+        const isPart =
+          textEnd - start >= SHORTEST_COPY && indexOfBytes(secret, from, to, bytes, start, textEnd) !== NONE;
+        if (isPart || indexOfBytes(bytes, start, start + WORD, secret, from, to) !== NONE)
+          this.#words.push([machine, slot]);
+      }
+    }
   }
 
   /** Masks all that was found, and then all that follows from it. */
   apply(): void {
-    while (this.#ranges.length + this.#words.length + this.#copies.length > 0) {
-      for (const secret of this.#copies.splice(0)) this.#findCopies(secret);
-      for (const [address, size] of this.#ranges.splice(0)) this.#maskRange(address, size);
-      for (const [machine, slot] of this.#words.splice(0)) this.#maskWord(machine, slot);
+    while (this.#ranges.length + this.#words.length > 0) {
+      const [ranges, words] = [this.#ranges, this.#words];
+      this.#ranges = [];
+      this.#words = [];
+      for (let at = 0; at < ranges.length; at += 2) this.#maskRange(ranges[at]!, ranges[at + 1]!);
+      for (const [machine, slot] of words) this.#maskWord(machine, slot);
       for (const part of this.parts) this.#findDependents(part);
     }
   }
 
   /** The buffer is used again and again, so what a hit did not write may be the secret of an earlier one. */
   clearUnwritten(end: number): void {
-    const { machine: whole } = this.parts[0]!;
-    const clear = (from: number, to: number): void => {
-      for (let at = from; at < Math.min(to, end); at++) whole.bytes[at] = 0;
-    };
+    const bytes = this.#bytes;
     for (const { machine, within } of this.parts) {
-      machine.layout.slots.forEach((slot, index) => {
-        if (slot.status === NONE) return;
-        const [start, length] = [machine.startOf(slot), Math.max(0, machine.lengthOf(slot))];
-        const used = within[index] ? (within[index].at(-1)?.machine.end ?? start) : start + length;
-        clear(used, start + roundUp(slot.data === NONE ? length : slot.size, WORD));
-        if (machine.lengthOf(slot) === NONE) clear(machine.start + slot.offset, machine.start + slot.status);
-      });
+      const { slots } = machine.layout;
+      for (let index = 0; index < slots.length; index++) {
+        const [slot, inner] = [slots[index]!, within[index]];
+        if (slot.status === NONE) continue;
+        const [start, held] = [machine.startOf(slot), machine.lengthOf(slot)];
+        const length = Math.max(0, held);
+        const used = inner ? (inner.at(-1)?.machine.end ?? start) : start + length;
+        fill(bytes, used, Math.min(end, start + roundUp(slot.data === NONE ? length : slot.size, WORD)), 0);
+        if (held === NONE) fill(bytes, machine.start + slot.offset, machine.start + slot.status, 0);
+      }
     }
-    clear(whole.end, end);
+    fill(bytes, this.parts[0]!.machine.end, end, 0);
   }
 
   #add(part: Part): void {
     const { machine, within } = part;
+    const { fields } = machine.compiler.collection;
     this.parts.push(part);
-    machine.compiler.collection.fields.forEach((field, index) => {
-      if (within[index]) return within[index].forEach((inner) => this.#add(inner));
-      const slot = machine.layout.slots[index]!;
-      const length = "address" in field ? machine.lengthOf(slot) : 0;
-      if (length <= 0) return;
+    for (let index = 0; index < fields.length; index++) {
+      const [{ kind }, slot, inner] = [fields[index]!, machine.layout.slots[index]!, within[index]];
+      if (inner) inner.forEach((it) => this.#add(it));
+      const length = inner || slot.isWord || kind === "stack" ? 0 : machine.lengthOf(slot);
+      if (length <= 0) continue;
       machine.load(machine.view, machine.start + slot.offset, WORD);
-      const [address, start] = [unsignedOf(machine.low, machine.high), machine.startOf(slot)];
+      const start = machine.startOf(slot);
       this.pieces.push({
         machine,
         slot,
-        kind: field.kind,
-        address,
-        bytes: machine.bytes.subarray(start, start + length),
+        kind,
+        address: unsignedOf(machine.low, machine.high),
+        start,
+        end: start + length,
       });
-    });
+    }
   }
 
-  #seek(bytes: Buffer): void {
-    const sought = soughtOf(bytes);
-    if (sought && !this.#copies.some((it) => it.equals(sought))) this.#copies.push(sought);
-  }
-
-  #findCopies(secret: Buffer): void {
-    for (const { address, bytes } of this.pieces) {
-      for (let at = bytes.indexOf(secret); at >= 0; at = bytes.indexOf(secret, at + secret.length))
-        this.#ranges.push([address + at, secret.length]);
-    }
-    for (const { machine } of this.masksWords ? this.parts : []) {
-      for (const slot of machine.layout.slots) {
-        if (!slot.isWord || machine.lengthOf(slot) === NONE) continue;
-        const word = machine.bytes.subarray(machine.startOf(slot), machine.startOf(slot) + WORD);
-        const text = word.subarray(0, word.includes(0) ? word.indexOf(0) : WORD);
-        if (word.includes(secret) || (text.length >= SHORTEST_COPY && secret.includes(text)))
-          this.#words.push([machine, slot]);
-      }
-    }
+  #seek(start: number, end: number): void {
+    if (this.#sought.includes(start)) return;
+    this.#sought.push(start);
+    const size = soughtSize(this.#bytes, start, end);
+    if (size > 0) this.copiesOf(this.#bytes, start, start + size);
   }
 
   #maskRange(address: number, size: number): void {
     for (const piece of this.pieces) {
-      const [from, to] = [
-        Math.max(0, address - piece.address),
-        Math.min(piece.bytes.length, address + size - piece.address),
-      ];
+      const start = piece.start + (address - piece.address);
+      const [from, to] = [Math.max(piece.start, start), Math.min(piece.end, start + size)];
       if (from < to) overwrite(piece, from, to);
     }
   }
@@ -225,22 +270,21 @@ export class SnapshotMasks implements Findings {
   /** Such as the text behind a masked pointer, the items of a masked container, and the length of a masked text. */
   #findDependents(part: Part): void {
     const { machine } = part;
-    const { compiler } = machine;
-    compiler.collection.fields.forEach((field, index) => {
-      if (inputsOf(field).some((term) => compiler.word(term)(machine) === REDACTED)) this.#findWhole(part, index);
-    });
+    const inputs = inputsOf(machine.compiler);
+    for (let index = 0; index < inputs.length; index++)
+      if (inputs[index]!.some((code) => code(machine) === REDACTED)) this.#findWhole(part, index);
   }
 
   #findWhole({ machine, within, spared }: Part, index: number): void {
     const slot = machine.layout.slots[index]!;
     const offset = machine.start + slot.offset;
-    if (this.#wholeFields.has(offset) || spared.includes(index)) return;
+    if ((this.#wholeFields ??= new Set()).has(offset) || spared.includes(index)) return;
     this.#wholeFields.add(offset);
     if (slot.isWord) return this.word(machine, slot, false);
     for (const inner of within[index] ?? []) inner.machine.layout.slots.forEach((_, at) => this.#findWhole(inner, at));
     const piece = this.pieces.find((it) => it.machine === machine && it.slot === slot);
-    if (piece) this.memory(piece.address, piece.bytes.length, piece.kind !== "block");
+    if (piece) this.memory(piece.address, piece.end - piece.start, piece.kind !== "block");
     // The address of `table[pin]` tells the pin.
-    if (machine.layout.memorySlots.includes(slot)) machine.bytes.fill(0, offset, offset + WORD);
+    if (machine.layout.memorySlots.includes(slot)) fill(machine.bytes, offset, offset + WORD, 0);
   }
 }

@@ -241,10 +241,10 @@ export class Redactor {
 
   #findInTexts(masks: SnapshotMasks, { isExec }: Plan): void {
     const { pieces } = masks;
-    const texts = pieces.map(({ bytes }) => bytes.toString("latin1"));
+    const texts = pieces.map(({ machine, start, end }) => machine.bytes.toString("latin1", start, end));
     for (const secret of this.#arguments) masks.copiesOf(secret);
-    pieces.forEach(({ address, bytes, slot, kind }, index) => {
-      const isCut = kind !== "block" && bytes.length >= slot.size;
+    pieces.forEach(({ address, start, end, slot, kind }, index) => {
+      const isCut = kind !== "block" && end - start >= slot.size;
       for (const [from, to] of secretsIn(texts[index]!, this.#rules, isCut))
         masks.memory(address + from, to - from, true);
     });

@@ -31,7 +31,7 @@ const VALUES = {
 };
 
 /** Whatever `secretsIn` finds has one of these in it. */
-export const SECRET_SIGNS = /[=:](?<=[\w"'][\w"' ].)|:\/\/|-(?<![\w.].)-?[a-zA-Z]{2}/g;
+export const SECRET_SIGNS = /[=:](?<=[\w"'][\w"' ].)|:\/\/|--[a-zA-Z]|-(?<![\w.].)[a-zA-Z]{2}/g;
 
 function groupAt(pattern: RegExp, text: string, at: number): Stretch | undefined {
   pattern.lastIndex = at;

@@ -165,7 +165,8 @@ export class Body extends Halves implements Memory {
       const offset = this.#offsetIn(slot, this);
       if (offset < 0 || offset + size > this.lengthOf(slot)) continue;
       const at = this.startOf(slot) + offset;
-      if (this.hasMasks(slot) && this.bytes.subarray(at, at + size).includes(this.fillerOf(slot))) return REDACTED;
+      const filler = this.fillerOf(slot);
+      for (let next = at; filler !== NONE && next < at + size; next++) if (this.bytes[next] === filler) return REDACTED;
       return void this.load(this.view, at, size);
     }
     const { bytes, rest } = this.textAt(this, size, false);
