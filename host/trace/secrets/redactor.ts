@@ -1,7 +1,6 @@
 // Keeps secrets out of a trace, as it is written or as it is read: out of its notes, and out of the bodies of its records.
 
 import { CURSOR, RECORD } from "../../generated/layout.js";
-import { codeOf, FIRST_NON_ASCII } from "../../model/byte-writer.js";
 import type { Collected, Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
 import type { ItemProgram } from "../../model/probe.js";
@@ -17,15 +16,8 @@ import { Descriptions } from "./descriptions.js";
 import { type Finder, findersOf, findersOfItem } from "./finders.js";
 import { SnapshotMasks } from "./masks.js";
 import { type Masking, SecretNames } from "./names.js";
-import {
-  maskCommand,
-  maskSource,
-  SECRET_SIGNS,
-  secretsIn,
-  secretsInCommand,
-  type TextRules,
-  withoutStretches,
-} from "./texts.js";
+import { Signs } from "./signs.js";
+import { maskCommand, maskSource, secretsIn, secretsInCommand, type TextRules, withoutStretches } from "./texts.js";
 
 /** How the records of one probe are masked. */
 interface Plan {
@@ -37,14 +29,6 @@ interface Plan {
   readonly takesEveryRecord: boolean;
 }
 
-/** A shorter secret among the program's arguments is too likely to be a part of other values. */
-const SHORTEST_SOUGHT_ARGUMENT = 6;
-const SCHEME_END = Buffer.from("://");
-const LONGEST_URL = 4096;
-const SPACE = codeOf(" ");
-/** By byte. A URL that has a secret has one of these after its scheme. */
-const IS_URL_MARK = new Uint8Array(2 * FIRST_NON_ASCII);
-for (const mark of ":@=") IS_URL_MARK[codeOf(mark)] = 1;
 const EXEC_CALLS = ["execve", "execveat"];
 
 const isExec = ({ kind, position }: ProbeDescription): boolean =>
@@ -53,12 +37,13 @@ const isExec = ({ kind, position }: ProbeDescription): boolean =>
 const holdsMemory = ({ collection, kind }: ProbeDescription): boolean =>
   kind !== "sample" && collection.fields.some((field) => "address" in field || field.kind === "walk");
 
+const withMaskedWords = onceEach((collection: Collection): Collection => ({ ...collection, masksWords: true }));
+
 export class Redactor {
   readonly #names: SecretNames;
   readonly #rules: TextRules;
   readonly #descriptions: Descriptions;
-  /** What was masked in the commands of the run. Values may hold the same bytes. */
-  readonly #arguments: Buffer[] = [];
+  readonly #signs: Signs;
   /** As they were before they were masked. */
   readonly #probes: ProbeDescription[] = [];
   readonly #plans: Plan[] = [];
@@ -76,6 +61,7 @@ export class Redactor {
       inUrls: names.masksByLooks ? names.isSuspect : undefined,
       anywhere: names.hasAny ? names.isMasked : undefined,
     };
+    this.#signs = new Signs(this.#rules);
   }
 
   /** Globs that have masked nothing may have been mistyped. */
@@ -97,7 +83,7 @@ export class Redactor {
         return { ...note, text: this.source(note.text) };
       case "probes":
         for (const probe of note.probes) this.#addProbe(probe);
-        if (!this.#names.hasAny) return note;
+        if (!this.#masksWords) return note;
         return { ...note, probes: note.probes.map((it) => ({ ...it, collection: this.collection(it.collection) })) };
       case "end":
         return { ...note, variables: this.#states(note.variables) };
@@ -108,7 +94,8 @@ export class Redactor {
 
   /** By which to read the records that have been masked. */
   collection(collection: Collection): Collection {
-    return this.#names.hasAny ? this.#descriptions.of(collection) : collection;
+    if (this.#names.hasAny) return this.#descriptions.of(collection);
+    return this.#masksWords ? withMaskedWords(collection) : collection;
   }
 
   /** The text of a tracepoint. */
@@ -120,12 +107,12 @@ export class Redactor {
 
   /** Before they are packed. A corrupt record is left for the packer to find. */
   maskRecords({ source, cursors }: Records): void {
-    if (!this.#hasMemory && !this.#names.hasAny) return;
+    if (!this.#hasMemory && !this.#masksWords) return;
     for (let cursor = 0; cursor < cursors.length; cursor += CURSOR.size) {
       const [from, to] = [cursors.readUInt32LE(cursor + CURSOR.position), cursors.readUInt32LE(cursor + CURSOR.end)];
       if (from >= to) continue;
       const bytes = source.subarray(from, to);
-      const signs = this.#signsIn(bytes);
+      const signs = this.#signs.in(bytes, this.#hasMemory);
       if (signs.length === 0 && !this.#mayTakeEveryRecord) continue;
       for (let at = 0, end; at + RECORD.size <= bytes.length; at = end) {
         end = at + bytes.readUInt32LE(at + RECORD.length);
@@ -136,11 +123,15 @@ export class Redactor {
   }
 
   maskRows({ bytes, count, probe, start }: Rows): void {
-    if (!this.#hasMemory && !this.#names.hasAny) return;
-    const signs = this.#signsIn(bytes.subarray(0, start[count]! * WORD));
+    if (!this.#hasMemory && !this.#masksWords) return;
+    const signs = this.#signs.in(bytes.subarray(0, start[count]! * WORD), this.#hasMemory);
     if (signs.length === 0 && !this.#mayTakeEveryRecord) return;
     for (let row = 0; row < count; row++)
       this.#mask(probe[row]!, bytes, start[row]! * WORD, start[row + 1]! * WORD, signs);
+  }
+
+  get #masksWords(): boolean {
+    return this.#names.hasAny || this.#signs.arguments.length > 0;
   }
 
   get #mayTakeEveryRecord(): boolean {
@@ -157,8 +148,7 @@ export class Redactor {
     const { isMasked, masksByLooks } = this.#names;
     const masked = ({ pid, command: whole }: TracedProcess): TracedProcess => {
       const { command, secrets } = maskCommand(whole);
-      const sought = masksByLooks ? secrets.filter(({ length }) => length >= SHORTEST_SOUGHT_ARGUMENT) : [];
-      this.#arguments.push(...sought.map((secret) => Buffer.from(secret)));
+      for (const secret of masksByLooks ? secrets : []) this.#signs.addArgument(secret);
       return { pid, command: this.#names.hasAny ? maskCommand(command, isMasked).command : command };
     };
     return {
@@ -176,27 +166,6 @@ export class Redactor {
     return values && new Map([...values].filter(([name]) => !isSecret(name)));
   }
 
-  /** Where the bytes may have a secret within a text, in order. Most have none, so this is all that they cost. */
-  #signsIn(bytes: Buffer): number[] {
-    const signs: number[] = [];
-    if (!this.#hasMemory) return signs;
-    const eachOf = (sought: Buffer, visit: (at: number) => unknown): void => {
-      for (let at = bytes.indexOf(sought); at >= 0; at = bytes.indexOf(sought, at + sought.length)) visit(at);
-    };
-    for (const secret of this.#arguments) eachOf(secret, (at) => signs.push(at));
-    if (this.#rules.anywhere)
-      for (const { index } of bytes.toString("latin1").matchAll(SECRET_SIGNS)) signs.push(index);
-    else if (this.#rules.inUrls) eachOf(SCHEME_END, (at) => this.#mayBeSecretUrl(bytes, at) && signs.push(at));
-    return signs.sort((a, b) => a - b);
-  }
-
-  #mayBeSecretUrl(bytes: Buffer, at: number): boolean {
-    let [end, marks] = [at + SCHEME_END.length, 0];
-    const limit = Math.min(bytes.length, at + LONGEST_URL);
-    for (; end < limit && bytes[end]! > SPACE; end++) marks |= IS_URL_MARK[bytes[end]!]!;
-    return marks !== 0 && secretsIn(bytes.toString("latin1", at, end), this.#rules, true).length > 0;
-  }
-
   readonly #findersOfItem = onceEach((program: ItemProgram) => findersOfItem(program, this.#names.isMasked));
 
   #planOf(probe: ProbeDescription): Plan {
@@ -211,7 +180,7 @@ export class Redactor {
             isMasked,
           )
         : [];
-    const compiler = compilerOf(hasAny ? { ...collection, masksWords: true } : collection);
+    const compiler = compilerOf(withMaskedWords(collection));
     const finders = find(compiler.collection, "value");
     const entryFinders = collection.entry ? find(entryCollectionOf(compiler.collection), "entry") : [];
     const isOfExec = masksByLooks && isExec(probe);
@@ -229,7 +198,7 @@ export class Redactor {
     const machine = this.#machine;
     machine.compiler = compiler;
     machine.place(compiler.layout, bytes, start, end);
-    const masks = new SnapshotMasks(machine, this.#names.hasAny);
+    const masks = new SnapshotMasks(machine, this.#masksWords);
     for (const { machine: part, program } of this.#names.hasAny ? masks.parts : []) {
       const finders = program ? this.#findersOfItem(program) : part === machine ? plan.finders : plan.entryFinders;
       for (const find of finders) find(part, masks);
@@ -242,7 +211,7 @@ export class Redactor {
   #findInTexts(masks: SnapshotMasks, { isExec }: Plan): void {
     const { pieces } = masks;
     const texts = pieces.map(({ machine, start, end }) => machine.bytes.toString("latin1", start, end));
-    for (const secret of this.#arguments) masks.copiesOf(secret);
+    for (const secret of this.#signs.arguments) masks.copiesOf(secret);
     pieces.forEach(({ address, start, end, slot, kind }, index) => {
       const isCut = kind !== "block" && end - start >= slot.size;
       for (const [from, to] of secretsIn(texts[index]!, this.#rules, isCut))

@@ -48,7 +48,7 @@ KEEP void configure(const char *setting, const char *url) {
     USE(setting), USE(url);
 }
 
-KEEP void greet(const char *name, int round) {
+KEEP void greet(const char *name, long round) {
     USE(name), USE(round);
 }
 
@@ -72,7 +72,7 @@ int main(int count, char **words) {
     if (count > 2 && strcmp(words[2], "wait") == 0) {
         puts("ready");
         fflush(stdout);
-        // A short text is written where a secret one was.
+        // A read that fails leaves its field as an earlier record wrote it.
         for (int round = 0; getchar() == '\n'; round++) {
             for (int index = 0; index < 3000; index++) login("ada", "PLANT-PLANT-PLANT-PLANT-PLANT", account->pin, index);
             for (int index = 0; index < 3000; index++) greet(index % 2 ? "a" : NULL, round);
@@ -80,5 +80,7 @@ int main(int count, char **words) {
             fflush(stdout);
         }
     }
+    // A register has a part of the argument.
+    if (count > 2 && strlen(words[1]) > 24) greet("ada", *(long *)(strchr(words[1], '=') + 2));
     if (count > 2) execlp("true", "true", "--token", "PLANT-exec", "--user=ada", NULL);
 }

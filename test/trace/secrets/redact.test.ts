@@ -106,12 +106,16 @@ describe("--redact", () => {
 
   test("it clears what earlier records left in the buffer", async () => {
     const program = await startProgram("secrets/login.c", "a=b", "wait");
-    const flags = [...redacting(["password", "pin"]), "--buffer-size", "64K", "--on-full", "wait"];
-    const run = await attachTo(program.pid, ["login", "greet"], flags);
+    const run = await attachTo(
+      program.pid,
+      ["login", "greet collect *(char (*)[64])name"],
+      ["--buffer-size", "64K", "--on-full", "wait"],
+    );
     program.send("\nq");
     await run.ended;
-    expect(readTrace(run.file).snapshots.length).toBe(6000);
-    expect(plantedIn(decompressed(run.file))).toEqual([]);
+    const copy = await exported(run.file, "tpin", { redact: ["password", "pin"] });
+    expect(readTrace(copy).snapshots.length).toBe(6000);
+    expect(plantedIn(decompressed(copy))).toEqual([]);
   });
 
   test("it holds for a circular trace that is finished after its host was killed", async () => {
@@ -132,10 +136,14 @@ describe("--redact", () => {
 
 test("by default a trace has no secret argument, no copy of one, and no password of a URL", () => {
   const command = [compile("secrets/login.c"), "--db-password=PLANT-argument", "pg://ada:PLANT-command@db"];
-  const { file, info, snapshots } = record(["configure", "save collect account->url", "syscall:execve"], command);
+  const { file, info, snapshots } = record(
+    ["configure", "greet", "save collect account->url", "syscall:execve"],
+    command,
+  );
   expect(plantedIn(decompressed(file))).toEqual([]);
   expect(info.command.slice(1)).toEqual(["--db-password=<redacted>", "pg://ada:<redacted>@db"]);
   expect(snapshots[0].values).toEqual({ "account->url": ACCOUNT.url });
   expect(snapshots[1]).toMatchObject({ values: { setting: null }, missing: { setting: "redacted" } });
+  expect(snapshots[2].values).toEqual({ name: "ada", round: null });
   expect(snapshots.at(-1).values.argv).toEqual(["true", "--token", null, "--user=ada"]);
 });

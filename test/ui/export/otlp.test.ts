@@ -58,21 +58,32 @@ describe("--otlp", () => {
     );
   });
 
-  test("a collector that never answers holds up neither the program nor its trace", async () => {
-    const held: ServerResponse[] = [];
+  test("a collector that does not answer holds up neither the program nor its trace", async () => {
     let isHolding = true;
-    const collector = await mockCollector((response) => (isHolding ? held.push(response) : response.end()));
+    const held: ServerResponse[] = [];
+    const collector = await mockCollector((response) => (isHolding ? held.push(response) : response.destroy()));
     const words = ["record", "--otlp", collector.url, "-e", "charge", "--on-full", "wait", "--buffer-size", "64K"];
     const tracing = startTracepin([...words, "--", compile("secrets/orders.c")]);
-    tracing.send("30000\n");
-    await tracing.printed("served 30000");
+    tracing.send("1\n");
+    await until(() => held.length > 0);
+    tracing.send("1000\n");
+    await tracing.printed("served 1000");
     isHolding = false;
-    for (const response of held) response.end();
+    for (const response of held) response.destroy();
     tracing.send("0\n");
-    const { stderr } = await tracing.ended;
-    const [sent, dropped] = /sent (\d+) spans.* dropped (\d+) spans/.exec(stderr)!.slice(1).map(Number);
-    expect([sent + dropped, dropped > 0]).toEqual([120_000, true]);
-    expect(stderr).toContain("recorded 240000 snapshots in trace.tpin, 0 lost");
+    const { status, stderr } = await tracing.ended;
+    expect(stderr).toContain(`warning: cannot send to ${collector.url}: `);
+    expect(stderr).toContain(`sent 0 spans and 0 logs to ${collector.url}, dropped 4004 spans and 0 logs: `);
+    expect([status, stderr]).toEqual([0, expect.stringContaining("recorded 8008 snapshots in trace.tpin, 0 lost")]);
+  });
+
+  test("what does not fit the queue is dropped at once", async () => {
+    const collector = new Collector((await mockCollector()).url, () => undefined);
+    const bytes = Buffer.alloc(1 << 20, " ");
+    for (let batch = 0; batch < 70; batch++) collector.take({ signal: "spans", count: 10, bytes });
+    expect([collector.isFull, collector.dropped.spans]).toEqual([true, 60]);
+    await collector.close();
+    expect([collector.isFull, collector.sent.spans + collector.dropped.spans]).toEqual([false, 700]);
   });
 
   test("it tries again where the protocol says so, and counts what is refused", async () => {

@@ -1,10 +1,10 @@
-// test/interop/pprof.test.ts gives the same files to `go tool pprof`, which Go must first build.
+// test/interop/pprof.test.ts gives these files, and a profile, to `go tool pprof`, which Go must first build.
 
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { Profile } from "pprof-format";
 import { expect, test } from "vitest";
-import { asPprof, weightsCalls, weightsHeap, weightsProfile } from "./pprof-support.js";
+import { asPprof, weightsCalls, weightsHeap } from "./pprof-support.js";
 
 function read(path: string) {
   const { stringTable, sampleType, defaultSampleType, ...profile } = Profile.decode(gunzipSync(readFileSync(path)));
@@ -27,16 +27,6 @@ test("a heap has Go's sample types, and its peak", async () => {
     ["leak main", 3, 3000, 3, 3000, 3000],
     ["borrow main", 2, 100_000, 0, 0, 50_000],
   ]);
-});
-
-test("a profile has every sample, and an inlined function shares its caller's location", async () => {
-  const recorded = weightsProfile();
-  const { samples, shown } = read(await asPprof(recorded.path));
-  const count = (pattern: RegExp) => samples.reduce((sum, it) => sum + (pattern.test(it.stack) ? it.samples : 0), 0);
-  expect(shown).toBe("cpu");
-  expect(count(/./)).toBe(recorded.samplesIn(/./));
-  expect(count(/^spin\+work main/)).toBe(recorded.samplesIn(/^spin < work < main/));
-  expect(count(/spin\+work main/)).toBeGreaterThan(0);
 });
 
 test("calls have their hits and their self time", async () => {
