@@ -75,7 +75,7 @@ int main(int count, char **words) {
         // A read that fails leaves its field as an earlier record wrote it.
         for (int round = 0; getchar() == '\n'; round++) {
             for (int index = 0; index < 3000; index++) login("ada", "PLANT-PLANT-PLANT-PLANT-PLANT", account->pin, index);
-            for (int index = 0; index < 3000; index++) greet(index % 2 ? "a" : NULL, round);
+            for (int index = 0; index < 3000; index++) greet("ada", round);
             puts("done");
             fflush(stdout);
         }

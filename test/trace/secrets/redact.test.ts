@@ -108,7 +108,7 @@ describe("--redact", () => {
     const program = await startProgram("secrets/login.c", "a=b", "wait");
     const run = await attachTo(
       program.pid,
-      ["login", "greet collect *(char (*)[64])name"],
+      ["login", "greet collect *(struct account *)round"],
       ["--buffer-size", "64K", "--on-full", "wait"],
     );
     program.send("\nq");
