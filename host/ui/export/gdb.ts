@@ -91,6 +91,15 @@ function withMaskVariable({ variables, ...rest }: Experiment): Experiment {
   return { ...rest, variables: [...variables, mask] };
 }
 
+/** Such a GDB passes over every target description, and nothing else can tell it of an uncollected register. */
+const WARNING_WITHOUT_XML = [
+  "pipe show configuration | grep -q with-expat",
+  "if $_shell_exitcode == 1",
+  "echo warning: this GDB cannot read XML, so it shows what was not collected as 0xdeadbeef, or -559038737.\\n",
+  "echo Use a GDB that was built with expat, or: target remote | tracepin gdbserver --trace FILE\\n",
+  "end",
+];
+
 const SCRIPT_HEADING = "# Opens a trace that tracepin exported: gdb -x THIS-FILE";
 
 function scriptOf(recording: GdbRecording, path: string): string {
@@ -110,6 +119,7 @@ function scriptOf(recording: GdbRecording, path: string): string {
     `set osabi ${OS_ABI}`,
     ...(images.length > 0 ? ["with confirm off -- file", ...images.flatMap(symbolLines)] : []),
     ...(isOneLine(path) ? [...targetLines(path), ...actions] : []),
+    ...WARNING_WITHOUT_XML,
     "",
   ].join("\n");
 }

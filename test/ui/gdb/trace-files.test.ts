@@ -75,6 +75,7 @@ test("a register that only other frames have is unavailable: with the script, wi
   ]);
   const ABSENT = "<unavailable>";
   expect(scripted.stdout).toContain('is set to "i386:x86-64"');
+  expect(scripted.stdout).not.toContain("cannot read XML");
   expect(printed(scripted.stdout, "customer")).toEqual([expect.stringContaining('"ann"'), ABSENT]);
   expect(printed(scripted.stdout, "discount")).toEqual([ABSENT, "0.25"]);
   expect(printed(scripted.stdout, "order")[0]).toBe(ABSENT);
