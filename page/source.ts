@@ -2,11 +2,12 @@
 
 import type { FlameLine, SourceExcerpt, StackLevel } from "../host/ui/view/protocol.js";
 import { Loader } from "./api.js";
-import { byId, element, showText } from "./dom.js";
+import { byId, element, onResize, showText } from "./dom.js";
 import { percentText } from "./format.js";
 import { type BoxLines, onChange, state, update } from "./state.js";
 
 const LINES_LISTED = 5;
+const LEAST_SHARE_LISTED = 0.01;
 
 export const placeText = ({ file, line }: Pick<StackLevel, "file" | "line">): string =>
   line === null ? file : `${file}:${line}`;
@@ -29,10 +30,18 @@ function weightButton(box: BoxLines, line: FlameLine, className: string, ...labe
 
 function showBox(): void {
   const { box } = state;
-  const lines = box?.lines.filter(({ line }) => line !== null).slice(0, LINES_LISTED) ?? [];
+  const isListed = ({ line, value }: FlameLine, rank: number): boolean =>
+    line !== null && rank < LINES_LISTED && (rank === 0 || value >= LEAST_SHARE_LISTED * box!.value);
+  const lines = box?.lines.filter(isListed) ?? [];
   const buttons = lines.map((line) => weightButton(box!, line, "weight", element("b", {}, `${line.line}: `)));
   byId("box-lines").hidden = lines.length === 0;
   byId("box-lines").replaceChildren(element("span", "quiet", `${box?.name} by line`), ...buttons);
+}
+
+function centreCurrentLine(): void {
+  const panel = byId("source");
+  const current = panel.querySelector<HTMLElement>(".current");
+  if (current) panel.scrollTo(0, current.offsetTop - (panel.clientHeight - current.offsetHeight) / 2);
 }
 
 function showSource(source: SourceExcerpt, level: StackLevel): void {
@@ -55,12 +64,12 @@ function showSource(source: SourceExcerpt, level: StackLevel): void {
     return element("div", className, ...parts);
   });
   panel.replaceChildren(...lines);
-  const current = lines[source.line - source.first]!;
-  panel.scrollTo(0, current.offsetTop - (panel.clientHeight - current.offsetHeight) / 2);
+  centreCurrentLine();
 }
 
 export function startSource(): void {
   const loader = new Loader(byId("source-panel"));
+  onResize(byId("source"), centreCurrentLine);
   onChange(["box"], showBox);
   onChange(["details", "frame", "level", "box"], () => {
     const level = chosenLevel();

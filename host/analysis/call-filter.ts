@@ -64,8 +64,6 @@ export class CallFilter {
   readonly #open = new Map<number, OpenCall>();
   /** By thread: a call whose return has several tracepoints, and so may have more snapshots to come. */
   readonly #returning = new Map<number, OpenCall>();
-  /** The frames that may yet be chosen, and those that may yet pass, in order. */
-  readonly #waiting = { [GRADE.chosen]: new Set<number>(), [GRADE.passing]: new Set<number>() };
   #returnTracepoints = {
     probeCount: 0,
     byCallee: new Map<string, ProbeDescription[]>(),
@@ -96,17 +94,11 @@ export class CallFilter {
     if (call?.pid !== pid) return this.#passes(machine);
 
     const findings = this.#find(machine);
-    const isCandidate = mayBeChosen(findings);
-    const snapshot = isCandidate && this.options.keepsSnapshots ? machine.snapshot() : undefined;
+    const snapshot = this.options.keepsSnapshots && mayBeChosen(findings) ? machine.snapshot() : undefined;
     call.ends.push({ frame, findings, snapshot });
-    const isReturn = probe.kind === "return";
-    if (isReturn && ++call.returns >= this.#returnTracepointsAt(machine)) {
-      this.#returning.delete(tid);
-      this.#close(call);
-    } else {
-      if (isReturn) this.#returning.set(tid, call);
-      if (isReturn || isCandidate) this.#waiting[GRADE.chosen].add(frame);
-      else if (findings.verdict === undefined) this.#waiting[GRADE.passing].add(frame);
+    if (probe.kind === "return") {
+      if (++call.returns >= this.#returnTracepointsAt(machine)) this.#close(call);
+      else this.#returning.set(tid, call);
     }
     return findings.verdict === true;
   }
@@ -117,11 +109,15 @@ export class CallFilter {
     this.#returning.clear();
   }
 
-  /** The first frame that may yet gain this grade. The lowest grade is waited for only at returns. */
-  firstWaitingFor(grade: Grade): number {
-    const [chosen = Infinity] = this.#waiting[GRADE.chosen];
-    const [passing = Infinity] = this.#waiting[GRADE.passing];
-    return grade === GRADE.passing ? Math.min(chosen, passing) : chosen;
+  /** Whether a call that began before this frame may yet give a snapshot that grade. The lowest is waited for only at returns. */
+  mayYetGrade(before: number, grade: Grade): boolean {
+    const isAwaited = ({ findings }: CallEnd): boolean =>
+      grade === GRADE.passing ? findings.verdict === undefined : mayBeChosen(findings);
+    for (const { ends, returns } of this.#open.values()) {
+      if (ends[0]!.frame >= before) return false;
+      if (returns > 0 || ends.some(isAwaited)) return true;
+    }
+    return false;
   }
 
   #begin(number: number, { pid, tid, goroutine, probe, rows, row }: Machine): OpenCall {
@@ -135,12 +131,11 @@ export class CallFilter {
   #close({ number, ends }: OpenCall): void {
     if (!this.#open.delete(number)) return;
     const all = ends.map(({ findings }) => findings);
-    const passing = all.map((findings) => findings.verdictWith(all) === true);
+    const passing = all.map((findings) => findings.verdictAmong(all) === true);
+    if (!passing.includes(true)) return;
     const hasLonePass = all.some(({ verdict }) => verdict);
     ends.forEach((end, index) => {
-      this.#waiting[GRADE.chosen].delete(end.frame);
-      this.#waiting[GRADE.passing].delete(end.frame);
-      if (end.findings.verdict || !passing.includes(true)) return;
+      if (end.findings.verdict) return;
       if (!passing[index]) this.onGrade(end, GRADE.inPassingCall);
       else this.onGrade(end, hasLonePass || end.findings.isEmpty ? GRADE.passing : GRADE.chosen);
     });

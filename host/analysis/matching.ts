@@ -121,7 +121,7 @@ export class Matching {
   *#settle(chunk: number, grade: Grade): Steps<Grades> {
     const { firstFrame, count } = this.file.chunks[chunk]!;
     if (!this.#calls) yield* this.#awaitSearch(chunk);
-    while (this.#calls && (this.#chunksInOrder <= chunk || this.#calls.firstWaitingFor(grade) < firstFrame + count)) {
+    while (this.#calls && (this.#chunksInOrder <= chunk || this.#calls.mayYetGrade(firstFrame + count, grade))) {
       const next = this.#chunksInOrder;
       yield* this.#awaitSearch(next);
       this.#chunksInOrder = Math.max(this.#chunksInOrder, next + 1);

@@ -53,15 +53,17 @@ function variableOf({ type }: Operand, index: number): Value {
   return type.kind === "float" ? fromF64(type, term) : computed(type, term);
 }
 
-const BLANK = new Machine(undefined);
+/** The operands of the test that is being joined, and a machine that has nothing else. */
+const words: bigint[] = [];
+const OVER_WORDS = new Machine(undefined).forSearch(words);
 
 /** One test at one place. */
 class PartialTest {
   readonly #decide: Decider<Machine>;
   readonly #operands: readonly ({ readonly type: Type; readonly term: Term } | undefined)[];
   readonly #operators: Syntax;
-  /** By the names of the operands' types. */
-  readonly #joined = new Map<string, Decider<Machine>>();
+  /** For each way in which the operands have been typed. */
+  readonly #joined: { readonly types: readonly Type[]; readonly decide: Decider<Machine> }[] = [];
 
   constructor(
     private readonly expression: Expression,
@@ -90,10 +92,13 @@ class PartialTest {
     const verdict = findings.find((finding) => typeof finding === "boolean");
     if (verdict !== undefined || this.#operands.length === 0) return verdict;
     const found = findings as readonly (Operands | undefined)[];
-    const operands = this.#operands.flatMap((_, index) => found.find((some) => some?.[index])?.[index] ?? []);
-    if (operands.length < this.#operands.length) return undefined;
-    const decide = cached(this.#joined, operands.map(({ type }) => type.name).join(), () => this.#compile(operands));
-    return decide(BLANK.forSearch(operands.map(({ word }) => word)));
+    const operands = this.#operands.map((_, index) => found.find((some) => some?.[index])?.[index]);
+    if (!operands.every((operand) => operand !== undefined)) return undefined;
+    let joined = this.#joined.find(({ types }) => types.every((type, index) => type === operands[index]!.type));
+    if (!joined)
+      this.#joined.push((joined = { types: operands.map(({ type }) => type), decide: this.#compile(operands) }));
+    operands.forEach(({ word }, index) => (words[index] = word));
+    return joined.decide(OVER_WORDS);
   }
 
   #partOf(tree: Syntax): Expression {
@@ -120,26 +125,33 @@ const shapeOf = (logic: Logic): string =>
 /** What one snapshot knows of a condition. */
 export class Findings {
   readonly verdict: Verdict;
-  readonly #byTest: readonly Finding[];
+  readonly isEmpty: boolean;
+  /** Findings without operands are shared among snapshots, so what two of them give together is worth keeping. */
+  readonly #joined: Map<Findings, Verdict> | undefined;
 
   constructor(
     private readonly condition: PartialCondition,
-    machine: Machine,
+    private readonly byTest: readonly Finding[],
+    isShared: boolean,
   ) {
-    this.#byTest = condition.tests.map((test) => test.findIn(machine));
-    this.verdict = condition.decide(this.#byTest);
+    this.verdict = condition.decide(byTest);
+    this.isEmpty = byTest.every((finding) => finding === undefined);
+    this.#joined = isShared ? new Map() : undefined;
   }
 
-  get isEmpty(): boolean {
-    return this.#byTest.every((finding) => finding === undefined);
-  }
-
-  /** The snapshot's own findings come first, and the others' supply what it lacks. */
-  verdictWith(others: readonly Findings[]): Verdict {
+  /** The snapshot's own findings come first, and the others' supply what it lacks. `all` has its own too. */
+  verdictAmong(all: readonly Findings[]): Verdict {
     if (this.verdict !== undefined) return this.verdict;
+    const other = all.length === 2 ? all[Number(all[0] === this)]! : undefined;
+    return this.#joined && other && other.#joined
+      ? cached(this.#joined, other, () => this.#join(all))
+      : this.#join(all);
+  }
+
+  #join(all: readonly Findings[]): Verdict {
     const { tests, shape, decide } = this.condition;
-    const all = [this, ...others.filter(({ condition }) => condition.shape === shape)];
-    return decide(tests.map((test, index) => test.join(all.map((findings) => findings.#byTest[index]))));
+    const ordered = [this, ...all.filter((other) => other !== this && other.condition.shape === shape)];
+    return decide(tests.map((test, index) => test.join(ordered.map(({ byTest }) => byTest[index]))));
   }
 }
 
@@ -148,6 +160,19 @@ interface PartialCondition {
   readonly shape: string;
   readonly tests: readonly PartialTest[];
   readonly decide: Decider<readonly Finding[]>;
+  /** By their verdicts, as the digits of a number. */
+  readonly shared: Map<number, Findings>;
+}
+
+const DIGITS: readonly Verdict[] = [undefined, false, true];
+
+function findingsOf(condition: PartialCondition, machine: Machine): Findings {
+  const byTest = condition.tests.map((test) => test.findIn(machine));
+  let code = 0;
+  for (const finding of byTest)
+    code = DIGITS.length * code + (typeof finding === "object" ? NaN : DIGITS.indexOf(finding));
+  if (!Number.isSafeInteger(code)) return new Findings(condition, byTest, false);
+  return cached(condition.shared, code, () => new Findings(condition, byTest, true));
 }
 
 function conditionAt(expression: Expression, collection: Collection, position: SourcePosition): PartialCondition {
@@ -156,6 +181,7 @@ function conditionAt(expression: Expression, collection: Collection, position: S
   const tests = testsOf(logic);
   return {
     shape: shapeOf(logic),
+    shared: new Map(),
     // The tests have their macros expanded already.
     tests: tests.map((test) => new PartialTest(expression, test, collection, { ...scope, macro: undefined })),
     decide: compileLogic(logic, (test) => {
@@ -170,5 +196,5 @@ export function finderOf(expression: Expression): (machine: Machine) => Findings
     onceEach((position: SourcePosition) => conditionAt(expression, collection, position)),
   );
   const conditionOf = onceEachInRuns(({ probe, position }: HitPlace) => conditions(probe.collection)(position));
-  return (machine) => new Findings(conditionOf(machine.hitPlace), machine);
+  return (machine) => findingsOf(conditionOf(machine.hitPlace), machine);
 }

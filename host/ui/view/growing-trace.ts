@@ -1,9 +1,8 @@
 // Follows a trace whose run is going on. A file is read as it was when it was opened, so a longer one is opened afresh.
 
 import { statSync } from "node:fs";
-import { orNothing } from "../../compile/language/errors.js";
 import { unlessFailed } from "../../system/errno.js";
-import { TraceFile } from "../../trace/trace-file.js";
+import type { TraceFile } from "../../trace/trace-file.js";
 import { ViewedTrace } from "./viewed-trace.js";
 
 interface Version {
@@ -29,23 +28,23 @@ function extentOf({ frameCount, chunks, probes, lost, catalogue }: TraceFile): s
 export class GrowingTrace {
   #newest: Version;
   #stamp: string | undefined;
+  /** Each look at the file waits for the one before. */
+  #catchingUp = Promise.resolve();
 
   /** The file of `first` stays its owner's to close. */
-  constructor(first: ViewedTrace) {
+  constructor(
+    first: ViewedTrace,
+    private readonly reopen: () => Promise<TraceFile>,
+  ) {
     this.#newest = { trace: first, users: Infinity };
   }
 
-  /** Where the file has gone, or is now another run's, the trace stays as it was. */
-  catchUp(): void {
-    const { file: known, info, sources, path } = this.#newest.trace;
-    const stamp = info.stop === "cut" ? stampOf(path) : undefined;
-    if (stamp === undefined || stamp === this.#stamp) return;
-    this.#stamp = stamp;
-    const file = orNothing(() => TraceFile.open(path));
-    if (!file || !isSameRun(file, known) || extentOf(file) === extentOf(known)) return file?.close();
-    const older = this.#newest;
-    this.#newest = { trace: new ViewedTrace(file, sources, path), users: 1 };
-    this.#release(older);
+  get damage(): string[] {
+    return this.#newest.trace.file.damage;
+  }
+
+  catchUp(): Promise<void> {
+    return (this.#catchingUp = this.#catchingUp.then(() => this.#takeInNews()));
   }
 
   async use(work: (newest: ViewedTrace) => Promise<void>): Promise<void> {
@@ -55,7 +54,20 @@ export class GrowingTrace {
   }
 
   close(): void {
-    this.#release(this.#newest);
+    void this.#catchingUp.then(() => this.#release(this.#newest));
+  }
+
+  /** Where the file has gone, or is now another run's, the trace stays as it was. */
+  async #takeInNews(): Promise<void> {
+    const older = this.#newest;
+    const { file: known, info, sources, path } = older.trace;
+    const stamp = info.stop === "cut" ? stampOf(path) : undefined;
+    if (stamp === undefined || stamp === this.#stamp) return;
+    this.#stamp = stamp;
+    const file = await this.reopen().catch(() => undefined);
+    if (!file || !isSameRun(file, known) || extentOf(file) === extentOf(known)) return file?.close();
+    this.#newest = { trace: new ViewedTrace(file, sources, path), users: 1 };
+    this.#release(older);
   }
 
   #release(version: Version): void {

@@ -10,7 +10,8 @@ import { join } from "node:path";
 import { printLines, say, warn } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { PACKAGE_ROOT } from "../../system/built-files.js";
-import { type ReaderFlags, withTrace } from "../cli/open-trace.js";
+import { Sources } from "../../trace/values/sources.js";
+import { isStandardInput, openReadable, type ReaderFlags, warnOfDamage } from "../cli/open-trace.js";
 import { errors } from "./errors.js";
 import { GrowingTrace } from "./growing-trace.js";
 import type { Line } from "./protocol.js";
@@ -22,6 +23,8 @@ export interface ViewServer {
   readonly url: string;
   /** Leads to `url`, once. It is for a command line, which other users can read. */
   readonly oneTimeUrl: string;
+  /** Of the trace as far as it has been followed. */
+  damage(): string[];
   close(): void;
 }
 
@@ -106,11 +109,11 @@ async function sendAnswer(response: ServerResponse, scan: Scan<unknown>): Promis
 }
 
 /** Port 0 takes any that is free. */
-export async function serve(trace: ViewedTrace, port: number): Promise<ViewServer> {
+export async function serve(trace: ViewedTrace, port: number, flags: ReaderFlags = {}): Promise<ViewServer> {
   const token = newToken();
   const oneTimeToken = newToken();
   const page = readPage(token);
-  const growing = new GrowingTrace(trace);
+  const growing = new GrowingTrace(trace, () => openReadable(trace.path, flags));
   let isOneTimeTokenSpent = false;
 
   function respond(request: IncomingMessage, response: ServerResponse): void {
@@ -129,8 +132,9 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
     if (file) return void begin(response, STATUS.ok, file.type).end(file.text);
     const question = path.slice(QUESTIONS_PATH.length);
     if (!path.startsWith(QUESTIONS_PATH) || !isQuestion(question)) return refuse(response, STATUS.notFound);
-    if (question === "overview") growing.catchUp();
-    void growing.use((newest) => sendAnswer(response, answer(newest, question, parameters)));
+    const send = (): Promise<void> =>
+      growing.use((newest) => sendAnswer(response, answer(newest, question, parameters)));
+    void (question === "overview" ? growing.catchUp().then(send) : send());
   }
 
   const server = createServer({ maxHeaderSize: MAX_HEADER_BYTES }, respond);
@@ -143,6 +147,7 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
   return {
     url: `${origin}/?token=${token}`,
     oneTimeUrl: `${origin}/?token=${oneTimeToken}`,
+    damage: () => growing.damage,
     close() {
       server.close().closeAllConnections();
       growing.close();
@@ -167,19 +172,22 @@ function openBrowser(url: string): void {
     .unref();
 }
 
-async function show(trace: ViewedTrace, { port = 0, open }: ViewFlags): Promise<void> {
-  const server = await serve(trace, port);
+async function show(trace: ViewedTrace, flags: ViewFlags): Promise<void> {
+  const server = await serve(trace, flags.port ?? 0, flags);
   const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
   try {
     await printLines([server.url]);
     say("serving the page until Ctrl-C");
-    if (open) openBrowser(server.oneTimeUrl);
+    if (flags.open) openBrowser(server.oneTimeUrl);
     await stopped;
+    warnOfDamage(isStandardInput(trace.path) ? "standard input" : trace.path, server.damage());
   } finally {
     server.close();
   }
 }
 
 export async function run(path: string, flags: ViewFlags): Promise<void> {
-  await withTrace(path, flags, (file, sources) => show(new ViewedTrace(file, sources, path), flags));
+  const file = await openReadable(path, flags);
+  const sources = new Sources(file.catalogue.sources, flags.sourceDir);
+  await show(new ViewedTrace(file, sources, path), flags).finally(() => file.close());
 }

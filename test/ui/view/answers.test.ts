@@ -1,8 +1,10 @@
 // What the server works out, on a trace of many chunks, against what the program is known to do and what `dump` gives.
 
 import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
+import { ROOT } from "../../support/compile.js";
 import { newTracePath } from "../../support/tracepin.js";
 import { answerTo, MARKUP_NAME, recordBurst, viewed } from "./viewing.js";
 
@@ -164,6 +166,12 @@ test("flame graphs sum calls by time and stacks by count", () => {
   for (let node = ask("flame", { ...whole, width: 100, of: "stacks" }).focus; node; node = node.children[0])
     path.push([node.name, node.value]);
   expect(path.slice(-3)).toEqual(["main", MARKUP_NAME, "step"].map((name) => [name, STEPS]));
+});
+
+test("in format 3, whose calls have no numbers, an entry and its return are found by pairing", () => {
+  const old = viewed(join(ROOT, "test/trace/samples/format-3/go.trace"));
+  const otherEnds = [0, 1].map((frame) => ask("snapshot", { frame }, old).otherEnds.map((end) => end.frame));
+  expect(otherEnds).toEqual([[1], [0]]);
 });
 
 test("a damaged chunk is left out, and said", () => {
