@@ -3,6 +3,7 @@
 import { fstatSync } from "node:fs";
 import type { LocalSource } from "../model/location.js";
 import type { LineRow } from "./dwarf/line-table.js";
+import { ifReadable } from "./errors.js";
 import type { ObjectFile } from "./object-file.js";
 
 /** In these a row's column is the byte at which a token starts. gfortran's is where a statement ends. */
@@ -31,8 +32,8 @@ function statementsIn(module: ObjectFile, path: string): LineRow[] {
 }
 
 /** A checkout makes a file newer than the module too, so a newer file is held against the line table. */
-export function isCompiledFrom(module: ObjectFile, source: LocalSource): boolean {
+export function isCompiledFrom(module: ObjectFile, source: LocalSource): boolean | undefined {
   if (source.modified <= fstatSync(module.file.descriptor).mtimeMs) return true;
   const lines = source.lines();
-  return statementsIn(module, source.path).every((row) => fits(row, source.path, lines));
+  return ifReadable(() => statementsIn(module, source.path))?.every((row) => fits(row, source.path, lines));
 }

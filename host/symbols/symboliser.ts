@@ -84,7 +84,7 @@ export class Symboliser {
   /** Undefined where the module cannot be read. */
   isCompiledFrom(source: LocalSource, { space, address, module }: CodePlace): boolean | undefined {
     const file = module === undefined ? this.#placementAt(space, address)?.file : this.files.named(module);
-    return file && ifReadable(() => isCompiledFrom(file, source));
+    return file && isCompiledFrom(file, source);
   }
 
   #placementAt(space: number, address: LiveAddress): Placement | undefined {

@@ -269,7 +269,7 @@ export class Run {
     const positionsAt: Recording["positionsAt"] = (space, address) =>
       this.#sampler?.positionsAt(space, address) ?? planner.symboliser.positionsAt(space, address);
     const isCompiledFrom: Recording["isCompiledFrom"] = (source, code) =>
-      planner.symboliser.isCompiledFrom(source, code);
+      this.#sampler?.isCompiledFrom(source, code) ?? planner.symboliser.isCompiledFrom(source, code);
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder => {
       if (this.recorder) return this.recorder;

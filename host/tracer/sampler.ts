@@ -2,7 +2,7 @@
 
 import { CURSOR, RECORD } from "../generated/layout.js";
 import type { LiveAddress } from "../model/address.js";
-import type { CodeName, FoundPositions, SourcePosition } from "../model/location.js";
+import type { CodeName, FoundPositions, SourceCheck, SourcePosition } from "../model/location.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import type { Note } from "../trace/notes.js";
 import { asRecords, type Records, type UnpackedRecord } from "../trace/pack.js";
@@ -60,6 +60,7 @@ export interface Sampler {
   takeLostSince(): number;
   /** Undefined for a space that is not its own. */
   positionsAt(space: number, address: LiveAddress): FoundPositions | undefined;
+  isCompiledFrom: SourceCheck;
   has(pid: number): boolean;
   /** Asked after each pass. */
   hasEnded(): boolean;

@@ -5,7 +5,7 @@ import { computed } from "../../compile/expression/places.js";
 import { BOOL, LONG, VOID_POINTER } from "../../compile/expression/types.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { DEFAULT_LIMITS, type MetadataFields } from "../../model/collection.js";
-import type { FoundPositions } from "../../model/location.js";
+import type { CodePlace, FoundPositions, LocalSource } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import type { Field } from "../../model/probe.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
@@ -13,6 +13,7 @@ import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../../model/
 import { missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { count } from "../../model/words.js";
+import { isCompiledFrom } from "../../symbols/source-match.js";
 import { type CodeName, symbolIn } from "../../symbols/symboliser.js";
 import { isClock } from "../../system/perf/events.js";
 import { explainRefusal } from "../../system/perf/open.js";
@@ -231,6 +232,11 @@ export class PerfSampler implements Sampler {
     if (isKernelAddress(address)) return [kernelPositionAt(address)];
     const positions = known.layout.positionsAt(Number(address), known.jit);
     return (positions[0]?.origin && this.host.nameElsewhere?.(positions)) ?? positions;
+  }
+
+  isCompiledFrom(source: LocalSource, { space, address }: CodePlace): boolean | undefined {
+    const file = this.#layouts.get(space)?.layout.at(Number(address))?.file;
+    return file && isCompiledFrom(file.module, source);
   }
 
   /** As `Symboliser` has it. Undefined for a space that is not its own. */

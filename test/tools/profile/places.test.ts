@@ -4,6 +4,7 @@ import { chmodSync, copyFileSync, mkdtempSync, readFileSync, rmSync } from "node
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { TraceFile } from "../../../host/trace/trace-file.js";
 import { compile, PROGRAMS, scratchDirectory } from "../../support/compile.js";
 import { CLI, jsonLines, readTrace, Started, tracepin } from "../../support/tracepin.js";
 import { placesCommand, profile, readProfile } from "./support.js";
@@ -66,6 +67,12 @@ describe("a launched program, with its children", () => {
     expect(inTree.map((row) => row.samples).sort()).toEqual(
       spin.callers.map((it: { samples: number }) => it.samples).sort(),
     );
+  });
+
+  test("its sources are noted, so that a later edit shows", () => {
+    const file = TraceFile.open(run.path);
+    file.close();
+    expect(file.catalogue.checksums.get(join(PROGRAMS, "profile/places.c"))).toMatchObject({ isCompiled: true });
   });
 
   test("samples and waits are snapshots, for every reader", () => {
