@@ -1,6 +1,7 @@
 // usage: npm run bench [-- PART...]
 
 import { cpus } from "node:os";
+import { benchmarkAgentScript } from "./agent-script.js";
 import { benchmarkAnalysis } from "./analysis.js";
 import { benchmarkCover } from "./cover.js";
 import { benchmarkExec } from "./exec.js";
@@ -34,6 +35,7 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   go: benchmarkGo,
   "system-calls": benchmarkSystemCalls,
   script: benchmarkScript,
+  "agent-script": benchmarkAgentScript,
   replay: benchmarkReplay,
   analysis: benchmarkAnalysis,
   reading: benchmarkReading,

@@ -153,7 +153,9 @@ export function withTracepoints(command: Command): Command {
       parsePercentage,
     )
     .option("--agent-script <file>", "run this TypeScript in the process; -e is then optional")
-    .addOption(new Option("--agent-reload", "reload the script when it is saved").default(isatty(STDERR), "on a terminal"))
+    .addOption(
+      new Option("--agent-reload", "reload the script when it is saved").default(isatty(STDERR), "on a terminal"),
+    )
     .option("--no-agent-reload", "keep the script as it was at the start")
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");

@@ -197,7 +197,7 @@ class ModuleHooks {
     const hasSemaphore = (index: number): boolean => plan.probes[index]!.extras?.semaphore !== undefined;
     const isPlain = surroundings.throttleOf && !body && !hits.some(hasSemaphore);
     const plainHits = isPlain ? hits.map((index) => firstProbe + index) : undefined;
-    const holds = hits.some((index) => plan.probes[index]!.program.holdsWhile !== undefined);
+    const holds = hits.map((index) => plan.probes[index]!.program).some((it) => it.holdsWhile ?? it.holdsFor);
     return { address, stage, plainHits, holds, emit: (code) => this.#emitStop(code, stop) };
   }
 
