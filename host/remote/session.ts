@@ -218,7 +218,8 @@ class RemoteRun {
 }
 
 function start(host: RemoteHost, target: Target, options: StartOptions): Promise<Session> {
-  if (options.agent) throw errors.notOverSsh("--agent", "run tracepin on the host itself");
+  const flag = options.agentScript !== undefined ? "--agent-script" : options.agent && "--agent";
+  if (flag) throw errors.notOverSsh(flag, "run tracepin on the host itself");
   Tracepoints.of(settle(options));
   return new RemoteRun(host, options).start(target);
 }
