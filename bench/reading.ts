@@ -61,7 +61,9 @@ function worksOn(program: string): Work[] {
     { name: "dump --json", peer: "printing", share: 0.5, command: (trace) => cli("dump", trace, "--json") },
     { name: "trace", peer: "printing", share: 0.5,
       command: (_, snapshots) => cli("trace", "--on-full", "wait", "-e", TRACEPOINT, "--", program, String(snapshots)) },
-    ...["csv", "chrome", "perfetto", "gdb", "tpin", "folded", "callgrind", "pprof", "otlp"].map((format) => exported(format, "/dev/null")),
+    ...["csv", "chrome", "perfetto", "gdb", "tpin", "folded", "callgrind", "pprof"].map((format) => exported(format, "/dev/null")),
+    // OTLP names each value in full at every snapshot, and so has several times the bytes of the others.
+    { ...exported("otlp", "/dev/null"), share: 1 },
     { name: "export --redact", peer: "printing",
       command: (trace) => cli("export", trace, "--format", "tpin", "--redact", "port", "-o", "/dev/null") },
     ...["ctf", "parquet"].map((format) => exported(format, OUTPUT)),

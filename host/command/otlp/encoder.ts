@@ -145,17 +145,22 @@ class Ids {
   }
 }
 
-interface Span {
-  readonly number: number;
+class Span {
   readonly root: number;
-  /** The innermost span around it that is known to be written. */
-  readonly parent: Span | undefined;
-  readonly isChosen: boolean;
-  readonly start: number;
   /** These are undefined where it has no entry. */
-  place: Place | undefined;
-  attributes: Buffer | undefined;
-  truncated: readonly string[] | undefined;
+  place: Place | undefined = undefined;
+  attributes: Buffer | undefined = undefined;
+  truncated = NOTHING;
+
+  /** `parent` is the innermost span around it that is known to be written. */
+  constructor(
+    readonly number: number,
+    readonly parent: Span | undefined,
+    readonly isChosen: boolean,
+    readonly start: number,
+  ) {
+    this.root = parent?.root ?? number;
+  }
 }
 
 /** What every snapshot at one place has alike. */
@@ -211,11 +216,8 @@ export class OtlpEncoder implements CallVisitor<Span> {
   enter(call: Call<Span>, hit: Hit | undefined): void {
     const around = chosenIn(call.parent);
     if (call.site.function.returns === "none") return void ((call.tag = around), hit && this.point(hit, call));
-    const [number, isChosen] = [++this.#spanCount, this.snapshots.isWhole || this.snapshots.has(hit)];
-    const span: Span = (call.tag = {
-      ...{ number, root: around?.root ?? number, parent: around, isChosen, start: call.start },
-      ...{ place: undefined, attributes: undefined, truncated: undefined },
-    });
+    const isChosen = this.snapshots.isWhole || this.snapshots.has(hit);
+    const span = (call.tag = new Span(++this.#spanCount, around, isChosen, call.start));
     if (!hit || this.sink.isFull) return;
     const machine = this.snapshots.machineAt(hit);
     const place = (span.place = this.#placeOf(machine.hitPlace));
@@ -249,7 +251,7 @@ export class OtlpEncoder implements CallVisitor<Span> {
       const doubt = call.returnFrame === NO_FRAME ? "no return was recorded" : "it began before the run";
       out.text(plainAttributes({ "tracepin.incomplete": doubt }));
     }
-    closeItem(out, span.truncated?.length ? [...span.truncated, ...truncated] : truncated);
+    closeItem(out, span.truncated.length > 0 ? [...span.truncated, ...truncated] : truncated);
   }
 
   point(hit: Hit, within: Call<Span> | undefined): void {
