@@ -91,6 +91,8 @@ const EXAMPLES: Partial<Record<string, readonly Example[]>> = {
   ],
   export: [
     ["For Perfetto's timeline", "tracepin export trace.tpin --format perfetto -o trace.pftrace"],
+    ["For go tool pprof", "tracepin export trace.tpin --format pprof -o trace.pb.gz"],
+    ["A copy without its passwords", "tracepin export trace.tpin --format tpin --redact password -o bug.tpin"],
     ["Where a profile waited, for a flame graph", "tracepin export trace.tpin --format folded --weight waits -o -"],
     [
       "A small copy, with its sources",

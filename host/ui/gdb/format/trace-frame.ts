@@ -192,8 +192,12 @@ export function frameConverter(
   known: ReadonlySet<GdbRegister> = registersIn(contents.fields),
 ): (frame: RawSnapshot) => TraceFrame {
   const write = frameWriter(contents);
+  const slots = slotsOf(contents.fields);
   return (frame) => {
-    const body = bytesOf((out) => write(out, new Machine(frame))).subarray(HEADER.size);
-    return { tracepoint: contents.tracepoint, pc: frame.pc, known, ...decodeBlocks(body, REGISTER_BLOCK_SIZE)! };
+    const machine = new Machine(frame);
+    const body = bytesOf((out) => write(out, machine)).subarray(HEADER.size);
+    const masked = machine.layout.slots.flatMap((field, at) => (machine.hasMasks(field) && slots[at]?.register) || []);
+    const shown = masked.length > 0 ? new Set([...known].filter((it) => !masked.includes(it))) : known;
+    return { tracepoint: contents.tracepoint, pc: frame.pc, known: shown, ...decodeBlocks(body, REGISTER_BLOCK_SIZE)! };
   };
 }
