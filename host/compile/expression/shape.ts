@@ -207,6 +207,12 @@ function viewed(view: PlacedView, shaping: Shaping): Shape {
       const { condition } = view;
       if (condition.op === "missing") return { kind: "missing", why: condition.why };
       const [then, otherwise] = [asContainer(viewed(view.then, shaping)), asContainer(viewed(view.otherwise, shaping))];
+      // An optional that holds an empty one is not empty itself.
+      if (then.kind === "null" && otherwise.kind === "choice" && otherwise.then.kind === "null") {
+        const held = { kind: "null", word: `{${otherwise.then.word}}` } as const;
+        if (otherwise.then.word === then.word)
+          return { kind: "choice", condition, then, otherwise: { ...otherwise, then: held } };
+      }
       return { kind: "choice", condition, then, otherwise };
     }
   }

@@ -99,6 +99,7 @@ describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (com
     expect(stdout).toContain('headers = {["ann"] = "self", ["host"] = "a.example"}');
     expect(stdout).toMatch(/timeout = 1\.5s, elapsed = 250ms, forever = 9223372036854775807h0m0s/);
     expect(stdout).toContain("retries = nullopt");
+    expect(stdout).toContain("nested = {nullopt}");
   });
 
   test("SQL reaches into them", () => {

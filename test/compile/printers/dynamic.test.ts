@@ -63,8 +63,10 @@ test.each([
 test.each([
   ["rustc", () => compile("containers/dynamic.rs", "rustc -g")],
   ["rustc 1.63", () => buildByOldRust("containers/dynamic.rs")],
-])("%s's trait objects are shown by the types that they hold", (_, build) => {
-  expect(traced(["dynamic::look"], build()).snapshots[0].values).toEqual({
+])("%s's trait objects and weak pointers are shown by what they hold", (_, build) => {
+  const [look, follow] = traced(["dynamic::look", "dynamic::follow"], build()).snapshots;
+  expect(follow.values).toEqual({ links: ["kept", null, null] });
+  expect(look.values).toEqual({
     borrowed: { "dynamic::Circle": { radius: 1 } },
     boxed: [{ "dynamic::Named": "ring" }, { "dynamic::Circle": { radius: 2 } }],
     counted: { "dynamic::Circle": { radius: 3 } },

@@ -44,6 +44,7 @@ struct Request {
     chrono::hours forever;
     chrono::system_clock::time_point sent;
     unique_ptr<Link> links;
+    optional<optional<int>> nested{in_place};
 };
 
 #define SITE(declaration) __attribute__((noinline)) void declaration { asm volatile("" : : "r"(&it) : "memory"); }

@@ -1,4 +1,4 @@
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 trait Shape { fn area(&self) -> usize; }
@@ -16,7 +16,16 @@ fn look(borrowed: &dyn Shape, boxed: &Vec<Box<dyn Shape + Send>>, counted: &Rc<d
     println!("{}", borrowed.area() + boxed[0].area() + counted.area() + shared.area());
 }
 
+#[inline(never)]
+fn follow(links: &Vec<Weak<String>>) {
+    println!("{}", links.len());
+}
+
 fn main() {
     let boxed: Vec<Box<dyn Shape + Send>> = vec![Box::new(Named("ring".into())), Box::new(Circle { radius: 2 })];
     look(&Circle { radius: 1 }, &boxed, &(Rc::new(Circle { radius: 3 }) as _), &(Arc::new(Wide { side: 4 }) as _));
+    let [kept, gone] = ["kept", "gone"].map(|it| Rc::new(it.to_string()));
+    let links = vec![Rc::downgrade(&kept), Rc::downgrade(&gone), Weak::new()];
+    drop(gone);
+    follow(&links);
 }
