@@ -16,7 +16,7 @@ import { isStandardInput, openReadable, type ReaderFlags } from "../cli/open-tra
 import { Interrupted } from "../replay/errors.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
 import { type Attach, attachOf, checkArguments, type Defaults, type Launch, launchOf } from "./arguments.js";
-import type { Attachment } from "./attachment.js";
+import type { Attachment, Editor } from "./attachment.js";
 import { type Requested, BreakpointRequests } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
 import { Playback, type StopEvent, threadIdOf } from "./playback.js";
@@ -61,6 +61,8 @@ class Adapter extends DebugSession {
   #replay: Playback | undefined;
   #live: Attachment | undefined;
   #launch: Launch | undefined;
+  /** To reach a host may take for ever, and an editor that leaves must not wait for that. */
+  #attaching: AbortController | undefined;
   /** The body of the last `VALUES_EVENT`, as JSON. */
   #shownValues = JSON.stringify([]);
   #isConfigured = false;
@@ -82,6 +84,7 @@ class Adapter extends DebugSession {
   }
 
   override shutdown(): void {
+    this.#attaching?.abort();
     this.#interrupt();
     this.#enqueue(async () => {
       await this.#live?.leave();
@@ -92,7 +95,9 @@ class Adapter extends DebugSession {
   }
 
   protected override dispatchRequest(request: Dap.Request): void {
-    if (["pause", "disconnect", "terminate"].includes(request.command)) this.#interrupt();
+    const isLeaving = ["disconnect", "terminate"].includes(request.command);
+    if (isLeaving) this.#attaching?.abort();
+    if (isLeaving || request.command === "pause") this.#interrupt();
     // An editor asks which threads there are before it pauses one.
     if (this.#isMoving && request.command === "threads")
       this.sendResponse({ ...new Response(request), body: { threads: this.#playback.threads() } });
@@ -234,14 +239,18 @@ class Adapter extends DebugSession {
   async #attach(attach: Attach): Promise<void> {
     if (this.#replay ?? this.#live) throw errors.launchedTwice();
     const { Attachment } = await import("./attachment.js");
-    this.#live = await Attachment.start(attach, {
+    const editor: Editor = {
       send: (event) => this.sendEvent(event),
       say: (text) => this.#say(text),
       log: (request, lines) => this.#log(request, lines),
       showValues: () => this.#showValues(),
       stopAt: (stop) => this.#stopAt(stop),
       enqueue: (work) => this.#enqueue(work),
-    });
+    };
+    this.#attaching = new AbortController();
+    this.#live = await Attachment.start(attach, editor, this.#attaching.signal).finally(
+      () => (this.#attaching = undefined),
+    );
     await this.#settleEarlyBreakpoints();
   }
 

@@ -107,6 +107,9 @@ export function launchOf(parameters: Parameters, defaults: Defaults): Launch {
 export interface Attach {
   /** As `record` takes them. */
   readonly flags: RunFlags;
+  /** The machine that the process is on, if it is another. */
+  readonly ssh: string | undefined;
+  readonly sudo: boolean;
   readonly output: string | undefined;
   readonly sourceDirs: readonly string[];
   /** In place of what a breakpoint usually collects. */
@@ -119,6 +122,8 @@ export function attachOf(parameters: Parameters, defaults: Defaults): Attach | u
   if (isNone(named)) return undefined;
   const target = typeof named === "string" ? named.trim() : typeof named === "number" && String(named);
   if (!target) throw errors.badArgument("process", "the id or the name of a process");
+  const [ssh, sudo] = [textNamed("ssh", parameters, "the name of a host"), isSet("sudo", parameters)];
+  if (sudo && !ssh) throw errors.sudoWithoutSsh();
   const [debugDir, printers] = ["debugDirs", "printers"].map((name) => pathsNamed(name, parameters));
   return {
     flags: {
@@ -128,6 +133,8 @@ export function attachOf(parameters: Parameters, defaults: Defaults): Attach | u
       redact: listNamed("redact", parameters),
       followForks: isSet("followForks", parameters),
     },
+    ssh,
+    sudo,
     output: pathNamed("output", parameters),
     sourceDirs: sourceDirsOf(parameters, defaults),
     collect: textNamed("collect", parameters),

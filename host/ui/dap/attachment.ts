@@ -8,7 +8,7 @@ import type { TraceInfo } from "../../trace/info.js";
 import type { Attach } from "./arguments.js";
 import type { LineValues, Requested } from "./breakpoints.js";
 import { wordsOf } from "./errors.js";
-import { LiveRun } from "./live-run.js";
+import { LiveRun, type RunListener } from "./live-run.js";
 import { Playback, type StopEvent } from "./playback.js";
 
 /** What the adapter does for an attachment. */
@@ -35,23 +35,22 @@ export class Attachment {
   private constructor(private readonly editor: Editor) {}
 
   /** If this rejects, the process is as it was. */
-  static async start(settings: Attach, editor: Editor): Promise<Attachment> {
+  static async start(settings: Attach, editor: Editor, giveUp: AbortSignal): Promise<Attachment> {
     const attachment = new Attachment(editor);
-    attachment.run = await LiveRun.attach(settings, {
+    const listener: RunListener = {
       say: (text) => editor.say(text),
       log: (request, lines) => editor.log(request, lines),
       refresh: () => attachment.#refresh(),
       ended: (info, failure) => editor.enqueue(() => attachment.#noteEnd(info, failure)),
-    });
-    editor.say(
-      `Attached to process ${attachment.run.pid}. Breakpoints record, and stop nothing. Pause shows their hits.`,
-    );
+    };
+    attachment.run = await LiveRun.attach(settings, listener, giveUp);
+    editor.say(`Attached to ${attachment.run.name}. Breakpoints record, and stop nothing. Pause shows their hits.`);
     return attachment;
   }
 
   /** An editor can pause only a thread that it knows of. */
   threads(): Dap.Thread[] {
-    return [{ id: this.run.pid, name: `process ${this.run.pid}` }];
+    return [{ id: this.run.pid, name: this.run.name }];
   }
 
   lineValues(): LineValues[] {

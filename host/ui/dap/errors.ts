@@ -13,6 +13,7 @@ export const errors = {
   notPaused: () => usage("no hit is selected", "Pause selects the newest, and does not stop the program"),
   badHitCondition: (text: string) =>
     usage(`\`${text}\` is no hit count`, "write 5 for the fifth hit, >5, >=5, <5, <=5, or %5 for every fifth"),
+  sudoWithoutSsh: () => usage('"sudo" is for the host of "ssh"', "on this machine, start the adapter through sudo"),
   notOnDisk: () => usage("a tracepoint needs a source file that is on disk"),
   otherFiles: (paths: readonly string[]) =>
     usage(`this line cannot be told to be this file's: the program has it in ${listed(paths)}`),
@@ -39,6 +40,8 @@ const KEYS: Partial<Record<string, string>> = {
   "--printers": "printers",
   "--program": "program",
   "--source-dir": "sourceDirs",
+  "--ssh": "ssh",
+  "--sudo": "sudo",
 };
 const FLAG = /(?<= )--(?:[a-z][a-z-]*|(?= ))/g;
 

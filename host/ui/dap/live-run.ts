@@ -4,10 +4,12 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Writable } from "node:stream";
+import { useHost } from "../../command/machine.js";
 import { runSession } from "../../command/running.js";
-import { whyOff } from "../../command/run-words.js";
+import { processesText, whyOff } from "../../command/run-words.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { count } from "../../model/words.js";
+import type { ConnectOptions } from "../../remote/connect.js";
 import { cannotSpool } from "../../trace/errors.js";
 import type { TraceInfo, TracepointInfo } from "../../trace/info.js";
 import { Spool } from "../../trace/spool.js";
@@ -31,7 +33,7 @@ const MOST_LOGGED_A_SECOND = 200;
 const MS_A_SECOND = 1000;
 
 export interface RunListener {
-  say(text: string): void;
+  readonly say: (text: string) => void;
   log(request: Requested, lines: readonly string[]): void;
   /** There may be new hits, and so other values. */
   refresh(): void;
@@ -61,6 +63,15 @@ function streamInto(spool: Spool): Writable {
   });
 }
 
+/** Runs `work` with the host of `ssh` as the command's machine, if there is one. */
+async function onHost({ ssh, sudo }: Attach, options: ConnectOptions, work: () => Promise<void>): Promise<void> {
+  if (ssh === undefined) return work();
+  const { connect } = await import("../../remote/connect.js");
+  const host = await connect(ssh, { ...options, sudo });
+  useHost(host);
+  await work().finally(() => host.close());
+}
+
 export class LiveRun {
   readonly placements: Placements;
   #files: Files;
@@ -82,8 +93,8 @@ export class LiveRun {
     this.placements = new Placements(session, settings, (warning) => this.#warn(warning));
   }
 
-  /** If this rejects, the process is as it was. */
-  static attach(settings: Attach, listener: RunListener): Promise<LiveRun> {
+  /** If this rejects, the process is as it was. `giveUp` hangs up on a host. */
+  static attach(settings: Attach, listener: RunListener, giveUp: AbortSignal): Promise<LiveRun> {
     const spool = new Spool(HITS);
     const output = settings.output ?? streamInto(spool);
     const flags = { ...settings.flags, circular: true, mayStartEmpty: true };
@@ -93,11 +104,18 @@ export class LiveRun {
         resolve(run);
         return run.#follow();
       };
-      runSession({ command: [], flags, output, ownsStdout: true, consume, summarize() {} }).catch((error: Error) => {
+      const record = (): Promise<void> =>
+        runSession({ command: [], flags, output, ownsStdout: true, consume, summarize() {} });
+      onHost(settings, { say: listener.say, signal: giveUp }, record).catch((error: Error) => {
         spool.close();
         reject(error);
       });
     });
+  }
+
+  /** As in `process 812 on web`. */
+  get name(): string {
+    return processesText(this.session.pids, this.session.host);
   }
 
   get pid(): number {

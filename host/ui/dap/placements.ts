@@ -108,7 +108,7 @@ export class Placements {
 
   #add(request: Requested, location: string, chooseSites?: TracepointSpec["chooseSites"]): Promise<number> {
     const specs = tracepointsFor(request, location, this.settings.collect);
-    return firstOf(specs, (spec) => this.session.add({ ...spec, chooseSites }), lacksDebugInfo);
+    return firstOf(specs, (spec) => this.session.add({ ...spec, ...(chooseSites && { chooseSites }) }), lacksDebugInfo);
   }
 
   /** A program that was built elsewhere knows the file by the part of its path that lies in a source directory. */

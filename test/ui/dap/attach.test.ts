@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchDirectory } from "../../support/compile.js";
 import { changedCode, stateOf } from "../../support/process.js";
 import { newTracePath, readTrace, valuesOf } from "../../support/tracepin.js";
@@ -146,4 +146,32 @@ test("a program that was built elsewhere takes breakpoints in its source directo
   editor.adapter.kill("SIGTERM");
   expect(await once(editor.adapter, "exit")).toEqual([0, null]);
   expect(stateOf(till.pid)).toEqual(before);
+});
+
+test("a process on another machine is traced through ssh, for which a local shell stands in", async () => {
+  const ssh = join(scratchDirectory(), "ssh");
+  writeFileSync(ssh, "#!/bin/sh\nexec sh\n", { mode: 0o755 });
+  vi.stubEnv("TRACEPIN_SSH", ssh);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const till = await startTill(`gcc -O0 -g -fdebug-prefix-map=${dirname(TILL)}=/gone`);
+  const before = stateOf(till.pid);
+  const editor = await attached(till.pid, { ssh: "web", sourceDirs: [dirname(TILL)] });
+  expect(editor.output.console).toContain(`Attached to process ${till.pid} on web`);
+  expect(await editor.breakAt(TILL, [{ line: TAKE, hitCondition: ">1" }, { line: 5 }])).toMatchObject([
+    { verified: true },
+    { verified: false, message: expect.stringContaining("the nearest line with code") },
+  ]);
+  await till.sell(3);
+  await eventually(() => editor.beside[TAKE]).toMatch(/^2 hits: cents = 75, /);
+  await editor.move("pause");
+  await editor.move("stepBack");
+  expect(await editor.value("sale->customer")).toBe('"cyd"');
+  expect((await editor.stack())[1]).toMatchObject({ name: "main", line: CALL });
+  await editor.breakAt(TILL, []);
+  expect(changedCode(till.pid)).not.toContain(till.path);
+
+  const ending = once(editor.adapter, "exit");
+  await editor.disconnectRequest();
+  expect(stateOf(till.pid)).toEqual(before);
+  expect(await ending).toEqual([0, null]);
 });
