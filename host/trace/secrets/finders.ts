@@ -210,20 +210,25 @@ class FinderCompiler {
   }
 
   #sequence(shape: SequenceShape, isSecret: boolean, depth: number): Finder[] {
+    const { element, place } = shape;
+    const isPlain = !element.printer && !["struct", "union", "variants", "array"].includes(element.kind);
+    if (this.isOfEntry || (isPlain && (!isSecret || place.kind !== "memory"))) return [];
+    if (!isSecret || place.kind !== "memory" || shape.dimensions) return this.#elements(shape, isSecret, depth);
+    const [length, address] = [new Length(this.#compiler, shape.length), this.#compiler.word(place.address)];
+    const find: Finder = (machine, findings) => {
+      if (length.evaluate(machine) ?? address(machine)) return;
+      const size = length.atMost(MAX_SNAPSHOT_BYTES) * element.size;
+      findings.memory(unsignedOf(machine.low, machine.high), size, isPlain);
+    };
+    // What the elements lead to need have no field of its own, as in the values that an agent script emits.
+    return isPlain ? [find] : [find, ...this.#elements(shape, true, depth)];
+  }
+
+  #elements(shape: SequenceShape, isSecret: boolean, depth: number): Finder[] {
     const { element, place, limit } = shape;
     const compiler = this.#compiler;
     const length = new Length(compiler, shape.length);
-    const isPlain = !element.printer && !["struct", "union", "variants", "array"].includes(element.kind);
-    if (this.isOfEntry || (isPlain && (!isSecret || place.kind !== "memory"))) return [];
     const address = place.kind === "memory" ? compiler.word(place.address) : undefined;
-    if (isSecret && address && !shape.dimensions) {
-      const find: Finder = (machine, findings) => {
-        if (length.evaluate(machine) ?? address(machine)) return;
-        const size = length.atMost(MAX_SNAPSHOT_BYTES) * element.size;
-        findings.memory(unsignedOf(machine.low, machine.high), size, isPlain);
-      };
-      return [find];
-    }
     const call = elementsWalk(shape);
     if (call && compiler.walksOf(call.walk, call.arguments).length > 0) return [];
     // A type may hold containers of itself, so an element is compiled only once a snapshot has it.
