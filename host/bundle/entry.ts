@@ -27,6 +27,9 @@ export async function rehearsePlanning(sample: string): Promise<void> {
     import("../ui/cli/trace.js"),
     import("../ui/cli/dump.js"),
     import("../ui/cli/info.js"),
+    import("../ui/cli/serve.js"),
+    import("../command/ssh.js"),
+    import("../remote/session.js"),
   ]);
   const { Program } = await import("../symbols/program.js");
   const { makePlan } = await import("../compile/make-plan.js");
