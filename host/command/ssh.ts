@@ -1,6 +1,7 @@
 // Runs a command whose target is on the host of `--ssh`. Most commands run here, and reach the host through their
 // session and through machine.ts.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Command } from "commander";
 import { usage } from "../model/error.js";
 import { connect, type RemoteHost } from "../remote/connect.js";
@@ -16,6 +17,8 @@ import { say, STDERR, STDOUT } from "./streams.js";
 
 /** These work on the kernel's counters or on threads at every step, so they run on the host. ui/cli/serve.ts has them. */
 const RUN_ON_HOST = new Set(["stat", "gdbserver"]);
+
+type Load = () => Promise<() => Promise<void>>;
 
 interface Flags extends SshFlags, GroupFlags {
   process?: string | string[];
@@ -73,8 +76,17 @@ async function runOnHost(host: RemoteHost, name: string, command: readonly strin
   process.exitCode = await ending.finally(() => (stopReading(), planner.close()));
 }
 
+/** Once ssh has its script, this side would only wait. So it loads its code. */
+async function loadMeanwhile(name: string, load: Load): Promise<(() => Promise<void>) | undefined> {
+  await nextTurn();
+  if (RUN_ON_HOST.has(name)) return undefined;
+  const run = await load();
+  if (name !== "ctl") await import("../remote/session.js");
+  return run;
+}
+
 /** `load` gives the step that runs the command on this machine. */
-export async function runOverSsh(command: Command, load: () => Promise<() => Promise<void>>): Promise<void> {
+export async function runOverSsh(command: Command, load: Load): Promise<void> {
   const [name, flags] = [command.name(), command.opts<Flags>()];
   const hosts = ownShareOf(command);
   if (flags.trace !== undefined) throw usage("--trace names a file on this machine, so --ssh has no use");
@@ -82,8 +94,7 @@ export async function runOverSsh(command: Command, load: () => Promise<() => Pro
   if (hosts.length > 1) return runOnEach(command, hosts);
   if (!needsHost(name, flags)) return (await load())();
   const reaching = reach(hosts[0]!, flags);
-  // The command's code is loaded while ssh connects.
-  const [host, run] = await Promise.all([reaching, RUN_ON_HOST.has(name) ? undefined : load()]);
+  const [host, run] = await Promise.all([reaching, loadMeanwhile(name, load)]);
   try {
     useHost(host);
     await findTargets(host, name, flags);

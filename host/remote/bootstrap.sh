@@ -11,9 +11,11 @@ fail() { tell "$@" && exit 1; }
 # Only the kernel sets a ctime, so this differs once any file of the copy has been changed, replaced or removed.
 fingerprint_of() (
   cd "$1" || exit
-  set --
-  while read -r name; do set -- "$@" "$name"; done <files
-  stat -c '%n %s %z' -- "$@"
+  set -f
+  IFS='
+'
+  # shellcheck disable=SC2046
+  stat -c '%s %z' -- $(cat files)
 )
 
 is_private() { [ ! -h "$1" ] && [ "$(stat -c '%u %a' -- "$1")" = "$user 700" ]; }

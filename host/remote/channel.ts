@@ -48,6 +48,8 @@ export class Channel<Own extends Methods<Own>, Peer extends Methods<Peer>> {
   readonly closed: Promise<void>;
   /** Clear it while the other side may be busy with work of its own. */
   isWatching = true;
+  /** Work for the time in which the other side serves the next blocking call. */
+  meanwhile: (() => void) | undefined;
   readonly #methods = new Map<string, Method>();
   readonly #inbox: (Call | Reply)[] = [];
   readonly #pending = new Map<number, (reply: Reply | undefined) => void>();
@@ -141,6 +143,8 @@ export class Channel<Own extends Methods<Own>, Peer extends Methods<Peer>> {
     const { aside, isPeerSlow } = this.options;
     const isDue = (it: Call | Reply): boolean => ("method" in it ? isReentrant(it.method) : it.id === id);
     this.#send({ id, method, values });
+    this.meanwhile?.();
+    this.meanwhile = undefined;
     for (let since = performance.now(); ;) {
       const index = this.#inbox.findIndex(isDue);
       const message = index < 0 ? undefined : this.#inbox.splice(index, 1)[0];

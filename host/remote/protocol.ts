@@ -142,7 +142,7 @@ export interface ServerMethods {
   getState(name: string): bigint;
   setState(name: string, value: bigint): void;
   sendRows(): void;
-  takeRows(): void;
+  takeRows(): Tables["drops"];
   sampledName(space: number): string | undefined;
   sampledSymbol(space: number, address: LiveAddress): CodeName | undefined;
 

@@ -196,7 +196,7 @@ export class ServedRun {
       getState: (name) => session.state.get(name),
       setState: (name, value) => session.state.set(name, value),
       sendRows: () => void (session.tables.onRow = (row) => this.#takeRow(row)),
-      takeRows: () => (session.tables.takeRows(), this.#sendRows()),
+      takeRows: () => (session.tables.takeRows(), this.#sendRows(), session.tables.drops),
       sampledName: (space) => this.#sampler?.nameOf(space),
       sampledSymbol: (space, address) => this.#sampler?.symbolAt(space, address),
       exitStatus: async () => {

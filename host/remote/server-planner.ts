@@ -13,7 +13,7 @@ import { refuseOtherMachines } from "../process/refusals.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import { LOCAL_PROCESSES, ObjectFiles } from "../symbols/process/object-files.js";
 import { type FlatGraph, unflatten } from "../system/flat-graph.js";
-import { collectYoungGarbage } from "../system/v8-flags.js";
+import { collectGarbageNow, collectYoungGarbage } from "../system/v8-flags.js";
 import { readAt } from "../trace/trace-file.js";
 import { contentsOf } from "./kept-files.js";
 import { type HostModule, type PortableRequest, type ServerChannel, type Unnamed } from "./protocol.js";
@@ -60,6 +60,7 @@ export class ServerPlanner implements Planner {
   /** Those that the client is working on. */
   #requests: readonly PlanRequest[] = [];
   #lastModuleCount = 0;
+  #hasPlanned = false;
 
   constructor(private readonly channel: ServerChannel) {
     channel.serve({
@@ -108,6 +109,9 @@ export class ServerPlanner implements Planner {
 
   plan(requests: readonly PlanRequest[], numbers: readonly number[]): LoadedPlan[] {
     this.#requests = requests;
+    // While the client makes the first plans, this side frees what its own start took.
+    if (!this.#hasPlanned) this.channel.meanwhile = collectGarbageNow;
+    this.#hasPlanned = true;
     const graphs = this.channel.callBlocking("plan", requests.map(portable), numbers);
     return graphs.map((graph, index) => loaded(graph, requests[index]!.modules));
   }

@@ -4,7 +4,7 @@ import { closeSync, openSync } from "node:fs";
 import { devNull } from "node:os";
 import type { Planner } from "../compile/plan-request.js";
 import { duplicate, libc } from "../system/libc.js";
-import { collectGarbageNow, tuneV8ForLittleMemory } from "../system/v8-flags.js";
+import { tuneV8ForLittleMemory } from "../system/v8-flags.js";
 import { Channel } from "./channel.js";
 import { Inlet, Outlet } from "./pipes.js";
 import { BOOTSTRAP_PREFIX, type ServerChannel, type ServerMethods } from "./protocol.js";
@@ -71,8 +71,6 @@ export async function serve(services: Services): Promise<void> {
     runCommand: (...given) => (command = runCommand(...given)),
   });
   outlet.write(Buffer.from(`\n${BOOTSTRAP_PREFIX} ready\n`));
-  // The command's text and bytecode are freed while the client prepares its order.
-  collectGarbageNow();
   await channel.closed;
   if (command) process.kill(process.pid, "SIGHUP");
   await Promise.allSettled([command, run.close()]);

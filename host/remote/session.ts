@@ -68,7 +68,7 @@ class ClientTables implements Pick<Tables, "onRow" | "takeRows" | "drops"> {
   }
 
   takeRows(): void {
-    this.channel.askIfOpen(() => this.channel.callBlocking("takeRows"));
+    this.drops = this.channel.askIfOpen(() => this.channel.callBlocking("takeRows")) ?? this.drops;
     this.#deliver();
   }
 

@@ -1,12 +1,12 @@
 // A trace of a stripped program is named later, where its debug file is.
 
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { scratchDirectory } from "../support/compile.js";
 import { serverLine, strippedServer } from "../support/stripped.js";
-import { jsonLines, newTracePath, tracepin } from "../support/tracepin.js";
+import { jsonLines, newTracePath, startTracepin, tracepin } from "../support/tracepin.js";
 
 const trace = newTracePath();
 let debugDirectory: string;
@@ -45,4 +45,15 @@ test("a debug file of another build names nothing", () => {
   const { stdout, stderr } = dump(trace, "--debug-dir", other);
   expect(stderr).toContain("server.debug is from another build of server");
   expect(stdout).not.toMatch(/measure|server\.c/);
+});
+
+test("so does debuginfod", async () => {
+  const [store, debugFile] = [scratchDirectory(), join(debugDirectory, "server.debug")];
+  const id = /Build ID: (\w+)/.exec(
+    execFileSync("readelf", ["-n", debugFile], { encoding: "utf8", stdio: "pipe" }),
+  )![1];
+  cpSync(debugFile, join(store, "buildid", id, "debuginfo"));
+  const env = { ...process.env, DEBUGINFOD_URLS: `file://${store}`, DEBUGINFOD_CACHE_PATH: scratchDirectory() };
+  const { stdout } = await startTracepin(["dump", "--json", trace], { env }).ended;
+  expect(jsonLines(stdout)[0]).toMatchObject({ function: "measure", file: "server.c" });
 });

@@ -17,7 +17,7 @@ let folder: string;
 
 function start(...words: (string | number)[]) {
   const env = { ...process.env, DEBUGINFOD_URLS: "", TRACEPIN_SSH: sshd.client };
-  return new Started([FRONT, ...words.map(String)], { cwd: folder, env });
+  return new Started([FRONT, ...words.map(String)], { cwd: folder, env, detached: true });
 }
 
 const startServer = () => new Started(inRoot(sshd.root, ["/usr/bin/server"])).printed("ready");
@@ -37,8 +37,9 @@ async function succeeded(run: Started) {
   return ended;
 }
 
+/** As Ctrl-C does, this signals ssh too. */
 function stop(run: Started) {
-  run.child.kill("SIGINT");
+  process.kill(-run.pid, "SIGINT");
   return succeeded(run);
 }
 

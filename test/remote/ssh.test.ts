@@ -4,7 +4,7 @@ import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchDirectory } from "../support/compile.js";
-import { childrenOf, stateOf } from "../support/process.js";
+import { childrenOf, stateOf, statusOf, unlessGone } from "../support/process.js";
 import { serverLine, strippedServer } from "../support/stripped.js";
 import { newTracePath, readTrace, Started, startTracepin, until, valuesOf } from "../support/tracepin.js";
 
@@ -24,11 +24,11 @@ test("a stripped program is traced by line, and is restored when the connection 
   const run = await start(ssh, ["trace", "--ssh", "web", ...words]).printed(`tracing process ${server.pid} on web`);
   server.send("2\n");
   await run.printed("size = 6");
-  const [cat] = childrenOf(childrenOf(run.pid)[0]);
+  const [cat, hostSide] = childrenOf(childrenOf(run.pid)[0]);
   process.kill(cat, "SIGKILL");
   expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("connection to web was lost") });
-  await until(() => stateOf(server.pid).guests === null);
-  expect(stateOf(server.pid).changedCode).toEqual(before.changedCode);
+  await until(() => /^[ZX]/.test(unlessGone(() => statusOf(hostSide, "State")) ?? "X"));
+  expect(stateOf(server.pid)).toEqual(before);
   const { snapshots, info } = readTrace(file);
   expect([valuesOf(snapshots, "size"), info.stop]).toEqual([[3, 6], "cut"]);
   expect(snapshots[0].values.$stack[1]).toMatchObject({ function: "serve", file: "server.c" });

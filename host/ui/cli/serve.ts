@@ -1,7 +1,10 @@
 // The hidden command `serve`: the host's side of `--ssh`, with what the tools need done there.
 
+import { fstatSync } from "node:fs";
 import { report } from "../../command/failure.js";
 import { processesFor } from "../../command/group-targets.js";
+import { STDIN, STDOUT } from "../../command/streams.js";
+import { usage } from "../../model/error.js";
 import { findProcess } from "../../process/find-process.js";
 import { serve, type Services } from "../../remote/server.js";
 import { readCommand, readStatusText } from "../../system/proc.js";
@@ -20,6 +23,8 @@ const runCommand: Services["runCommand"] = async (name, command, flags, planner)
 };
 
 export async function run(): Promise<void> {
+  if (![STDIN, STDOUT].map((it) => fstatSync(it)).every((it) => it.isFIFO() || it.isSocket()))
+    throw usage("`serve` is what --ssh runs on a host, and talks only through pipes");
   await serve({
     queries: { findProcess, processesFor, readCommand, readStatusText, planSampling },
     startSampler: (...given) => new PerfSampler(...given),
