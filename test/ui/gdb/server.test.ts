@@ -92,16 +92,20 @@ test.each(["GDB", "tracepin"])("a thread at a breakpoint goes on when %s is kill
 test("a trace outlives its program, and no thread's count is lost", async () => {
   const { stdout, stderr } = await gdb(`${connect(`-- ${compile("gdb/workers.c")}`)}
     tvariable $sum
-    trace work
+    tvariable $when
+    trace work if $trace_timestamp > 0
     actions
-      teval $sum = $sum + step + 1
+      teval $sum = $sum + step + 1, $when = $trace_timestamp
     end
     tstart
     continue
     tstop
     tstatus
     print $sum
+    print $when
     continue`);
+  const minutesAgo = (Date.now() - Number(printed(stdout, "$2")[0]) / 1000) / 60_000;
+  expect(Math.abs(minutesAgo)).toBeLessThan(10);
   expect(stderr).toContain("has exited with status 0");
   expect(stdout).toContain("Collected 20000 trace frames.");
   expect(printed(stdout, "$1")).toEqual([String((4 * 5000 * 5001) / 2)]);

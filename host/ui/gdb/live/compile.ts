@@ -1,10 +1,12 @@
 // Makes probe programs of the conditions and actions that GDB sends.
 
+import { RUN_TIME } from "../../../compile/expression/builtins.js";
 import { certainFailure, negated, ONE, provided, ZERO } from "../../../compile/expression/terms.js";
 import { binary, select } from "../../../model/arithmetic.js";
 import type { Field } from "../../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../../model/record-layout.js";
 import { constant, missing, operands, plus, subterms, type Term } from "../../../model/term.js";
+import { NS_A_US } from "../../../model/time.js";
 import { bytesIn, isMinusOne, Malformed, numberIn, wordIn } from "../format/hex.js";
 import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
 import { type Effects, translate } from "./bytecode.js";
@@ -17,7 +19,7 @@ const ACTION = /R[\da-f]+|M-?[\da-f]+,[\da-f]+,[\da-f]+|X[\da-f]+,[\da-f]*/giy;
 export interface CompileContext {
   /** Absent for a step. */
   readonly pc: bigint | undefined;
-  /** The name of a state variable in the run. Undefined for `$trace_timestamp`, which the host fills in. */
+  /** The name of a state variable in the run. Undefined for `$trace_timestamp`, which is the clock. */
   nameOf(variable: number): string | undefined;
 }
 
@@ -35,6 +37,12 @@ let mentions = 0;
 export function stateTerm(name: string, kind?: "set" | "add", operand = ZERO): Term {
   return { op: "state", name, occurrence: mentions++, ...(kind && { update: { kind, operand } }) };
 }
+
+/** The state variable that has the run's time 0, in microseconds since 1970. */
+export const RUN_START = "run start";
+
+const timestampTerm = (): Term =>
+  binary("add", stateTerm(RUN_START), binary("divideUnsigned", RUN_TIME, constant(NS_A_US)));
 
 /** gdbserver collects every register where it is asked for one. Only the x87's, which are slow, need `isAsked`. */
 export function registerFields(isAsked: (register: GdbRegister) => boolean): Field[] {
@@ -67,7 +75,7 @@ class ConditionEffects implements Effects {
 
   read(variable: number): Term {
     const name = this.context.nameOf(variable);
-    if (name === undefined) return missing("$trace_timestamp can be collected, and not computed with");
+    if (name === undefined) return timestampTerm();
     return this.#mention(variable, stateTerm(name), ONE);
   }
 

@@ -5,13 +5,21 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { warn } from "../../../command/streams.js";
 import type { TracepointSpec } from "../../../compile/language/tracepoint.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
+import { NS_A_MS, NS_A_US } from "../../../model/time.js";
 import type { LaunchedProgram } from "../../../process/launch.js";
 import { attach, traceLaunched } from "../../../start.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceOptions } from "../../../tracer/options.js";
 import type { Session } from "../../../tracer/session.js";
+import { RUN_START } from "./compile.js";
 
 const GATHERING_MS = 30;
+
+const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * BigInt(NS_A_MS);
+
+/** Since 1970, given a reading of the monotonic clock. */
+export const microseconds = (clock = process.hrtime.bigint()): number =>
+  Number((clock - CLOCK_AT_1970) / BigInt(NS_A_US));
 
 export type RunOptions = Omit<TraceOptions, "tracepoints">;
 
@@ -156,6 +164,7 @@ export class Probes {
     const specs = probes.map(({ spec }) => spec);
     const session = await start({ ...this.options, tracepoints: [], specs, stateVariables: this.#values });
     [this.#session, this.#probes] = [session, [...probes]];
+    this.set(RUN_START, microseconds(session.epoch));
     session.warnings.forEach(warn);
     this.#draining = this.#drain(session);
   }

@@ -6,7 +6,6 @@ import { binary, select } from "../../../model/arithmetic.js";
 import type { Field } from "../../../model/probe.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { constant, type Term } from "../../../model/term.js";
-import { NS_A_MS, NS_A_US } from "../../../model/time.js";
 import type { Definition, Experiment, TraceStop } from "../format/experiment.js";
 import { Malformed, numberIn, partsOf, textIn } from "../format/hex.js";
 import { decodeBlocks, encodeFrame, frameConverter, HEADER, type TraceFrame } from "../format/trace-frame.js";
@@ -14,7 +13,7 @@ import { REGISTER_BLOCK_SIZE } from "../format/registers.js";
 import type { Frames, Handlers } from "../server/packets.js";
 import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
 import { conditionOf, Download } from "./download.js";
-import type { LiveProbe, Probes } from "./probes.js";
+import { type LiveProbe, microseconds, type Probes } from "./probes.js";
 import type { Code } from "./code.js";
 
 /** gdbserver's. */
@@ -92,11 +91,6 @@ const NAMES = {
   /** The probes of an earlier experiment may still be in place. */
   running: (serial: number) => `running ${serial}`,
 };
-
-const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * BigInt(NS_A_MS);
-
-/** Since 1970, given a reading of the monotonic clock. */
-const microseconds = (clock = process.hrtime.bigint()): number => Number((clock - CLOCK_AT_1970) / BigInt(NS_A_US));
 
 export class Tracing {
   readonly frames = new FrameBuffer();
