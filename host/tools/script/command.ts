@@ -97,8 +97,8 @@ function listProbes({ byDescription, shared }: Script, subjects: readonly Subjec
 interface ScriptFlags extends RunFlags, GroupFlags, OptionFlags {
   readonly start?: string;
   readonly list?: boolean;
-  /** By itself, it asks only for a check. With text, that is a script as bpftrace is given one. */
-  readonly e?: string | true;
+  /** Asks only for a check. */
+  readonly e?: boolean;
   readonly json?: boolean;
   readonly prometheus?: number;
 }
@@ -208,16 +208,18 @@ async function asBpftrace(text: string, error?: ScriptError): Promise<TracepinEr
 
 export async function run(parts: readonly ScriptPart[], operands: string[], flags: ScriptFlags): Promise<void> {
   const [macroArguments, command] = splitOperands(operands, flags);
-  if (typeof flags.e === "string") throw (await asBpftrace(flags.e)) ?? errors.textAfterE();
+  // bpftrace is given its script after -e.
+  if (flags.e && parts.length === 0 && macroArguments.length > 0)
+    throw (await asBpftrace(macroArguments[0]!)) ?? errors.textAfterE();
   const sources = await sourcesOf(parts, flags);
   const request = {
     sources,
     macroArguments,
     ...settingsOf(flags, sources),
     targets: {
-      pids: (flags.process ?? []).map(findProcess),
+      pids: (flags.process ?? []).map(flags.areOfGroup ? Number : findProcess),
       isLaunched: (command.length > 0 || flags.e === true) && !flags.process,
-      areOfGroup: (flags.container ?? flags.cgroup) !== undefined,
+      areOfGroup: flags.areOfGroup,
     },
     followsForks: flags.followForks,
     isJson: flags.json ?? false,

@@ -36,7 +36,7 @@ export interface GivenTargets {
   readonly pids: readonly number[];
   readonly isLaunched: boolean;
   /** They are those of a container or a cgroup, whose first is often a mere shell, so `pid$target` means them all. */
-  readonly areOfGroup?: boolean;
+  readonly areOfGroup?: boolean | undefined;
 }
 
 type Fields = Pick<ProgramProbe, "provider" | "module" | "function" | "name" | "pid">;

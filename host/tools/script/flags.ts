@@ -36,7 +36,7 @@ export function defineScriptCommand(tracepin: Command): void {
     .option("-D, --define <name[=value]>", "define a macro; repeatable", repeated)
     .option("-U, --undef <name>", "undefine one; repeatable", repeated)
     .option("-I, --incdir <dir>", "look for #include files there too; repeatable", repeated)
-    .option("-e [text]", "with no text: check the script, and touch no process")
+    .option("-e", "check the script, and touch no process")
     // DTrace's flags for what has no counterpart here.
     .addOption(new Option("-w").hideHelp())
     .addOption(new Option("-b <size>").hideHelp())

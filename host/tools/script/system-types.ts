@@ -31,7 +31,7 @@ const TYPES = [
   struct("sockaddr", { sa_family: UNSIGNED_SHORT, sa_data: arrayOf(CHAR, 14) }),
   struct("sockaddr_un", { sun_family: UNSIGNED_SHORT, sun_path: arrayOf(CHAR, LONGEST_SOCKET_PATH) }),
   struct("sockaddr_in", {
-    sin_family: UNSIGNED_SHORT, sin_port: UNSIGNED_SHORT, sin_addr: inAddr, _zero: arrayOf(UNSIGNED_CHAR, 8),
+    sin_family: UNSIGNED_SHORT, sin_port: UNSIGNED_SHORT, sin_addr: inAddr, sin_zero: arrayOf(UNSIGNED_CHAR, 8),
   }),
   struct("sockaddr_in6", {
     sin6_family: UNSIGNED_SHORT, sin6_port: UNSIGNED_SHORT, sin6_flowinfo: UNSIGNED_INT, sin6_addr: in6Addr,

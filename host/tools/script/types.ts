@@ -140,10 +140,10 @@ export class Types {
   }
 
   of({ at, type, lengths = [] }: Declarator): Type {
-    return lengths.reduceRight((element, node): Type => {
-      const length = Number(this.evaluate(node));
-      if (length < 0 || length * sizeOf(this.stored(element), at) > LARGEST_TYPE) throw errors.badLength(node.at);
-      return C.arrayOf(this.stored(element), length);
+    return lengths.reduceRight((written, node): Type => {
+      const [element, length] = [this.#asPart(written), Number(this.evaluate(node))];
+      if (length < 0 || length * sizeOf(element, at) > LARGEST_TYPE) throw errors.badLength(node.at);
+      return C.arrayOf(element, length);
     }, this.resolve(type));
   }
 
@@ -152,6 +152,11 @@ export class Types {
     const type = this.of(declarator);
     // C allows a typedef to be repeated.
     if (this.#named.get(name)?.name !== type.name) this.#name(name, type, at);
+  }
+
+  /** A member or an element needs its size before any program is known, so an undeclared struct is the system's. */
+  #asPart(type: Type): Type {
+    return (isOpaque(type) && SYSTEM_TYPES.get(type.name)) || this.stored(type);
   }
 
   #name(name: string, type: Type, at: Position): void {
@@ -186,8 +191,7 @@ export class Types {
     const kind = name.startsWith("union") ? "union" : "struct";
     let end = 0;
     const members = declarators.flatMap((declarator): Member[] => {
-      const written = this.stored(this.of(declarator));
-      const type = (isOpaque(written) && SYSTEM_TYPES.get(written.name)) || written;
+      const type = this.#asPart(this.of(declarator));
       const size = sizeOf(type, declarator.at) * BYTE_BITS;
       const width = declarator.width && Number(this.evaluate(declarator.width));
       if (width !== undefined && (type.kind !== "integer" || width < 0 || width > size))

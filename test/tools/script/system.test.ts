@@ -12,7 +12,7 @@ const scriptOn = (program: string, text: string, ...flags: string[]) =>
 test("the structs of system calls need no declaration, and are laid out as the C library's headers have them", async () => {
   // prettier-ignore
   const lastMembers = {
-    in_addr: "s_addr", sockaddr: "sa_data", sockaddr_un: "sun_path", sockaddr_in: "sin_addr", sockaddr_in6: "sin6_scope_id",
+    in_addr: "s_addr", sockaddr: "sa_data", sockaddr_un: "sun_path", sockaddr_in: "sin_zero", sockaddr_in6: "sin6_scope_id",
     iovec: "iov_len", timespec: "tv_nsec", timeval: "tv_usec", rlimit: "rlim_max", pollfd: "revents", msghdr: "msg_flags",
     stat: "st_ctim",
   };
@@ -32,6 +32,7 @@ test("a script builds on such a struct, and its own of that name wins", async ()
   expect(await printed(statements, "struct peer { __u8 flag; struct in6_addr address; };")).toBe(
     "20 10.0.0.7 ::ffff:10.0.0.7",
   );
+  expect(await printed("trace(sizeof(struct times));", "struct times { char c; struct timeval at[2]; };")).toBe("40");
   expect(await printed("trace(sizeof(struct timeval));", "struct timeval { char c; };")).toBe("1");
 });
 
@@ -62,7 +63,7 @@ test("maxframes bounds a stack and its depth", () => {
 });
 
 test("-e checks a script without a process", () => {
-  const check = (body: string) => tracepin(["script", "-e", "-n", `BEGIN, pid$target::f:entry { ${body} }`]);
+  const check = (body: string) => tracepin(["script", "-en", `BEGIN, pid$target::f:entry { ${body} }`]);
   expect(check("trace($target);")).toEqual({ status: 0, stdout: "", stderr: "" });
   expect(check("strlen();")).toMatchObject({ status: 1, stderr: expect.stringContaining("takes 1 argument") });
 });
