@@ -7,6 +7,8 @@ import { repeated } from "./options.js";
 export interface GroupFlags {
   readonly container?: readonly string[];
   readonly cgroup?: readonly string[];
+  /** Set where either is given. */
+  readonly areOfGroup?: boolean | undefined;
 }
 
 interface Flags extends GroupFlags {
@@ -21,16 +23,14 @@ function addGroupFlags(command: Command, processOption: Option): void {
     .option("--container <name>", "the processes in a Docker, Podman or CRI container; -p chooses among them", repeated)
     .option("--cgroup <path>", "the processes in a cgroup and below it; -p chooses among them", repeated)
     .hook("preAction", async () => {
-      const { container: containers = [], cgroup: cgroups = [], process: named, ssh } = command.opts<Flags>();
-      if (containers.length + cgroups.length === 0) {
-        if (needsTarget && named === undefined) throw usage("name a process with -p, --container or --cgroup");
+      const flags = command.opts<Flags>();
+      if (!flags.container && !flags.cgroup) {
+        if (needsTarget && flags.process === undefined) throw usage("name a process with -p, --container or --cgroup");
         return;
       }
-      // They are then on the other machine, whose tracepin looks for them.
-      if (ssh) return;
-      const { processesFor } = await import("./group-targets.js");
-      const pids = (await processesFor(command.name(), { containers, cgroups }, [named ?? []].flat())).map(String);
-      command.setOptionValue("process", processOption.parseArg === repeated ? pids : pids[0]);
+      command.setOptionValue("areOfGroup", true);
+      // With --ssh they are looked for once the host has been reached.
+      if (!flags.ssh) await (await import("./group-targets.js")).findGroupTargets(command);
     });
 }
 

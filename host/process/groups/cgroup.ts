@@ -64,10 +64,12 @@ function readTree(top: string): Cgroup {
 export function readCgroup(path: string): Cgroup {
   const mounts = hierarchies();
   const isCgroup = (directory: string): boolean => existsSync(join(directory, PROCESSES));
-  const inHierarchies = mounts.map((mount) => join(mount, join("/", path)));
-  const directories = path === "" ? [] : isCgroup(path) ? [path] : inHierarchies.filter(isCgroup);
-  let found: Cgroup | undefined;
-  for (const directory of directories) if (!found?.pids.length) found = readTree(directory);
+  // /proc/PID/cgroup writes `/../web` for a cgroup outside the reader's cgroup namespace, and that is not `/web`.
+  const hasDots = /(^|\/)\.\.?(\/|$)/.test(path);
+  const inHierarchies = hasDots ? [] : mounts.map((mount) => join(mount, path));
+  const trees = (path === "" ? [] : isCgroup(path) ? [path] : inHierarchies.filter(isCgroup)).map(readTree);
+  const found = trees.find(({ pids }) => pids.length > 0) ?? trees[0];
   if (!found) throw errors.noCgroup(path, mounts);
-  return found;
+  // In version 1 only the freezer's hierarchy says what is frozen.
+  return { ...found, frozen: trees.flatMap(({ frozen }) => frozen) };
 }

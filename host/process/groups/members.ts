@@ -1,10 +1,11 @@
 // Chooses processes among those of containers and cgroups.
 
 import { hasEnded, innerIdOf, readStatus } from "../../system/proc.js";
-import { describeProcess, isNamed, withAncestors } from "../find-process.js";
+import { describeProcess, isNamed } from "../find-process.js";
 import { readCgroup } from "./cgroup.js";
 import { processesInContainer } from "./container.js";
 import { errors } from "./errors.js";
+import { ownProcesses } from "./own.js";
 
 const MOST_PROCESSES = 1024;
 const MOST_LISTED = 20;
@@ -37,10 +38,9 @@ export async function processesIn(groups: Groups, targets: readonly string[]): P
   const { containers, cgroups: paths } = groups;
   const cgroups = paths.map(readCgroup);
   const inContainers = await Promise.all(containers.map(processesInContainer));
-  // Whatever started tracepin may be reading its output, and must not be made to wait for it.
-  const own = new Set(withAncestors(process.pid));
+  const isOwn = ownProcesses();
   const found = [...inContainers, ...cgroups.map(({ pids }) => [...pids].sort((a, b) => a - b))].map((pids) =>
-    pids.filter((pid) => !own.has(pid) && !hasEnded(readStatus(pid))),
+    pids.filter((pid) => !isOwn(pid) && !hasEnded(readStatus(pid))),
   );
   const names = namesOf(groups);
   const root = cgroups.findIndex(({ isWholeMachine }) => isWholeMachine);
