@@ -47,7 +47,7 @@ export async function attach(
   options: TraceOptions & PlannerOptions,
 ): Promise<Session> {
   const run = await armedRun(options, () => {
-    const pids = new Set([target].flat().map(findProcess));
+    const pids = new Set([target].flat().map(options.areOfGroup ? Number : findProcess));
     if (pids.size === 0) throw errors.noTarget();
     return Array.from(pids, (pid) => ({ pid }));
   });

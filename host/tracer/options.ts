@@ -64,6 +64,8 @@ export interface TraceOptions {
   readonly kernelReads?: boolean | undefined;
   /** Traces a process whose seccomp filter cannot be read. */
   readonly force?: boolean | undefined;
+  /** @internal The processes are pids from a container or a cgroup. The run goes on without one that ends or is refused. */
+  readonly areOfGroup?: boolean | undefined;
   /** @internal Tracepoints that are parsed already. They are numbered after `tracepoints`. */
   readonly specs?: readonly TracepointSpec[] | undefined;
   /** @internal It is no mistake to give no tracepoint, since they will be added later. */
@@ -132,6 +134,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   kernelReads: false,
   force: false,
   specs: [],
+  areOfGroup: false,
   mayStartEmpty: false,
   bothEnds: false,
   early: false,

@@ -23,6 +23,7 @@ import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors, RunOverError } from "./errors.js";
 import { allocateBlocks } from "./install/buffer-pages.js";
 import { Installer, largestBodyOf } from "./install/installer.js";
+import { isGone, LeftOut } from "./left-out.js";
 import { cancelCleanUp } from "./leftovers.js";
 import type { Settings } from "./options.js";
 import { Poller } from "./polling.js";
@@ -49,6 +50,7 @@ export class Run {
   #tracepoints: Tracepoints;
   readonly #requests: Omit<PlanRequest, "tracepoints">[] = [];
   readonly #targets: Target[] = [];
+  readonly #leftOut = new LeftOut();
   /** Each waits for its turn between two passes. */
   readonly #changes: (() => Promise<void>)[] = [];
   readonly #saves = new Set<Promise<unknown>>();
@@ -61,7 +63,8 @@ export class Run {
   #unserved = 0;
 
   constructor(
-    readonly processes: readonly GivenProcess[],
+    /** Without those that are left out, once it is armed. */
+    public processes: readonly GivenProcess[],
     tracepoints: Tracepoints,
     readonly settings: Settings,
     private readonly toolchain: Toolchain,
@@ -78,7 +81,8 @@ export class Run {
       await this.#unpatch().catch(() => undefined);
       await this.#store?.abandon();
       await this.#leave();
-      throw haveEnded.includes(true) ? errors.ended(this.#targets[haveEnded.indexOf(true)]!.pid) : error;
+      const isToBlame = haveEnded.includes(true) && !(this.settings.areOfGroup && haveEnded.includes(false));
+      throw isToBlame ? errors.ended(this.#targets[haveEnded.indexOf(true)]!.pid) : this.#leftOut.explain(error);
     }
   }
 
@@ -160,8 +164,38 @@ export class Run {
 
   async #examine(): Promise<void> {
     if (this.settings.sampling && this.#tracepoints.specs.length === 0) return;
-    for (const target of this.processes) this.#targets.push(new Target(target, this.#targets.length, this.settings));
-    for (const target of this.#targets) this.#requests.push(await target.examine(this.toolchain));
+    const targets = this.#targets;
+    for (const given of this.processes) {
+      const index = targets.length;
+      try {
+        targets.push(new Target(given, index, this.settings));
+        this.#requests.push(await targets[index]!.examine(this.toolchain));
+      } catch (error) {
+        if (!this.#canDoWithout(index)) throw error;
+        this.#leftOut.add(given.pid, error);
+        await targets.splice(index)[0]?.leave();
+      }
+    }
+    if (targets.length === 0) throw this.#leftOut.failure(this.processes[0]!.pid);
+    this.processes = this.processes.filter(({ pid }) => targets.some((target) => target.pid === pid));
+    this.#leftOut.warnings.forEach(this.#warn);
+  }
+
+  /** The first target is the one that gets the agent. */
+  #canDoWithout(index: number): boolean {
+    return this.settings.areOfGroup && !(this.settings.agent && index === 0);
+  }
+
+  async #install(target: Target, plan: LoadedPlan): Promise<void> {
+    const targets = this.#targets;
+    try {
+      await target.install(this.installer, plan, this.#warn);
+    } catch (error) {
+      const mayGoOn = this.#canDoWithout(target.index) && targets.length > 1;
+      if (!mayGoOn || !(isGone(target.pid, error) || (await target.isEnding()))) throw error;
+      // One that was entered may have forked, and is left at the end like any other that has ended.
+      if (!target.isEntered) await targets.splice(targets.indexOf(target), 1)[0]!.leave();
+    }
   }
 
   async #plan(): Promise<LoadedPlan[]> {
@@ -237,7 +271,8 @@ export class Run {
     const innerPids = this.processes.map(({ pid }) => innerIdOf(pid));
     return {
       recordedPid: (target, pid) => (pid === innerPids[target] ? this.processes[target]!.pid : pid),
-      isAlive: (target, tid) => (this.#targets[target]?.tree.threadsKnownAs(tid).length ?? 0) > 0,
+      isAlive: (target, tid) =>
+        (this.#targets.find(({ index }) => index === target)?.tree.threadsKnownAs(tid).length ?? 0) > 0,
     };
   }
 
@@ -297,7 +332,7 @@ export class Run {
       },
     });
     if (script) plans = await this.#loadScript(script, plans[0]!);
-    for (const target of targets) await target.install(this.installer, plans[target.index]!, this.#warn);
+    for (const target of [...targets]) await this.#install(target, plans[target.index]!);
     for (const target of settings.followForks ? targets : []) await target.enterDescendants(plans[target.index]!);
     await whenReady();
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());

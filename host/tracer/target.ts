@@ -68,6 +68,10 @@ export class Target {
     this.#tracee = new Tracee(pid, held);
   }
 
+  get isEntered(): boolean {
+    return this.#follower !== undefined;
+  }
+
   get tree(): ProcessTree {
     return this.#follower!.tree;
   }

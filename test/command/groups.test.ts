@@ -1,13 +1,25 @@
 // --container and --cgroup. The engines' commands are mocks, which take only the words that the tools document and answer
 // in their forms. A cgroup is a directory with the kernel's files.
 
+import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { processesFor } from "../../host/command/group-targets.js";
+import { attach } from "../../host/start.js";
+import { USUAL_TABLES } from "../../host/tracer/buffer/tables.js";
 import { compile, scratchDirectory } from "../support/compile.js";
-import { childrenOf, startProgram, stateOf } from "../support/process.js";
-import { jsonLines, readTrace, Started, startTracepin, until, valuesOf } from "../support/tracepin.js";
+import { childrenOf, startProgram, stateOf, statusOf } from "../support/process.js";
+import {
+  CLI,
+  jsonLines,
+  newTracePath,
+  readTrace,
+  Started,
+  startTracepin,
+  until,
+  valuesOf,
+} from "../support/tracepin.js";
 
 const ID = "3e025dd50a72".padEnd(64, "c");
 const OTHER_ID = "f84dd361f8dc".padEnd(64, "7");
@@ -194,6 +206,48 @@ describe("--cgroup", () => {
     ]);
   });
 
+  test("a run goes on without a process that is refused or has ended, and says which was refused", async () => {
+    const [stopped, gone, ending, fit] = await Promise.all([0, 1, 2, 3].map(() => startProgram("target/stepper.c")));
+    stopped.child.kill("SIGSTOP");
+    gone.child.stdin.end();
+    await Promise.all([gone.ended, until(() => statusOf(stopped.pid, "State").startsWith("T"))]);
+    const start = (programs: Started[], tracepoint: string, options = {}) =>
+      attach(
+        programs.map(({ pid }) => pid),
+        { tracepoints: [tracepoint], areOfGroup: true, ...options },
+      );
+    const leftOut = `process ${stopped.pid} is left out: process ${stopped.pid} is stopped`;
+    await expect(start([gone, stopped], "step")).rejects.toThrow(`process ${stopped.pid} is stopped`);
+    await expect(start([stopped, fit], "absent")).rejects.toMatchObject({ hints: expect.arrayContaining([leftOut]) });
+
+    // This is asked between planning and the first change.
+    const tableSizes = () => {
+      ending.child.kill("SIGKILL");
+      while (!statusOf(ending.pid, "State").startsWith("Z"));
+      return USUAL_TABLES;
+    };
+    const output = newTracePath();
+    const session = await start([stopped, gone, ending, fit], "step collect index", { output, tableSizes });
+    fit.child.stdin.end("2\n");
+    await session.finished;
+    expect(session.warnings).toEqual([leftOut]);
+    expect(readTrace(output).snapshots.map(({ pid, values }) => [pid, values.index])).toEqual([
+      [fit.pid, 0],
+      [fit.pid, 1],
+    ]);
+  });
+
+  test("the rest of tracepin's pipeline is left out", async () => {
+    const { pid } = await startProgram("target/stepper.c");
+    const cgroup = directoryOf({ "cgroup.procs": `${pid}\n` });
+    execFileSync("mkfifo", [join(cgroup, "first"), join(cgroup, "second")]);
+    const reader = (turn: string) => `sh -c 'echo $$ >> cgroup.procs; echo > ${turn}; exec cat'`;
+    const script = `{ read _ < first; read _ < second; "$@" 2>&1; } | ${reader("first")} | ${reader("second")}`;
+    const words = [process.execPath, CLI, "list", "--cgroup", cgroup, "-p", "cat"];
+    const { stdout } = await new Started(["sh", "-c", script, "sh", ...words], { cwd: cgroup }).ended;
+    expect(stdout).toMatch(new RegExp(`it has these\n  ${pid}  \\S+stepper\n$`));
+  });
+
   test("`list` takes any one of the processes that run the same program, and `gdbserver` does not", async () => {
     const pids = (await Promise.all([0, 1].map(() => startProgram("target/stepper.c")))).map(({ pid }) => pid);
     const cgroup = directoryOf({ "cgroup.procs": pids.join("\n") });
@@ -214,7 +268,8 @@ describe("--cgroup", () => {
   });
 
   test("a path that is no cgroup is refused, and so is a program beside a cgroup", async () => {
-    for (const path of ["", scratchDirectory()]) expect(await failureOf(inCgroup(path))).toContain("no cgroup is at");
+    for (const path of ["", scratchDirectory(), "/../nowhere/.."])
+      expect(await failureOf(inCgroup(path))).toContain("no cgroup is at");
     const { pid } = await startProgram("target/stepper.c");
     const cgroup = directoryOf({ "cgroup.procs": `${pid}\n` });
     expect(await startTracepin(["record", "-e", "step", "--cgroup", cgroup, "--", "true"]).ended).toMatchObject({

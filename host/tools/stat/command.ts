@@ -100,7 +100,10 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
   };
   const stdout = json ? "stderr" : "stdout";
   const starting = start(region, {
-    target: named.length > 0 ? { pids: [...new Set(named.map(findProcess))] } : { command: rawArguments(command) },
+    target:
+      named.length > 0
+        ? { pids: [...new Set(named.map(flags.areOfGroup ? Number : findProcess))] }
+        : { command: rawArguments(command) },
     measures,
     options: { ...flags, within: undefined, debugDirectories: flags.debugDir, stdout, ...handedOn() },
     interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_A_MS, show },
