@@ -45,20 +45,9 @@ async function reach(name: string, { sudo }: Flags): Promise<RemoteHost> {
 }
 
 /** The run that `ctl` steers is this machine's, so only a name needs the host. A run in the background connects by itself. */
-function needsHost(name: string, { process: named, container, cgroup, background }: Flags): boolean {
-  if (name === "ctl") return (container ?? cgroup) !== undefined || !/^\d+$/.test(String(named));
-  return !background || isInBackground();
-}
-
-async function findTargets({ channel }: RemoteHost, name: string, flags: Flags): Promise<void> {
-  const { container: containers = [], cgroup: cgroups = [], process: named } = flags;
-  const isOne = ["ctl", "list", "scope"].includes(name);
-  if (containers.length + cgroups.length > 0) {
-    const pids = await channel.call("query", "processesFor", [name, { containers, cgroups }, [named ?? []].flat()]);
-    flags.process = isOne ? String((pids as number[])[0]) : (pids as number[]).map(String);
-  } else if (name === "ctl") {
-    flags.process = String(await channel.call("query", "findProcess", [named]));
-  }
+function needsHost(name: string, flags: Flags): boolean {
+  if (name === "ctl") return flags.areOfGroup === true || !/^\d+$/.test(String(flags.process));
+  return !flags.background || isInBackground();
 }
 
 async function runOnHost(host: RemoteHost, name: string, command: readonly string[], flags: Flags): Promise<void> {
@@ -97,7 +86,8 @@ export async function runOverSsh(command: Command, load: Load): Promise<void> {
   const [host, run] = await Promise.all([reaching, loadMeanwhile(name, load)]);
   try {
     useHost(host);
-    await findTargets(host, name, flags);
+    if (flags.areOfGroup) await (await import("./group-targets.js")).findGroupTargets(command);
+    else if (name === "ctl") flags.process = String(await host.channel.call("query", "findProcess", [flags.process]));
     await (run ? run() : runOnHost(host, name, command.processedArgs[0] as string[], flags));
   } finally {
     await host.close();

@@ -2,10 +2,15 @@
 
 import { fstatSync } from "node:fs";
 import { report } from "../../command/failure.js";
+<<<<<<< Updated upstream
 import { processesFor } from "../../command/group-targets.js";
 import { STDIN, STDOUT } from "../../command/streams.js";
 import { usage } from "../../model/error.js";
+=======
+import { candidatesFor } from "../../command/group-targets.js";
+>>>>>>> Stashed changes
 import { findProcess } from "../../process/find-process.js";
+import { listOf } from "../../process/groups/members.js";
 import { serve, type Services } from "../../remote/server.js";
 import { readCommand, readStatusText } from "../../system/proc.js";
 import { planSamplingHere as planSampling } from "../../tools/profile/plan.js";
@@ -26,7 +31,7 @@ export async function run(): Promise<void> {
   if (![STDIN, STDOUT].map((it) => fstatSync(it)).every((it) => it.isFIFO() || it.isSocket()))
     throw usage("`serve` is what --ssh runs on a host, and talks only through pipes");
   await serve({
-    queries: { findProcess, processesFor, readCommand, readStatusText, planSampling },
+    queries: { findProcess, candidatesFor, listOf, readCommand, readStatusText, planSampling },
     startSampler: (...given) => new PerfSampler(...given),
     runCommand,
   });
