@@ -71,7 +71,12 @@ const swapQueue = hostLibrary.func("uint32_t swap_queue(void *reader, void *queu
 const freeReader = hostLibrary.func("void free_ring_reader(void *reader)");
 
 function onlineProcessors(): number[] {
-  return (readSetting("/sys/devices/system/cpu/online") ?? "0").split(",").flatMap((range) => {
+  // A chroot may have no /sys. /proc/stat has a line for each processor that is online.
+  const listed = (): string =>
+    readSetting("/proc/stat")!
+      .match(/(?<=^cpu)\d+/gm)!
+      .join();
+  return (readSetting("/sys/devices/system/cpu/online") ?? listed()).split(",").flatMap((range) => {
     const [first = 0, last = first] = range.split("-").map(Number);
     return Array.from({ length: last - first + 1 }, (_, index) => first + index);
   });
