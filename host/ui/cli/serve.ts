@@ -2,13 +2,9 @@
 
 import { fstatSync } from "node:fs";
 import { report } from "../../command/failure.js";
-<<<<<<< Updated upstream
-import { processesFor } from "../../command/group-targets.js";
+import { candidatesFor } from "../../command/group-targets.js";
 import { STDIN, STDOUT } from "../../command/streams.js";
 import { usage } from "../../model/error.js";
-=======
-import { candidatesFor } from "../../command/group-targets.js";
->>>>>>> Stashed changes
 import { findProcess } from "../../process/find-process.js";
 import { listOf } from "../../process/groups/members.js";
 import { serve, type Services } from "../../remote/server.js";
