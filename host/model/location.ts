@@ -90,11 +90,12 @@ export interface LocalSource {
   lines(): readonly string[];
 }
 
-/** `module` is a file name. Without one, the address says which module it is. */
+/** `module` is a file name. Without it and `image`, the address says which module it is. */
 export interface CodePlace {
   readonly space: number;
   readonly address: LiveAddress;
-  readonly module: string | undefined;
+  readonly module?: string;
+  readonly image?: { readonly bias: bigint };
   readonly position: SourcePosition;
 }
 

@@ -20,20 +20,16 @@ function fits({ line, column }: LineRow, path: string, lines: readonly string[])
   return column === 0 || !C_FAMILY.test(path) || startsToken(text, column - 1);
 }
 
-/** The statements of the first unit that has any in the file. */
-function statementsIn(module: ObjectFile, path: string): LineRow[] {
-  for (const unit of module.debugInfo()?.unitsWithCode() ?? []) {
-    const table = unit.lines();
-    const files = new Set(table?.files.filter((it) => it?.path === path));
-    const rows = files.size > 0 ? table!.statements(files) : [];
-    if (rows.length > 0) return rows;
-  }
-  return [];
+/** Only one unit is read, since hits wait in the buffer meanwhile. */
+function statementsIn(module: ObjectFile, address: number, path: string): LineRow[] {
+  const table = module.debugInfo()?.unitAt(address)?.lines();
+  return table?.statements(new Set(table.files.filter((it) => it?.path === path))) ?? [];
 }
 
-/** A checkout makes a file newer than the module too, so a newer file is held against the line table. */
-export function isCompiledFrom(module: ObjectFile, source: LocalSource): boolean | undefined {
+/** A checkout makes a file newer than the module too, so a newer file is held against the line table of the code at
+ * `address`, which came from it. */
+export function isCompiledFrom(module: ObjectFile, address: number, source: LocalSource): boolean | undefined {
   if (source.modified <= fstatSync(module.file.descriptor).mtimeMs) return true;
   const lines = source.lines();
-  return ifReadable(() => statementsIn(module, source.path))?.every((row) => fits(row, source.path, lines));
+  return ifReadable(() => statementsIn(module, address, source.path))?.every((row) => fits(row, source.path, lines));
 }

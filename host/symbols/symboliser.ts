@@ -82,9 +82,10 @@ export class Symboliser {
   }
 
   /** Undefined where the module cannot be read. */
-  isCompiledFrom(source: LocalSource, { space, address, module }: CodePlace): boolean | undefined {
-    const file = module === undefined ? this.#placementAt(space, address)?.file : this.files.named(module);
-    return file && isCompiledFrom(file, source);
+  isCompiledFrom(source: LocalSource, { space, address, module, image }: CodePlace): boolean | undefined {
+    const found =
+      module && image ? { file: this.files.named(module), bias: image.bias } : this.#placementAt(space, address);
+    return found?.file && isCompiledFrom(found.file, Number(address - found.bias), source);
   }
 
   #placementAt(space: number, address: LiveAddress): Placement | undefined {

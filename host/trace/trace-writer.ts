@@ -196,8 +196,7 @@ export class TraceWriter {
       const positions = typeof found === "function" ? [] : found;
       known.set(instruction, positions);
       cached(this.#named, space, () => new Map()).set(instruction, found);
-      for (const position of positions)
-        this.#checksums?.notice({ space, address: instruction, module: position.module, position });
+      for (const position of positions) this.#checksums?.notice({ space, address: instruction, position });
     }
   }
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync, renameSync, utimesSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { editWarning } from "../../host/analysis/edited-sources.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { Sources } from "../../host/trace/values/sources.js";
@@ -31,7 +31,7 @@ function build(compiler: string) {
     file.close();
     return editWarning(file.catalogue, new Sources(new Map()), file.probes[0].position);
   };
-  return { source, write, warningFor, run: () => record("handle", [program, "1"]).file };
+  return { source, write, warningFor, program, run: () => record("handle", [program, "1"]).file };
 }
 
 test("gcc's source is known by what the run found, whatever its time and line ends", () => {
@@ -52,6 +52,25 @@ test("an edit between the build and the run is found by the line table", () => {
   const { write, warningFor, run } = build("gcc");
   write(LONGER_BODY);
   expect(warningFor(run(), LONGER_BODY)).toBe(EDITED);
+});
+
+describe("a bounded trace", () => {
+  let built: ReturnType<typeof build>;
+  beforeAll(() => void (built = build("gcc")));
+
+  test.each([
+    ["--max-size 6K", "max-size"],
+    ["--circular --max-size 6K", "exited"],
+    ["--circular --buffer-size 4K", "exited"],
+  ])("under %s has the checksum, and keeps its bound", (flags, stop) => {
+    built.write(ORIGINAL);
+    const { file, info } = record("handle collect *(char *)$rsp@400", [built.program, "400"], flags.split(" "));
+    expect(info.stop).toBe(stop);
+    expect(info.frames).toBeGreaterThan(0);
+    expect(info.frames).toBeLessThan(3 * 400);
+    expect(statSync(file).size).toBeLessThanOrEqual(6 * 1024);
+    expect([ORIGINAL, LONGER_BODY].map((text) => built.warningFor(file, text))).toEqual([undefined, EDITED]);
+  });
 });
 
 test.each([

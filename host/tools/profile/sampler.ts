@@ -235,8 +235,8 @@ export class PerfSampler implements Sampler {
   }
 
   isCompiledFrom(source: LocalSource, { space, address }: CodePlace): boolean | undefined {
-    const file = this.#layouts.get(space)?.layout.at(Number(address))?.file;
-    return file && isCompiledFrom(file.module, source);
+    const code = this.#layouts.get(space)?.layout.at(Number(address));
+    return code?.file && isCompiledFrom(code.file.module, Number(address) - code.bias, source);
   }
 
   /** As `Symboliser` has it. Undefined for a space that is not its own. */
