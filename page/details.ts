@@ -66,6 +66,16 @@ export function startDetails(): void {
     update({ details });
   }
 
+  /** A pasted address, or a circular run's next checkpoint, may lack the snapshot. Another's values must not stay up. */
+  function showNone(error: Error): never {
+    if (error.name !== "AbortError") {
+      byId("details").classList.add("empty");
+      byId("snapshot-name").textContent = "Snapshot";
+      update({ details: undefined });
+    }
+    throw error;
+  }
+
   startVariables();
   startSource();
   onChange(["details", "level", "frame"], showStack);
@@ -76,7 +86,7 @@ export function startDetails(): void {
     // An address has its own range of time, and a flame graph would change with the range.
     const mayMove = state.details && "frame" in given && !("zoom" in given || "box" in given);
     loader.load(async (ask) => {
-      const details = await ask("snapshot", { frame }, show);
+      const details = await ask("snapshot", { frame }, show).catch(showNone);
       show(details);
       const { time, kind, call } = details;
       if (mayMove) bringIntoSight({ from: call && kind !== "" ? call.from : time, to: time });

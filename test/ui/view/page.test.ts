@@ -235,6 +235,12 @@ describe("on a service's trace", () => {
     await shown("#watches .value").toBe("6");
     await shown("#theme").toBe("Light");
     expect(await page.inputValue("#latency-kind")).toBe("intervals");
+
+    await page.goto(page.url().replace(/#.*/, "#frame=9999"));
+    await shown("#details > .message").toContain("no snapshot #9999");
+    expect([await page.textContent("#snapshot-name"), await page.isVisible("#values")]).toEqual(["Snapshot", false]);
+    await page.goBack();
+    await shown("#snapshot-name").toBe(`#${frame} handle`);
   });
 
   test("at 640 px a plot shows each series and control, takes a click low on a spike, and zooms by the wheel", async () => {
