@@ -6,8 +6,7 @@ import { cached, groupBy } from "../model/memo.js";
 import type { ProbeDescription, RawSnapshot } from "../model/raw-snapshot.js";
 import { laneOf } from "../model/task.js";
 import type { Machine } from "../trace/values/machine.js";
-import { finderOf, type Findings } from "../trace/values/partial-condition.js";
-import { frameFilter } from "../trace/values/recorded-scope.js";
+import type { Findings, PartialFilter } from "../trace/values/partial-condition.js";
 import { callAt } from "../trace/values/snapshot.js";
 
 /** How a snapshot fares. Each grade implies those below it. */
@@ -45,8 +44,38 @@ interface OpenCall {
   returns: number;
 }
 
-export const hasCallNumbers = (probes: readonly ProbeDescription[]): boolean =>
-  probes.some(({ collection }) => collection.metadata?.callNumber !== undefined);
+/** By number, the oldest first. Most calls end before the next begins, and a Map is slow to add to and delete from. */
+class OpenCalls {
+  readonly #older = new Map<number, OpenCall>();
+  #newest: OpenCall | undefined;
+
+  get size(): number {
+    return this.#older.size + Number(this.#newest !== undefined);
+  }
+
+  get(number: number): OpenCall | undefined {
+    return this.#newest?.number === number ? this.#newest : this.#older.get(number);
+  }
+
+  add(call: OpenCall): void {
+    if (this.#newest) this.#older.set(this.#newest.number, this.#newest);
+    this.#newest = call;
+  }
+
+  delete(number: number): boolean {
+    if (this.#newest?.number !== number) return this.#older.delete(number);
+    this.#newest = undefined;
+    return true;
+  }
+
+  *values(): Generator<OpenCall> {
+    yield* this.#older.values();
+    if (this.#newest) yield this.#newest;
+  }
+}
+
+export const hasCallNumber = ({ collection }: ProbeDescription): boolean =>
+  collection.metadata?.callNumber !== undefined;
 
 /** Where it names just one value, the snapshots that are chosen are those that pass alone. */
 export function mayNeedBothEnds(where: string): boolean {
@@ -54,14 +83,12 @@ export function mayNeedBothEnds(where: string): boolean {
 }
 
 const mayBeChosen = ({ verdict, isEmpty }: Findings): boolean => verdict === undefined && !isEmpty;
+const mayPass = ({ findings }: CallEnd): boolean => findings.verdict === true || mayBeChosen(findings);
 const calleeOf = ({ module, position }: ProbeDescription): string => `${module} ${position.function}`;
 
 /** Takes a trace's snapshots in order. One that does not pass alone is graded when its call has ended. */
 export class CallFilter {
-  readonly #passes: (machine: Machine) => boolean;
-  readonly #find: (machine: Machine) => Findings;
-  /** By number, the oldest first. */
-  readonly #open = new Map<number, OpenCall>();
+  readonly #open = new OpenCalls();
   /** By thread: a call whose return has several tracepoints, and so may have more snapshots to come. */
   readonly #returning = new Map<number, OpenCall>();
   #returnTracepoints = {
@@ -72,13 +99,10 @@ export class CallFilter {
   #nextSweep = FIRST_SWEEP;
 
   constructor(
-    where: string,
+    private readonly filter: PartialFilter,
     private readonly options: { readonly keepsSnapshots: boolean },
     private readonly onGrade: (end: CallEnd, grade: Grade) => void,
-  ) {
-    this.#passes = frameFilter(where);
-    this.#find = finderOf(parseExpression(where));
-  }
+  ) {}
 
   /** Gives whether the snapshot passes alone. The machine must be over rows. */
   take(machine: Machine): boolean {
@@ -91,9 +115,9 @@ export class CallFilter {
     }
     const call = number === 0 ? undefined : (this.#open.get(number) ?? this.#begin(number, machine));
     // A forked child returns from calls that its parent entered, which are not its own.
-    if (call?.pid !== pid) return this.#passes(machine);
+    if (call?.pid !== pid) return this.filter.verdictAlone(machine) === true;
 
-    const findings = this.#find(machine);
+    const findings = this.filter.findingsIn(machine);
     const snapshot = this.options.keepsSnapshots && mayBeChosen(findings) ? machine.snapshot() : undefined;
     call.ends.push({ frame, findings, snapshot });
     if (probe.kind === "return") {
@@ -122,14 +146,14 @@ export class CallFilter {
 
   #begin(number: number, { pid, tid, goroutine, probe, rows, row }: Machine): OpenCall {
     if (this.#open.size >= this.#nextSweep) this.#sweep();
-    const [lane, callFrame] = [laneOf(goroutine, tid), rows!.callFrame[row]!];
-    const call = { number, pid, lane, callFrame, probe, ends: [], returns: 0 };
-    this.#open.set(number, call);
+    const lane = laneOf(goroutine, tid);
+    const call = { number, pid, lane, callFrame: rows!.callFrame[row]!, probe, ends: [], returns: 0 };
+    this.#open.add(call);
     return call;
   }
 
   #close({ number, ends }: OpenCall): void {
-    if (!this.#open.delete(number)) return;
+    if (!this.#open.delete(number) || !ends.some(mayPass)) return;
     const all = ends.map(({ findings }) => findings);
     const passing = all.map((findings) => findings.verdictAmong(all) === true);
     if (!passing.includes(true)) return;

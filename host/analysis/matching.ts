@@ -1,10 +1,10 @@
 // How each snapshot of a file fares under a filter. Each is tested once, when its chunk is first needed.
 
-import { parseExpression } from "../compile/language/tracepoint.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { machineOver } from "../trace/values/machine.js";
+import type { PartialFilter } from "../trace/values/partial-condition.js";
 import { filterOf, type SnapshotFilter } from "../trace/values/recorded-scope.js";
-import { CallFilter, GRADE, type Grade, hasCallNumbers } from "./call-filter.js";
+import { CallFilter, GRADE, type Grade, hasCallNumber } from "./call-filter.js";
 import type { Call } from "./call.js";
 import { Columns } from "./columns.js";
 
@@ -15,7 +15,7 @@ const GRADES_A_BYTE = 4;
 const GRADE_MASK = (1 << GRADE_BITS) - 1;
 
 /** Yields often, so that other work can go on meanwhile. */
-type Steps<T> = Generator<undefined, T, void>;
+export type Steps<T> = Generator<undefined, T, void>;
 
 /** Of the snapshots of one chunk. */
 class Grades {
@@ -62,14 +62,14 @@ export class Matching {
   #recent = new Grades(0, 0);
   #decided = new Grades(0, 0);
 
-  /** An empty filter lets all pass. */
+  /** Without a filter, all pass. */
   constructor(
     private readonly file: TraceFile,
-    where: string,
+    filter: PartialFilter | undefined,
   ) {
-    this.#filter = where === "" ? undefined : filterOf(parseExpression(where), file.probes);
-    if (this.#filter && hasCallNumbers(file.probes)) {
-      this.#calls = new CallFilter(where, { keepsSnapshots: false }, ({ frame }, grade) =>
+    this.#filter = filter && filterOf(filter.expression, file.probes, filter.names);
+    if (filter && file.probes.some(hasCallNumber)) {
+      this.#calls = new CallFilter(filter, { keepsSnapshots: false }, ({ frame }, grade) =>
         this.#gradesAt(frame)!.set(frame, grade),
       );
     }
@@ -101,13 +101,13 @@ export class Matching {
     return this.has(returnFrame, GRADE.inPassingCall) || this.has(entryFrame, GRADE.inPassingCall);
   }
 
-  /** Whether a frame is chosen, with whatever search that takes done at once. */
-  decide(frame: number): boolean {
-    if (!this.#decided.holds(frame)) {
-      const chunk = this.file.chunkAt(frame);
-      for (const steps = this.#settle(chunk, GRADE.chosen); !steps.next().done;);
-      this.#decided = this.#grades[chunk]!;
-    }
+  /** Whether a frame is chosen, or else the search that tells. Frames of one chunk in a row need only one search. */
+  decide(frame: number): boolean | Steps<boolean> {
+    return this.#decided.holds(frame) ? this.#decided.get(frame) === GRADE.chosen : this.#searchFor(frame);
+  }
+
+  *#searchFor(frame: number): Steps<boolean> {
+    this.#decided = yield* this.#settle(this.file.chunkAt(frame), GRADE.chosen);
     return this.#decided.get(frame) === GRADE.chosen;
   }
 

@@ -1,12 +1,43 @@
+import { parseExpression } from "../compile/language/tracepoint.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import type { ChunkRows } from "../trace/unpack.js";
 import { type Machine, machineOver } from "../trace/values/machine.js";
-import { frameFilter } from "../trace/values/recorded-scope.js";
+import { IN_PART, PartialFilter } from "../trace/values/partial-condition.js";
+import { filterOf, frameFilter, type SnapshotFilter } from "../trace/values/recorded-scope.js";
+import { callAt } from "../trace/values/snapshot.js";
 import { Columns } from "./columns.js";
-import { hasCallNumbers, mayNeedBothEnds } from "./call-filter.js";
-import { Matching } from "./matching.js";
+import { hasCallNumber } from "./call-filter.js";
+import { Matching, type Steps } from "./matching.js";
 import type { SnapshotSelection } from "./trace.js";
+
+export interface WholeCallFilter extends Pick<SnapshotFilter, "probe"> {
+  /** Whether the snapshot is chosen, or else the search that tells. */
+  readonly frame: (machine: Machine) => boolean | Steps<boolean>;
+}
+
+/**
+ * As `filterOf`, but it also chooses the entries and returns that pass only together. Joining calls takes a pass from the
+ * start of the file, so that waits for the first snapshot that needs it.
+ */
+export function wholeCallFilterOf(file: TraceFile, filter: PartialFilter): WholeCallFilter {
+  const alone = filterOf(filter.expression, file.probes, filter.names);
+  if (!file.probes.some(hasCallNumber)) return alone;
+  let joined: Matching | undefined;
+  return {
+    probe: (probe) => hasCallNumber(probe) || alone.probe(probe),
+    frame(machine) {
+      if (joined) return joined.decide(machine.number);
+      const verdict = filter.verdictAlone(machine);
+      if (verdict !== IN_PART || callAt(machine) === 0) return verdict === true;
+      return (joined = new Matching(file, filter)).decide(machine.number);
+    },
+  };
+}
+
+function outcomeOf(steps: Steps<boolean>): boolean {
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
 
 /** Finds the rows that `--where`, `--from` and `--count` leave, in one pass over the chunks in order. */
 export class RowPicker {
@@ -17,10 +48,12 @@ export class RowPicker {
   /** This one also picks the entries and returns that pass only together. */
   static over(file: TraceFile, selection: SnapshotSelection): RowPicker {
     const { where } = selection;
-    if (where === undefined || !mayNeedBothEnds(where) || !hasCallNumbers(file.probes))
-      return new RowPicker(file.probes, selection);
-    const matching = new Matching(file, where);
-    return new RowPicker(file.probes, selection, ({ number }) => matching.decide(number));
+    if (where === undefined) return new RowPicker(file.probes, selection);
+    const { frame } = wholeCallFilterOf(file, new PartialFilter(parseExpression(where)));
+    return new RowPicker(file.probes, selection, (machine) => {
+      const isChosen = frame(machine);
+      return typeof isChosen === "boolean" ? isChosen : outcomeOf(isChosen);
+    });
   }
 
   constructor(

@@ -8,8 +8,9 @@ import { computed } from "../../compile/expression/places.js";
 import { f64Of, fromF64, integerOf } from "../../compile/expression/scalars.js";
 import { isScalar, isWide } from "../../compile/expression/types.js";
 import { orNothing } from "../../compile/language/errors.js";
-import type { Expression, Syntax } from "../../compile/language/syntax.js";
+import { type Expression, nodesOf, type Syntax } from "../../compile/language/syntax.js";
 import type { Collection } from "../../model/collection.js";
+import { bigintOf } from "../../model/halves.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached, onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { Term } from "../../model/term.js";
@@ -18,10 +19,10 @@ import type { Value } from "../../model/value.js";
 import { type HitPlace, Machine, NO_COLLECTION } from "./machine.js";
 // prettier-ignore
 import {
-  compileLogic, compileTest, type Decider, positionNames, recordedLogic, recordedScope, recordedValue, type Test, testsOf,
+  compileLogic, compileTest, type Decider, recordedLogic, type recordedScope, recordedValue, scopeOfFilter, type Test, testsOf,
   type Verdict, withNames,
 } from "./recorded-scope.js";
-import { compilerOf } from "./term-compiler.js";
+import { compilerOf, type WordCode } from "./term-compiler.js";
 
 const LITERALS = new Set<Syntax["kind"]>(["integer", "float", "character", "string"]);
 const nameOfOperand = (index: number): string => `operand${index}`;
@@ -48,6 +49,8 @@ type Operands = readonly (Operand | undefined)[];
 /** Of one test: its verdict, or else what the snapshot has of its operands, if any. */
 type Finding = Verdict | Operands;
 
+const verdictOf = (finding: Finding): Verdict => (typeof finding === "boolean" ? finding : undefined);
+
 function variableOf({ type }: Operand, index: number): Value {
   const term: Term = { op: "variable", index };
   return type.kind === "float" ? fromF64(type, term) : computed(type, term);
@@ -57,10 +60,17 @@ function variableOf({ type }: Operand, index: number): Value {
 const words: bigint[] = [];
 const OVER_WORDS = new Machine(undefined).forSearch(words);
 
+/** Whether it names only what all the snapshots of a call have alike. A task may change threads. */
+function isCommonToCall(node: Syntax, { metadata }: Collection): boolean {
+  const common = metadata?.goroutine === undefined ? ["pid", "task", "tid"] : ["pid", "task"];
+  return nodesOf(node).every((part) => (part.kind === "dollar" ? common.includes(part.name) : part.kind !== "name"));
+}
+
 /** One test at one place. */
 class PartialTest {
+  readonly #isCommon: boolean;
   readonly #decide: Decider<Machine>;
-  readonly #operands: readonly ({ readonly type: Type; readonly term: Term } | undefined)[];
+  readonly #operands: readonly ({ readonly type: Type; readonly code: WordCode } | undefined)[];
   readonly #operators: Syntax;
   /** For each way in which the operands have been typed. */
   readonly #joined: { readonly types: readonly Type[]; readonly decide: Decider<Machine> }[] = [];
@@ -72,6 +82,7 @@ class PartialTest {
     private readonly scope: ReturnType<typeof recordedScope>,
   ) {
     const operands: Syntax[] = [];
+    this.#isCommon = isCommonToCall(node, collection);
     this.#decide = compileTest(test, compilerOf(collection));
     this.#operators = withoutOperands(node, operands);
     this.#operands = operands.length > 1 ? operands.map((operand) => orNothing(() => this.#scalarOf(operand))) : [];
@@ -80,11 +91,18 @@ class PartialTest {
   findIn(machine: Machine): Finding {
     const verdict = this.#decide(machine);
     if (verdict !== undefined || this.#operands.length === 0) return verdict;
-    const found = this.#operands.map((operand) => {
-      const word = operand && machine.evaluate(operand.term);
-      return typeof word === "bigint" ? { type: operand!.type, word } : undefined;
-    });
-    return found.some(Boolean) ? found : undefined;
+    let found: (Operand | undefined)[] | undefined;
+    for (let index = 0; index < this.#operands.length; index++) {
+      const operand = this.#operands[index];
+      if (operand && !operand.code(machine))
+        (found ??= [])[index] = { type: operand.type, word: bigintOf(machine.low, machine.high) };
+    }
+    return found;
+  }
+
+  /** Whether the finding is something that another snapshot of the call may lack. */
+  isPart(finding: Finding): boolean {
+    return finding !== undefined && !this.#isCommon;
   }
 
   /** Each operand comes from the first snapshot that has it. */
@@ -105,11 +123,11 @@ class PartialTest {
     return { ...this.expression, tree, doubtfulNames: [] };
   }
 
-  #scalarOf(tree: Syntax): { type: Type; term: Term } | undefined {
+  #scalarOf(tree: Syntax): { type: Type; code: WordCode } | undefined {
     const value = decayed(referent(recordedValue(this.#partOf(tree), this.collection, this.scope)));
     const { type } = value;
     if (!isScalar(type) || isWide(type)) return undefined;
-    return { type, term: type.kind === "float" ? f64Of(value) : integerOf(value) };
+    return { type, code: compilerOf(this.collection).word(type.kind === "float" ? f64Of(value) : integerOf(value)) };
   }
 
   #compile(operands: readonly Operand[]): Decider<Machine> {
@@ -125,6 +143,7 @@ const shapeOf = (logic: Logic): string =>
 /** What one snapshot knows of a condition. */
 export class Findings {
   readonly verdict: Verdict;
+  /** It supplies no part of the condition. */
   readonly isEmpty: boolean;
   /** Findings without operands are shared among snapshots, so what two of them give together is worth keeping. */
   readonly #joined: Map<Findings, Verdict> | undefined;
@@ -135,7 +154,7 @@ export class Findings {
     isShared: boolean,
   ) {
     this.verdict = condition.decide(byTest);
-    this.isEmpty = byTest.every((finding) => finding === undefined);
+    this.isEmpty = !condition.tests.some((test, index) => test.isPart(byTest[index]));
     this.#joined = isShared ? new Map() : undefined;
   }
 
@@ -160,6 +179,7 @@ interface PartialCondition {
   readonly shape: string;
   readonly tests: readonly PartialTest[];
   readonly decide: Decider<readonly Finding[]>;
+  readonly verdictAlone: (machine: Machine) => Verdict | typeof IN_PART;
   /** By their verdicts, as the digits of a number. */
   readonly shared: Map<number, Findings>;
 }
@@ -175,26 +195,70 @@ function findingsOf(condition: PartialCondition, machine: Machine): Findings {
   return cached(condition.shared, code, () => new Findings(condition, byTest, true));
 }
 
-function conditionAt(expression: Expression, collection: Collection, position: SourcePosition): PartialCondition {
-  const scope = withNames(recordedScope(collection), positionNames(position));
-  const logic = recordedLogic(expression, collection, scope);
-  const tests = testsOf(logic);
-  return {
-    shape: shapeOf(logic),
-    shared: new Map(),
-    // The tests have their macros expanded already.
-    tests: tests.map((test) => new PartialTest(expression, test, collection, { ...scope, macro: undefined })),
-    decide: compileLogic(logic, (test) => {
-      const index = tests.indexOf(test);
-      return (findings: readonly Finding[]) => (typeof findings[index] === "boolean" ? findings[index] : undefined);
-    }),
+/** Of a snapshot that has some of a condition's values, and too few to decide it. */
+export const IN_PART = "in part";
+
+/** It stops at the test that decides, and makes no findings. */
+function verdictAloneOf(logic: Logic, partialOf: (test: Test) => PartialTest): PartialCondition["verdictAlone"] {
+  let hasPart = false;
+  const decide = compileLogic(logic, (test) => {
+    const partial = partialOf(test);
+    return (machine: Machine) => {
+      const finding = partial.findIn(machine);
+      hasPart ||= partial.isPart(finding);
+      return verdictOf(finding);
+    };
+  });
+  return (machine) => {
+    hasPart = false;
+    return decide(machine) ?? (hasPart ? IN_PART : undefined);
   };
 }
 
-export function finderOf(expression: Expression): (machine: Machine) => Findings {
-  const conditions = onceEach((collection: Collection) =>
-    onceEach((position: SourcePosition) => conditionAt(expression, collection, position)),
-  );
-  const conditionOf = onceEachInRuns(({ probe, position }: HitPlace) => conditions(probe.collection)(position));
-  return (machine) => findingsOf(conditionOf(machine.hitPlace), machine);
+function conditionAt(
+  expression: Expression,
+  collection: Collection,
+  scope: ReturnType<typeof recordedScope>,
+): PartialCondition {
+  const logic = recordedLogic(expression, collection, scope);
+  const tests = testsOf(logic);
+  // The tests have their macros expanded already.
+  const partials = tests.map((test) => new PartialTest(expression, test, collection, { ...scope, macro: undefined }));
+  return {
+    shape: shapeOf(logic),
+    shared: new Map(),
+    tests: partials,
+    decide: compileLogic(logic, (test) => {
+      const index = tests.indexOf(test);
+      return (findings: readonly Finding[]) => verdictOf(findings[index]);
+    }),
+    verdictAlone: verdictAloneOf(logic, (test) => partials[tests.indexOf(test)]!),
+  };
+}
+
+/** A condition at whatever places its snapshots have. */
+export class PartialFilter {
+  readonly #conditionOf: (place: HitPlace) => PartialCondition;
+
+  /** `names` are further `$names`. */
+  constructor(
+    readonly expression: Expression,
+    readonly names: ReadonlyMap<string, Value> = new Map(),
+  ) {
+    const conditions = onceEach((collection: Collection) =>
+      onceEach((position: SourcePosition) =>
+        conditionAt(expression, collection, scopeOfFilter(collection, position, names)),
+      ),
+    );
+    this.#conditionOf = onceEachInRuns(({ probe, position }: HitPlace) => conditions(probe.collection)(position));
+  }
+
+  findingsIn(machine: Machine): Findings {
+    return findingsOf(this.#conditionOf(machine.hitPlace), machine);
+  }
+
+  /** Undefined where the snapshot supplies no part of the condition. */
+  verdictAlone(machine: Machine): Verdict | typeof IN_PART {
+    return this.#conditionOf(machine.hitPlace).verdictAlone(machine);
+  }
 }

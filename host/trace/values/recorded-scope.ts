@@ -124,6 +124,14 @@ export function withNames<S extends Scope>(scope: S, ...names: ReadonlyMap<strin
   return { ...scope, given: new Map([...(scope.given ?? []), ...names.flatMap((some) => [...some])]) };
 }
 
+export function scopeOfFilter(
+  collection: Collection,
+  position: SourcePosition,
+  names: ReadonlyMap<string, Value>,
+): ReturnType<typeof recordedScope> {
+  return withNames(recordedScope(collection), positionNames(position), names);
+}
+
 export type Test = Extract<Logic, { kind: "test" }>;
 
 export function testsOf(logic: Logic): Test[] {
@@ -174,10 +182,9 @@ export function filterOf(
   names: ReadonlyMap<string, Value> = new Map(),
 ): SnapshotFilter {
   const logicAt = onceEach((collection: Collection) =>
-    onceEach((position: SourcePosition) => {
-      const scope = withNames(recordedScope(collection), positionNames(position), names);
-      return recordedLogic(expression, collection, scope);
-    }),
+    onceEach((position: SourcePosition) =>
+      recordedLogic(expression, collection, scopeOfFilter(collection, position, names)),
+    ),
   );
   const testsAt = ({ collection, position }: ProbeDescription): (Term | SourceError)[] =>
     testsOf(logicAt(collection)(position)).map(({ test }) => test);

@@ -1,10 +1,12 @@
 import { CallFilter, GRADE, mayNeedBothEnds } from "../../analysis/call-filter.js";
 import { RowPicker } from "../../analysis/selection.js";
 import type { SnapshotSelection } from "../../analysis/trace.js";
+import { parseExpression } from "../../compile/language/tracepoint.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { versionOf } from "../../trace/chunk.js";
 import { TraceStream } from "../../trace/trace-stream.js";
 import { Machine } from "../../trace/values/machine.js";
+import { PartialFilter } from "../../trace/values/partial-condition.js";
 import { frameFilter } from "../../trace/values/recorded-scope.js";
 import { openInput, type Pipe, type ReaderFlags, warnOfDamage, warnOfLosses, withTrace } from "./open-trace.js";
 import { SnapshotPrinter } from "./snapshot-printer.js";
@@ -23,9 +25,13 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
   // A stream cannot be read ahead, so an entry that passes only with its return is printed when that comes.
   const calls =
     where !== undefined && mayNeedBothEnds(where)
-      ? new CallFilter(where, { keepsSnapshots: true }, ({ frame, snapshot }, grade) => {
-          if (grade === GRADE.chosen && frame >= from && picker.hasRoomForOne()) printer.add(new Machine(snapshot));
-        })
+      ? new CallFilter(
+          new PartialFilter(parseExpression(where)),
+          { keepsSnapshots: true },
+          ({ frame, snapshot }, grade) => {
+            if (grade === GRADE.chosen && frame >= from && picker.hasRoomForOne()) printer.add(new Machine(snapshot));
+          },
+        )
       : undefined;
   const picker: RowPicker = calls
     ? new RowPicker([], { count: flags.count }, (machine) => calls.take(machine) && machine.number >= from)

@@ -5,8 +5,8 @@ import { onceEach } from "../../model/memo.js";
 import { hasVaryingPc, type ProbeDescription } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { recordedPath } from "../../trace/values/sources.js";
+import type { SnapshotFilter } from "../../trace/values/recorded-scope.js";
 import { errors } from "./errors.js";
-import type { Query } from "./timeline.js";
 
 export type LinePosition = SourcePosition & { readonly file: string; readonly line: number };
 
@@ -44,9 +44,7 @@ export function isSameLine(a: SourcePosition, b: SourcePosition): boolean {
 }
 
 /** Finds frames by where they are. */
-export function placeQuery(
-  isWanted: (position: SourcePosition, pc: bigint) => boolean,
-): Required<Omit<Query, "tid" | "task">> {
+export function placeQuery(isWanted: (position: SourcePosition, pc: bigint) => boolean): SnapshotFilter {
   return {
     probe: (probe) => hasVaryingPc(probe) || isWanted(probe.position, probe.address),
     frame: ({ hitPlace }) => isWanted(hitPlace.position, hitPlace.pc),

@@ -1,13 +1,15 @@
 // The commands that select a trace frame, and say what changed since the tracepoint's previous one.
 
+import { wholeCallFilterOf } from "../../analysis/selection.js";
 import { splitAtCommas } from "../../compile/language/splitting.js";
+import type { Expression } from "../../compile/language/syntax.js";
 import type { OutputFormat } from "../../model/collection.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import { goroutineName } from "../../model/task.js";
 import { readingsOf } from "../../trace/values/reader.js";
+import { PartialFilter } from "../../trace/values/partial-condition.js";
 import { partsOf, pathTo } from "../../trace/values/parts.js";
 import type { Reading } from "../../trace/values/reading.js";
-import { filterOf } from "../../trace/values/recorded-scope.js";
 import { shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
@@ -157,10 +159,19 @@ function rangeQuery(session: ReplaySession, argument: string, isInside = true): 
   return placeQuery((_, pc) => (start <= pc && pc <= end) === isInside);
 }
 
+/** A loop repeats its search, and must not join the trace's calls anew each time. */
+const lastSearches = new WeakMap<Expression, { readonly filter: PartialFilter; readonly query: Query }>();
+
 function conditionQuery({ variables, trace }: ReplaySession, argument: string): Query {
   if (argument === "") throw errors.needsExpression();
   const expression = variables.parse(argument);
-  return filterOf(expression, trace.probes, variables.namesIn(expression.tree));
+  const names = variables.namesIn(expression.tree);
+  const last = lastSearches.get(expression);
+  if (last && [...names].every(([name, value]) => last.filter.names.get(name) === value)) return last.query;
+  const filter = new PartialFilter(expression, names);
+  const query = wholeCallFilterOf(trace, filter);
+  lastSearches.set(expression, { filter, query });
+  return query;
 }
 
 type Search = Omit<Command, "run"> & { query(session: ReplaySession, argument: string): Query };

@@ -1,12 +1,14 @@
 // Moves through a trace in either direction, with no more than two chunks kept unpacked.
 
 import { setImmediate } from "node:timers/promises";
+import type { Steps } from "../../analysis/matching.js";
+import type { WholeCallFilter } from "../../analysis/selection.js";
 import { cached } from "../../model/memo.js";
 import { metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { isGoroutineLane, laneOf } from "../../model/task.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { ChunkRows } from "../../trace/unpack.js";
-import { type Machine, machineOver } from "../../trace/values/machine.js";
+import { machineOver } from "../../trace/values/machine.js";
 import { Interrupted } from "./errors.js";
 
 /** How long work may go on without looking for a key or a request. */
@@ -25,6 +27,13 @@ class Interruption {
     }
     if (this.isRequested) throw new Interrupted();
   }
+
+  async outcomeOf<T>(steps: Steps<T>): Promise<T> {
+    for (let step = steps.next(); ; step = steps.next()) {
+      if (step.done) return step.value;
+      await this.check();
+    }
+  }
 }
 
 export const FORWARDS = 1;
@@ -37,7 +46,7 @@ export interface Query {
   readonly tid?: number | undefined;
   /** A task that is no thread, as model/task.ts numbers it. */
   readonly task?: { readonly pid: number; readonly lane: number };
-  readonly frame?: (machine: Machine) => boolean;
+  readonly frame?: WholeCallFilter["frame"];
 }
 
 /** For the frames of a frame's goroutine or tokio task, whichever threads run it, or else for those of its thread. */
@@ -107,8 +116,10 @@ export class TraceWalker {
       let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, count - 1);
       for (let tried = 1; index >= 0 && index < count; index += direction) {
         if (!isWanted(rows.probe[index]!, rows.tid[index]!) || !isOfTask(rows, index, query)) continue;
-        if (query.frame?.(machine.moveTo(index)) ?? true) return rows.frame(index);
-        if (tried++ % FRAMES_BETWEEN_CHECKS === 0) {
+        const passes = query.frame?.(machine.moveTo(index)) ?? true;
+        if (passes === true) return rows.frame(index);
+        if (passes && (await this.interruption.outcomeOf(passes))) return this.frame(firstFrame + index);
+        if (passes || tried++ % FRAMES_BETWEEN_CHECKS === 0) {
           await this.interruption.check();
           // Another request may have taken the columns meanwhile.
           rows = this.#rowsOf(chunk);

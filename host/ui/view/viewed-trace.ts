@@ -2,12 +2,14 @@ import type { Grade } from "../../analysis/call-filter.js";
 import { CallSites } from "../../analysis/call-sites.js";
 import { Columns } from "../../analysis/columns.js";
 import { Matching } from "../../analysis/matching.js";
+import { parseExpression } from "../../compile/language/tracepoint.js";
 import { cached, RecentCache } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { SampledRows } from "../../tools/profile/samples.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { TraceFile } from "../../trace/trace-file.js";
+import { PartialFilter } from "../../trace/values/partial-condition.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "./errors.js";
 import { type CallIndex, indexCalls, indexThreads, type ThreadIndex } from "./indexes.js";
@@ -74,7 +76,10 @@ export class ViewedTrace {
   }
 
   matching(where: string): Matching {
-    return cached(this.#matchings, where.trim(), () => new Matching(this.file, where.trim()));
+    const text = where.trim();
+    const filter = (): PartialFilter | undefined =>
+      text === "" ? undefined : new PartialFilter(parseExpression(text));
+    return cached(this.#matchings, text, () => new Matching(this.file, filter()));
   }
 
   /** `end` is the first chunk after those that may have snapshots in the window. */
