@@ -39,6 +39,8 @@ const CAPABILITIES: Dap.Capabilities = {
 /** In the debug console, what follows this is a command of `replay`. */
 const COMMAND_PREFIX = "`";
 const FAILURE_ID = 1;
+/** How the library begins its words for an error of the output. */
+const WRITE_FAILURE = "outStream error";
 /** tracepin's own event. It has all that is to be shown beside source lines, in place of what the last had. */
 const VALUES_EVENT = "tracepinValues";
 
@@ -77,10 +79,12 @@ class Adapter extends DebugSession {
     super();
     this.setDebuggerLinesStartAt1(true);
     this.setDebuggerColumnsStartAt1(true);
-    this.ended = new Promise((resolve, reject) => {
-      this.#end = resolve;
-      this.prependListener("error", ({ body }: Dap.Event) => reject(errors.badMessage(String(body))));
+    let failure: Error | undefined;
+    // The library shuts down after any error. One in writing says only that the editor has gone.
+    this.prependListener("error", ({ body }: Dap.Event) => {
+      if (!String(body).startsWith(WRITE_FAILURE)) failure ??= errors.badMessage(String(body));
     });
+    this.ended = new Promise((resolve, reject) => (this.#end = () => (failure ? reject(failure) : resolve())));
   }
 
   override shutdown(): void {

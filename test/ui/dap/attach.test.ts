@@ -63,6 +63,22 @@ test("a breakpoint records and stops nothing, its hits can be stepped through, a
   await till.sell(1);
 });
 
+test("an editor that dies leaves the program as it was, and the hits in their file", async () => {
+  const till = await startTill();
+  const [before, output] = [stateOf(till.pid), newTracePath()];
+  const editor = await attached(till.pid, { output });
+  await editor.breakAt(TILL, [{ line: TAKE, logMessage: "{cents}" }]);
+  const ending = once(editor.adapter, "exit");
+  await till.sell(1);
+  await eventually(() => editor.output.stdout).toBe("25\n");
+  // The adapter learns of it when it next writes.
+  await once(editor.adapter.stdout.destroy(), "close");
+  await till.sell(1);
+  expect(await ending).toEqual([0, null]);
+  expect(stateOf(till.pid)).toEqual(before);
+  expect(valuesOf(readTrace(output).snapshots, "cents")).toEqual([25, 50]);
+});
+
 test("conditions, hit counts and log points choose the hits, which outlast the program", async () => {
   const till = await startTill();
   const output = newTracePath();
