@@ -6,7 +6,7 @@ import { eachChunk } from "../../analysis/columns.js";
 import { makeDirectory, writeFile, writeOutput } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
 import type { Experiment } from "../gdb/format/experiment.js";
-import { ARCHITECTURE, OS_ABI, targetDescription } from "../gdb/format/registers.js";
+import { ALL_REGISTERS, ARCHITECTURE, OS_ABI, targetDescription } from "../gdb/format/registers.js";
 import { REGISTER_MASK, tfilePieces } from "../gdb/format/tfile.js";
 import { actionLines, type ModuleImage, GdbRecording } from "../gdb/recording/recording.js";
 import { errors } from "./errors.js";
@@ -79,11 +79,11 @@ const WHOLE_DESCRIPTION = "all.xml";
 const descriptionsOf = (path: string): string => `${path}.registers`;
 const hasOneRegisterSet = ({ registerSets }: GdbRecording): boolean => registerSets.size <= 1;
 
-async function writeDescriptions({ registerSets }: GdbRecording, directory: string): Promise<void> {
+async function writeDescriptions({ registerSets, halved }: GdbRecording, directory: string): Promise<void> {
   makeDirectory(directory);
-  await writeFile(join(directory, WHOLE_DESCRIPTION), [targetDescription().join("\n")]);
+  await writeFile(join(directory, WHOLE_DESCRIPTION), [targetDescription(ALL_REGISTERS, halved).join("\n")]);
   for (const [mask, registers] of registerSets)
-    await writeFile(join(directory, `${mask.toString(16)}.xml`), [targetDescription(registers).join("\n")]);
+    await writeFile(join(directory, `${mask.toString(16)}.xml`), [targetDescription(registers, halved).join("\n")]);
 }
 
 function withMaskVariable({ variables, ...rest }: Experiment): Experiment {
@@ -92,11 +92,13 @@ function withMaskVariable({ variables, ...rest }: Experiment): Experiment {
 }
 
 /** Such a GDB passes over every target description, and nothing else can tell it of an uncollected register. */
-const WARNING_WITHOUT_XML = [
+const unlessWithoutXml = (lines: readonly string[]): string[] => [
   "pipe show configuration | grep -q with-expat",
   "if $_shell_exitcode == 1",
-  "echo warning: this GDB cannot read XML, so it shows what was not collected as 0xdeadbeef, or -559038737.\\n",
+  "echo The trace was not opened: this GDB cannot read XML, and would show made-up values for what was not collected.\\n",
   "echo Use a GDB that was built with expat, or: target remote | tracepin gdbserver --trace FILE\\n",
+  "else",
+  ...lines,
   "end",
 ];
 
@@ -113,13 +115,13 @@ function scriptOf(recording: GdbRecording, path: string): string {
         "unset tdesc filename",
         ...registerHooks(directory),
       ];
+  const opening = isOneLine(path) ? [...targetLines(path), ...actions] : [];
   return [
     SCRIPT_HEADING,
     `set architecture ${ARCHITECTURE}`,
     `set osabi ${OS_ABI}`,
     ...(images.length > 0 ? ["with confirm off -- file", ...images.flatMap(symbolLines)] : []),
-    ...(isOneLine(path) ? [...targetLines(path), ...actions] : []),
-    ...WARNING_WITHOUT_XML,
+    ...(recording.registerSets.size > 0 ? unlessWithoutXml(opening) : opening),
     "",
   ].join("\n");
 }
@@ -132,6 +134,7 @@ export async function exportForGdb(source: ExportSource, output: string): Promis
   const isTaken = output !== "-" && existsSync(script) && statSync(script).isFile();
   if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
   const recording = new GdbRecording(file);
+  recording.findMaskedRegisters(file);
   let count = selection.isWhole ? file.info().frames : 0;
   if (!selection.isWhole) for (const columns of eachChunk(file)) count += selection.rowsOf(columns).length;
   // Without the script, GDB has symbols only for code that was loaded where its file says.
@@ -140,7 +143,10 @@ export async function exportForGdb(source: ExportSource, output: string): Promis
   const experiment = hasOneRegisterSet(recording) ? plain : withMaskVariable(plain);
   const maskNumber = experiment.variables[plain.variables.length]?.number;
   const framesWith = (blockSize: number): Iterable<Buffer> => source.rowByRow(recording.writer(blockSize, maskNumber));
-  await writeOutput(output, tfilePieces(experiment, framesWith, [...recording.registerSets.values()]));
+  await writeOutput(
+    output,
+    tfilePieces(experiment, framesWith, [...recording.registerSets.values()], recording.halved),
+  );
   if (output === "-" || !statSync(output).isFile()) return undefined;
   if (!hasOneRegisterSet(recording)) await writeDescriptions(recording, descriptionsOf(output));
   await writeFile(script, [scriptOf(recording, resolve(output))]);

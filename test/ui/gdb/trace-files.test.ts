@@ -1,8 +1,8 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../../support/compile.js";
-import { jsonLines, record, tracepin, valuesOf } from "../../support/tracepin.js";
+import { jsonLines, record, Started, tracepin, valuesOf } from "../../support/tracepin.js";
 import { CHARGED, fileWith, gdb, GDBSERVER, inEachFrame, orders, printed, TAXED, TRACEPIN } from "./support.js";
 
 const newPath = () => join(scratchDirectory(), "my trace.tf");
@@ -84,6 +84,48 @@ test("a register that only other frames have is unavailable: with the script, wi
   expect(resaved.stderr).toContain("tsave leaves out the registers");
 });
 
+describe("filler never passes for a value", () => {
+  const FILLER = /deadbeef|-559038737|3735928559/;
+  const ABSENT = "<unavailable>";
+
+  function exported(recording: string, ...flags: string[]) {
+    const file = newPath();
+    expect(tracepin(["export", recording, "--format", "gdb", "-o", file, ...flags]).status).toBe(0);
+    return `${file}.gdb`;
+  }
+
+  test("in a masked register, in half a vector, or in a GDB that reads no XML", async () => {
+    const tracepoints = ["scale collect factor, pin", "add_lanes collect pair[0]"];
+    const recording = record(tracepoints, [compile("gdb/registers.c", "gcc -g -O2 -fno-ipa-cp -fno-ipa-sra")]).file;
+    const script = exported(recording, "--redact", "pin");
+    const browse = `${inEachFrame("info args\ninfo all-registers")}\ntfind 0\nprint $xmm0.v2_double`;
+    // The script asks grep whether GDB has expat.
+    const withoutXml = dirname(fileWith("#!/bin/sh\nexit 1\n", "grep"));
+    chmodSync(join(withoutXml, "grep"), 0o755);
+    const [scripted, served, refused] = await Promise.all([
+      gdb(browse, "-x", script),
+      gdb(`target remote | ${TRACEPIN} gdbserver --trace ${recording}\n${browse}`),
+      new Started(["gdb", "-nx", "-batch", "-x", script, "-ex", "tfind start"], {
+        env: { PATH: `${withoutXml}:${process.env.PATH}` },
+      }).ended,
+    ]);
+    expect([printed(scripted.stdout, "pin"), printed(served.stdout, "pin")]).toEqual([[ABSENT], ["4321"]]);
+    for (const { stdout } of [scripted, served]) {
+      expect(["factor", "pair", "$1"].flatMap((name) => printed(stdout, name))).toEqual(["0.25", ABSENT, "{0.25}"]);
+      expect(stdout).not.toMatch(FILLER);
+    }
+    expect(refused.stdout).toContain("cannot read XML");
+    expect(refused.stdout).not.toContain("Found trace frame");
+  });
+
+  test("in the stack slots of parameters, which do not cover the caller's variables", async () => {
+    const recording = record(["sum collect $regs, $args, *point"], [compile("gdb/registers.c", "clang -g -O0")]).file;
+    const browse = "tfind start\ninfo args\nprint ((struct point *) $rdi)->y\nprint ((struct point *) $rdi)->z";
+    const { stdout } = await gdb(browse, "-x", exported(recording));
+    expect(["extra", "$1", "$2"].flatMap((name) => printed(stdout, name))).toEqual([ABSENT, "2", "3"]);
+  });
+});
+
 test("tracepoints at one address keep their own numbers and actions", async () => {
   const [program, file] = [orders("-O0"), newPath()];
   const tracepoints = ["charge collect discount", "charge collect *order", `${TAXED} collect part`];
@@ -142,7 +184,10 @@ describe("what tsave writes", () => {
     expect(valuesOf(calls, "total")).toEqual([0, 12]);
     expect(valuesOf(lines, "part")).toEqual([0, 2, 4]);
     expect(lines[0]).toMatchObject({ function: "tax", line: Number(TAXED.split(":")[1]) });
-    if (server !== GDBSERVER) return;
+    if (server !== GDBSERVER) {
+      const { stdout } = await gdb(`target tfile ${file}\ntfind 2\nprint $cs\nprint $mxcsr`, orders(flags));
+      return expect([printed(stdout, "$1"), printed(stdout, "$2")]).toEqual([["<unavailable>"], ["<unavailable>"]]);
+    }
 
     expect(dump(file, orders("-O0 -no-pie")).snapshots.filter(({ values }) => "customer" in values)).toEqual([]);
 

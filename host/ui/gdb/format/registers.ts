@@ -52,6 +52,14 @@ const LANES = [
   ["v4_int32", "int32", 4], ["v2_int64", "int64", 2],
 ] as const;
 
+const laneLines = (suffix: string, share: number): string[] =>
+  LANES.map(([name, type, count]) => `<vector id="${name}${suffix}" type="${type}" count="${count * share}"/>`);
+const laneFields = (suffix: string): string[] =>
+  LANES.map(([name]) => `<field name="${name}" type="${name}${suffix}"/>`);
+
+/** The type of a vector register whose upper half is filler. Its lanes end at the middle, and a bit-field gives it its size. */
+const LOWER_HALF = "vec128_low";
+
 const TYPES: Record<string, readonly string[]> = {
   core: [
     '<flags id="eflags" size="4">',
@@ -59,10 +67,16 @@ const TYPES: Record<string, readonly string[]> = {
     "</flags>",
   ],
   sse: [
-    ...LANES.map(([name, type, count]) => `<vector id="${name}" type="${type}" count="${count}"/>`),
+    ...laneLines("", 1),
     '<union id="vec128">',
-    ...LANES.map(([name]) => `<field name="${name}" type="${name}"/>`),
+    ...laneFields(""),
     '<field name="uint128" type="uint128"/>',
+    "</union>",
+    ...laneLines("_low", 1 / 2),
+    '<struct id="uint128_low" size="16"><field name="low" start="0" end="63" type="uint64"/></struct>',
+    `<union id="${LOWER_HALF}">`,
+    ...laneFields("_low"),
+    '<field name="uint128" type="uint128_low"/>',
     "</union>",
   ],
 };
@@ -81,6 +95,9 @@ export const ARCHITECTURE = "i386:x86-64";
 export const OS_ABI = "GNU/Linux";
 
 export type Registers = ReadonlySet<GdbRegister>;
+
+export const ALL_REGISTERS: Registers = new Set(REGISTERS);
+export const NO_REGISTERS: Registers = new Set();
 
 export const isX87 = ({ terms }: GdbRegister): boolean => terms[0]?.op === "x87";
 
@@ -126,12 +143,13 @@ export const NO_REGISTER_NUMBER = 0xffffffff;
 
 /**
  * In lines of XML. GDB calls every register but those `shown` unavailable. A nameless register, which GDB never lists,
- * follows each of those and keeps its place in the block.
+ * follows each of those and keeps its place in the block. Of the `halved` vector registers, GDB shows the lower half.
  */
-export function targetDescription(shown: Registers = new Set(REGISTERS)): string[] {
+export function targetDescription(shown: Registers, halved: Registers): string[] {
   const linesOf = (it: GdbRegister): string[] => {
+    const type = halved.has(it) ? LOWER_HALF : it.type;
     const line = (name: string, number: number): string =>
-      `<reg name="${name}" bitsize="${it.size * 8}" type="${it.type}" regnum="${number}"/>`;
+      `<reg name="${name}" bitsize="${it.size * 8}" type="${type}" regnum="${number}"/>`;
     const number = REGISTERS.indexOf(it);
     return shown.has(it) ? [line(it.name, number)] : [line(it.name, NO_REGISTER_NUMBER), line("", number)];
   };

@@ -46,13 +46,14 @@ export function* tfilePieces(
   { status, variables, definitions }: Experiment,
   framesWith: (blockSize: number) => Iterable<Buffer>,
   sets: readonly Registers[],
+  halved: Registers,
 ): Generator<Buffer> {
   const blockSize = Math.max(
     ...[PC, ...new Set(sets.flatMap((set) => [...set]))].map(({ offset, size }) => offset + size),
   );
   const lines = [
     `R ${hexOf(blockSize)}`,
-    ...targetDescription(commonTo(sets)).map((line) => `tdesc ${line}`),
+    ...targetDescription(commonTo(sets), halved).map((line) => `tdesc ${line}`),
     `status ${statusLine(status)}`,
     // GDB numbers state variables and tracepoints from the last in the file to the first.
     ...variables.toReversed().map((variable) => `tsv ${variableLine(variable)}`),

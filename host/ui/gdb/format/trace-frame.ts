@@ -7,7 +7,7 @@ import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
 import { NONE } from "../../../trace/values/body.js";
 import { Machine } from "../../../trace/values/machine.js";
-import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, type Slot, slotOf, UNFILLED } from "./registers.js";
+import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, type Registers, type Slot, slotOf, UNFILLED } from "./registers.js";
 
 export interface MemoryBlock {
   readonly address: bigint;
@@ -116,8 +116,8 @@ export interface FrameContents {
   readonly fields: readonly Field[];
   /** The numbers of the state variables that fields hold, by the fields' indexes. */
   readonly variables: ReadonlyMap<number, number>;
-  /** State variables, by number, that have one value in all these frames. */
-  readonly constants?: FrameBlocks["variables"] | undefined;
+  /** State variables, by number, that no field holds. */
+  readonly addedVariables?: ((machine: Machine) => FrameBlocks["variables"]) | undefined;
   /** The pc is to be recorded even where no other register is. */
   readonly needsPc: boolean;
   /** Memory that comes before what the snapshot holds, in a frame that has registers. */
@@ -132,11 +132,22 @@ export function registersIn(fields: readonly Field[]): Set<GdbRegister> {
   return new Set([PC, ...slotsOf(fields).flatMap((slot) => slot?.register ?? [])]);
 }
 
+/** For a snapshot that has `fields`: those of `known` in which no secret was masked. */
+export function unmaskedAmong(known: Registers, fields: readonly Field[]): (machine: Machine) => Registers {
+  const slots = slotsOf(fields);
+  return (machine) => {
+    const masked = machine.layout.slots.flatMap((field, at) =>
+      slots[at] && machine.hasMasks(field) ? slots[at].register : [],
+    );
+    return masked.length > 0 ? new Set([...known].filter((it) => !masked.includes(it))) : known;
+  };
+}
+
 export type FrameWriter = (out: ByteWriter, machine: Machine) => void;
 
 /** Writes GDB's frames from the snapshots of one probe. A block of registers ends after `blockSize` bytes. */
 export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_SIZE): FrameWriter {
-  const { tracepoint, fields, variables, constants, needsPc, addedMemory } = contents;
+  const { tracepoint, fields, variables, addedVariables, needsPc, addedMemory } = contents;
   const slots = slotsOf(fields);
   const unfilled = needsPc || registersIn(fields).size > 1 ? UNFILLED.subarray(0, blockSize) : undefined;
 
@@ -181,7 +192,7 @@ export function frameWriter(contents: FrameContents, blockSize = REGISTER_BLOCK_
     if (unfilled) writeRegisters(out, machine, unfilled);
     writeFields(out, machine);
     if (variables.size > 0) writeVariables(out, valuesIn(machine));
-    if (constants) writeVariables(out, constants);
+    if (addedVariables) writeVariables(out, addedVariables(machine));
     closeFrame(out, start);
   };
 }
@@ -192,12 +203,11 @@ export function frameConverter(
   known: ReadonlySet<GdbRegister> = registersIn(contents.fields),
 ): (frame: RawSnapshot) => TraceFrame {
   const write = frameWriter(contents);
-  const slots = slotsOf(contents.fields);
+  const unmaskedAt = unmaskedAmong(known, contents.fields);
   return (frame) => {
     const machine = new Machine(frame);
     const body = bytesOf((out) => write(out, machine)).subarray(HEADER.size);
-    const masked = machine.layout.slots.flatMap((field, at) => (machine.hasMasks(field) && slots[at]?.register) || []);
-    const shown = masked.length > 0 ? new Set([...known].filter((it) => !masked.includes(it))) : known;
-    return { tracepoint: contents.tracepoint, pc: frame.pc, known: shown, ...decodeBlocks(body, REGISTER_BLOCK_SIZE)! };
+    const blocks = decodeBlocks(body, REGISTER_BLOCK_SIZE)!;
+    return { tracepoint: contents.tracepoint, pc: frame.pc, known: unmaskedAt(machine), ...blocks };
   };
 }

@@ -21,7 +21,7 @@ import { NS_A_US, US_A_MS } from "../../../model/time.js";
 import type { Value } from "../../../model/value.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
-import type { Machine } from "../../../trace/values/machine.js";
+import { type Machine, machineOver } from "../../../trace/values/machine.js";
 import { errors } from "../errors.js";
 import {
   type Definition,
@@ -39,8 +39,9 @@ import {
   type MemoryBlock,
   registersIn,
   type TraceFrame,
+  unmaskedAmong,
 } from "../format/trace-frame.js";
-import { maskOf, type Registers, type Slot, slotOf } from "../format/registers.js";
+import { type GdbRegister, maskOf, type Registers, type Slot, slotOf } from "../format/registers.js";
 
 // Says in GDB's words what a probe collected, which is what `tdump` goes by.
 //
@@ -74,6 +75,16 @@ function isSurelyFound(name: string, { scope }: Collection, level: NamingLevel):
   return local?.home !== undefined || (place?.kind === "memory" && bases.includes(baseOf(place.address)));
 }
 
+/** GDB 13 aborts on an action that takes an element of an array which lies in registers. */
+function indexesRegisters(nodes: readonly Syntax[], { scope }: Collection): boolean {
+  const isAggregateInRegisters = ({ place, type }: Value): boolean =>
+    place.kind !== "memory" && ["array", "struct", "union"].includes(type.kind);
+  const names = [...scope.parameters, ...scope.locals].filter(isAggregateInRegisters).map(({ name }) => name);
+  return (
+    nodes.some(({ kind }) => kind === "index") && nodes.some((it) => it.kind === "name" && names.includes(it.name))
+  );
+}
+
 function isNamed(text: string, { place }: Value, collection: Collection, level: NamingLevel): boolean {
   const expression = attempt(() => parseExpression(text));
   if (expression instanceof SourceError || /[^ -~]/.test(text)) return false;
@@ -84,6 +95,7 @@ function isNamed(text: string, { place }: Value, collection: Collection, level: 
   }
   const nodes = nodesOf(tree);
   if (level === "groups" || place.kind === "missing" || nodes.some(({ kind }) => kind === "dollar")) return false;
+  if (indexesRegisters(nodes, collection)) return false;
   if (level === "likely") return [...subterms(termsOfPlace(place))].every(({ op }) => op !== "atEntry");
   const isPlain = collection.scope.language === "c" ? nodes.every(isPlainC) : tree.kind === "name";
   return isPlain && nodes.every((node) => node.kind !== "name" || isSurelyFound(node.name, collection, level));
@@ -141,7 +153,20 @@ interface Converter {
   readonly contents: FrameContents;
   /** Absent where the frames have no block of registers. */
   readonly registers: Registers | undefined;
+  /** Absent where no register can have been masked. */
+  readonly unmaskedAt: ((machine: Machine) => Registers) | undefined;
   readonly convert: (frame: RawSnapshot) => TraceFrame;
+}
+
+/** The registers of which only some words were collected. `unsound` are those in whose filler GDB would read a variable. */
+function partlyCollected({ fields, scope }: Collection): Record<"halved" | "unsound", GdbRegister[]> {
+  const held = new Set(fields.map((field) => ("term" in field ? slotOf(field.term) : undefined)));
+  const partial = [...registersIn(fields)].filter(({ terms }) => !terms.every((term) => held.has(slotOf(term))));
+  if (partial.length === 0) return { halved: [], unsound: [] };
+  const places = [...scope.parameters, ...scope.locals].flatMap(({ place }) => termsOfPlace(place));
+  const read = new Set([...subterms(places), ...partial.map(({ terms }) => terms[0]!)].map(slotOf));
+  const isSound = ({ terms }: GdbRegister): boolean => terms.map(slotOf).every((it) => held.has(it) || !read.has(it));
+  return { halved: partial.filter(isSound), unsound: partial.filter((it) => !isSound(it)) };
 }
 
 export class GdbRecording {
@@ -149,6 +174,8 @@ export class GdbRecording {
   readonly images: ModuleImage[];
   /** By their masks: the different sets of registers that frames have. */
   readonly registerSets = new Map<bigint, Registers>();
+  /** The vector registers of which some frames have only the lower half. */
+  readonly halved = new Set<GdbRegister>();
   readonly #info: TraceInfo;
   readonly #variables: string[];
   readonly #numbers = new Map<ProbeDescription, number>();
@@ -173,12 +200,31 @@ export class GdbRecording {
     return this.#converters.get(frame.probe)!.convert(frame);
   }
 
+  /** Which registers hold a secret differs from frame to frame, so this reads the trace to complete `registerSets`. */
+  findMaskedRegisters(file: TraceFile): void {
+    if (![...this.#converters.values()].some(({ unmaskedAt }) => unmaskedAt)) return;
+    for (const columns of eachChunk(file)) {
+      const machine = machineOver(columns);
+      for (let row = 0; row < columns.count; row++) {
+        const { registers, unmaskedAt } = this.#converters.get(machine.moveTo(row).probe)!;
+        const unmasked = unmaskedAt?.(machine);
+        if (unmasked && unmasked !== registers) this.registerSets.set(maskOf(unmasked), unmasked);
+      }
+    }
+  }
+
   /** For the snapshots of any probe. The state variable `maskNumber` is given the mask of a frame's registers. */
   writer(blockSize: number, maskNumber: number | undefined): FrameWriter {
     const writerOf = onceEachInRuns((probe: ProbeDescription) => {
-      const { contents, registers } = this.#converters.get(probe)!;
-      const constants = registers && maskNumber ? new Map([[maskNumber, maskOf(registers)]]) : undefined;
-      return frameWriter({ ...contents, constants }, blockSize);
+      const { contents, registers, unmaskedAt } = this.#converters.get(probe)!;
+      if (!registers || !maskNumber) return frameWriter(contents, blockSize);
+      const variablesFor = (set: Registers): Map<number, bigint> => new Map([[maskNumber, maskOf(set)]]);
+      const usual = variablesFor(registers);
+      const addedVariables = (machine: Machine): Map<number, bigint> => {
+        const unmasked = unmaskedAt?.(machine) ?? registers;
+        return unmasked === registers ? usual : variablesFor(unmasked);
+      };
+      return frameWriter({ ...contents, addedVariables }, blockSize);
     });
     return (out, machine) => writerOf(machine.probe)(out, machine);
   }
@@ -226,9 +272,12 @@ export class GdbRecording {
   #converterOf(probe: ProbeDescription): Converter {
     const { fields } = probe.collection;
     const tracepoint = this.numberOf(probe);
-    const spills = spillsOf(probe.collection);
+    const { spills, misleading } = spillsOf(probe.collection);
     // Where the register that a slot is found from was not collected, its filler serves.
     const known = new Set([...registersIn(fields), ...spills.map(({ slot }) => slot.register)]);
+    const { halved, unsound } = partlyCollected(probe.collection);
+    for (const register of halved) this.halved.add(register);
+    for (const register of [...unsound, ...misleading]) known.delete(register);
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
     const needsPc = this.tracepoints[tracepoint - 1]!.step !== undefined;
@@ -237,7 +286,8 @@ export class GdbRecording {
     const contents = { tracepoint, fields, variables, needsPc, addedMemory };
     const registers = needsPc || registersIn(fields).size > 1 ? known : undefined;
     if (registers) this.registerSets.set(maskOf(registers), registers);
-    return { contents, registers, convert: frameConverter(contents, registers) };
+    const unmaskedAt = registers && probe.collection.masksWords ? unmaskedAmong(registers, fields) : undefined;
+    return { contents, registers, unmaskedAt, convert: frameConverter(contents, registers) };
   }
 }
 
@@ -280,12 +330,19 @@ interface Spill {
   readonly words: readonly Term[];
 }
 
-function spillsOf({ scope }: Collection): Spill[] {
-  return scope.parameters.flatMap(({ home, place, type: { size } }) => {
+/**
+ * Clang's slots are found from rbp, which is still the caller's. With its true value they would lie over the caller's
+ * variables, so they are left out. Where memory was collected, rbp is then `misleading`: GDB would find parameters there.
+ */
+function spillsOf({ scope, fields }: Collection): { spills: Spill[]; misleading: GdbRegister[] } {
+  const all = scope.parameters.flatMap(({ home, place, type: { size } }) => {
     const { base, offset = 0n } = home ? splitOffset(home) : {};
     const slot = base && slotOf(base);
     return slot && size <= LARGEST_IN_REGISTERS ? [{ slot, offset, size, words: wordsAt(place, size) }] : [];
   });
+  const base = all[0]?.slot.register;
+  if (base?.name !== "rbp" || !registersIn(fields).has(base)) return { spills: all, misleading: [] };
+  return { spills: [], misleading: fields.every((field) => "term" in field) ? [] : [base] };
 }
 
 function spilledBlocks(spills: readonly Spill[], machine: Machine, registers: Buffer): MemoryBlock[] {

@@ -3,6 +3,7 @@
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf, Malformed, numberIn, partsOf } from "../format/hex.js";
+import type { Registers } from "../format/registers.js";
 import type { TraceFrame } from "../format/trace-frame.js";
 import type { LoadedFiles } from "../loaded-files.js";
 
@@ -102,6 +103,8 @@ export interface GdbTarget {
   readonly pid: number;
   readonly files: LoadedFiles;
   readonly frames: Frames;
+  /** The vector registers of which some frames have only the lower half. */
+  readonly halved?: Registers;
   /** The packets that only this kind of target takes, and what `qSupported` is to say of them. */
   readonly handlers: Handlers;
   readonly features: readonly string[];

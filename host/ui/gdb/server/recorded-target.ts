@@ -29,7 +29,7 @@ function framesOf(file: TraceFile, recording: GdbRecording): Frames {
     at: (number) => {
       if (following?.number !== number) following = { number, frames: file.frames(number) };
       const frame = following.frames.next().value;
-      following.number = (frame?.number ?? -1) + 1;
+      following = frame && { ...following, number: frame.number + 1 };
       return frame?.number === number ? recording.frameOf(frame) : undefined;
     },
     find: (from, matches) => {
@@ -60,6 +60,7 @@ export function recordedTarget(file: TraceFile, program: string | undefined): Gd
     pid: 1,
     files,
     frames: framesOf(file, recording),
+    halved: recording.halved,
     features: [],
     handlers: {
       qOffsets: () => `Text=${offset};Data=${offset};Bss=${offset}`,

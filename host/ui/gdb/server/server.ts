@@ -8,7 +8,15 @@ import { errors } from "../errors.js";
 import { definitionLines, statusLine, usageOf, variableLine } from "../format/experiment.js";
 import { hexOf, isMinusOne, Malformed, numberIn, partsOf, wordIn } from "../format/hex.js";
 import { encodeFrame, type TraceFrame } from "../format/trace-frame.js";
-import { type GdbRegister, isX87, PC, REGISTERS, targetDescription } from "../format/registers.js";
+import {
+  ALL_REGISTERS,
+  type GdbRegister,
+  isX87,
+  NO_REGISTERS,
+  PC,
+  REGISTERS,
+  targetDescription,
+} from "../format/registers.js";
 import {
   framed,
   type Handler,
@@ -33,8 +41,10 @@ function registerText({ pc, registers, known }: RegisterSet, register: GdbRegist
   return registers && known.has(register) ? registers.toString("hex", offset, offset + size) : "xx".repeat(size);
 }
 
-/** `tsave` cannot mark a register as not collected. These are the ones whose filler would pass for a variable's value. */
-const NEEDED_BY_TSAVE = REGISTERS.filter((register) => register.terms.length > 0 && !isX87(register));
+/** `tsave` cannot mark a frame's register as not collected. So its file is told only of those that a probe can read. */
+const SAVED = new Set(REGISTERS.filter((register) => register === PC || register.terms.length > 0));
+/** The filler of the x87's registers passes for no number. */
+const NEEDED_BY_TSAVE = [...SAVED].filter((register) => !isX87(register));
 
 function searchFor([kind, ...parts]: readonly string[]): (tracepoint: number, pc: bigint) => boolean {
   const [first = 0n, last = 0n] = parts.map(wordIn);
@@ -172,6 +182,8 @@ export class Server {
   readonly #handlers: Map<string, Handler>;
   readonly #queries: FrameQueries;
   #acknowledges = true;
+  /** GDB reads the target description on connecting, before it asks about the trace, and again for the file of `tsave`. */
+  #described = ALL_REGISTERS;
   #lastReply: Buffer | undefined;
   #ending: "detach" | "kill" | undefined;
 
@@ -228,6 +240,7 @@ export class Server {
     const name = long ?? short ?? "";
     try {
       if (name === "QTinit") this.#queries.deselect();
+      if (name === "qTStatus") this.#described = SAVED;
       const handler = this.#handlers.get(name);
       return handler ? ((await handler(payload.slice(prefix.length))) ?? "OK") : "";
     } catch (error) {
@@ -254,7 +267,9 @@ export class Server {
       qSupported: () =>
         [`PacketSize=${hexOf(PACKET_SIZE)}`, ...[...features, ...target.features].map((it) => `${it}+`)].join(";"),
       QStartNoAckMode: () => ((this.#acknowledges = false), "OK"),
-      "qXfer:features": transferring(() => targetDescription().join("\n")),
+      "qXfer:features": transferring(() =>
+        targetDescription(this.#described, target.halved ?? NO_REGISTERS).join("\n"),
+      ),
       "qXfer:libraries-svr4": transferring(() => target.files.libraryList),
       "qXfer:exec-file": transferring(() => target.files.program?.file.path ?? ""),
       "qXfer:traceframe-info": transferring(() => this.#queries.frameInfo),
