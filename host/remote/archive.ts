@@ -22,6 +22,8 @@ const GLIBC = /^(ld-linux|lib(c|m|dl|rt|pthread|resolv|util))[.-]/;
 const LOADER = "ld-linux-x86-64.so.2";
 /** DuckDB would double the archive. */
 const LEFT_OUT = /^@duckdb\/|^@types\//;
+/** The one of those that the command asks Node for. */
+const ABSENT_PACKAGE = "node_modules/@duckdb/node-bindings";
 const NEVER_LOADED = /\.(map|d\.[cm]?ts|h|hh|c|cc|cpp)$|musl|\/(docs?|tests?|vendor|esnext)$/;
 /** The bundle holds all of it. */
 const COMMANDS = "dist/ui";
@@ -86,6 +88,10 @@ function stage(top: string): Ingredients {
   copyCode(join(PACKAGE_ROOT, "dist"), "dist");
   const packages = packagesNeededBy(PACKAGE_ROOT);
   for (const [place, folder] of packages) copyCode(folder, place);
+
+  // Else Node would look for it in the folders above, and any user may make /tmp/node_modules.
+  mkdirSync(join(top, ABSENT_PACKAGE), { recursive: true });
+  writeFileSync(join(top, ABSENT_PACKAGE, "package.json"), '{ "main": "left-out.js" }\n');
 
   const libraries = librariesOfNode();
   for (const [name, path] of libraries) copy(path, join(GLIBC.test(name) ? "lib/glibc" : "lib", name));

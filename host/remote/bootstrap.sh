@@ -6,7 +6,10 @@ digest=$1 size=$2 sudo=$3
 UNUSED_DAYS=30
 
 tell() { printf '\ntracepin-bootstrap %s\n' "$*"; }
-fail() { tell "$@" && exit 1; }
+fail() {
+  tell "$@"
+  exit 1
+}
 
 # Only the kernel sets a ctime, so this differs once any file of the copy has been changed, replaced or removed.
 fingerprint_of() (
@@ -18,10 +21,32 @@ fingerprint_of() (
   stat -c '%s %z' -- $(cat files)
 )
 
-is_private() { [ ! -h "$1" ] && [ "$(stat -c '%u %a' -- "$1")" = "$user 700" ]; }
+# A directory inherits the set-group-ID bit.
+is_private() {
+  [ ! -h "$1" ] && case $(stat -c '%u %a' -- "$1") in "$user 700" | "$user 2700") ;; *) false ;; esac
+}
+
+# Prints the directories above $1 in which another user could swap the copy between its check and its start, as root
+# under sudo. A group that has its owner's name is that user's alone.
+shared_above() (
+  given=$1
+  cd -P -- "$given" || exit
+  set --
+  for path in "$given" "$PWD"; do
+    while path=${path%/*} && [ -n "$path" ]; do set -- "$@" "$path"; done
+  done
+  stat -L -c '%u/%A/%U/%G/%n' -- "$@" | while IFS=/ read -r owner mode name group path; do
+    case $owner in 0 | "$user") ;; *) echo "$path" ;; esac
+    case $mode in
+      *[tT]) ;;
+      *w?) echo "$path" ;;
+      *w????) [ "$name" = "$group" ] || echo "$path" ;;
+    esac
+  done
+)
 
 is_intact() {
-  is_private "$1" && [ -f "$1/$digest/fingerprint" ] &&
+  is_private "$1" && [ -f "$1/$digest/fingerprint" ] && [ -z "$(shared_above "$1")" ] &&
     [ "$(fingerprint_of "$1/$digest")" = "$(cat "$1/$digest/fingerprint")" ]
 }
 
@@ -29,6 +54,8 @@ is_intact() {
 flaw_of() {
   words=$(umask 077 && mkdir -p -- "$1" 2>&1) || { echo "it cannot be made: ${words##*: }" && return; }
   is_private "$1" || { echo "it is not private to this user" && return; }
+  words=$(shared_above "$1" | head -n 1)
+  [ -z "$words" ] || { echo "another user can change $words" && return; }
   words=$( (echo '#!/bin/sh' >"$1/trial.$$") 2>&1) || { echo "it cannot be written: ${words##*: }" && return; }
   chmod u+x "$1/trial.$$"
   "$1/trial.$$" 2>/dev/null || echo "programs cannot be run from it: it is mounted noexec"
@@ -36,11 +63,20 @@ flaw_of() {
 }
 
 unpack() (
+  export LC_ALL=C
   mkdir -- "$1" && cd "$1" && head -c "$size" >archive || exit
   sum=$(sha256sum <archive)
   [ "${sum%% *}" = "$digest" ] || { echo "what arrived has another checksum" >&2 && exit 1; }
   tar -xzovf archive >files && rm archive && fingerprint_of . >fingerprint
 )
+
+# Of the messages on standard input. tar's last ones say only that there were errors.
+cause() {
+  while read -r line; do
+    case $line in "tar: Exiting "* | "tar: Error is "* | "tar: Child "*) ;; *) last=$line ;; esac
+  done
+  printf '%s\n' "${last##*: }"
+}
 
 install_in() {
   draft=$1/draft.$$
@@ -48,7 +84,7 @@ install_in() {
   tell send
   if ! words=$(umask 077 && unpack "$draft" 2>&1); then
     rm -rf -- "$draft"
-    fail copy "$1: ${words##*: }"
+    fail copy "$1: $(printf '%s\n' "$words" | cause)"
   fi
   # Another run may have installed it meanwhile.
   if ! is_intact "$1" 2>/dev/null; then
@@ -68,8 +104,9 @@ machine=$(uname -sm)
 [ "$machine" = "Linux x86_64" ] || fail machine "$machine"
 for tool in stat $sudo; do command -v "$tool" >/dev/null || fail tool "$tool"; done
 user=$(id -u)
-set -- "${XDG_CACHE_HOME:-$HOME/.cache}/tracepin/installed" "${TMPDIR:-/tmp}/tracepin-installed-$user" \
-  "/var/tmp/tracepin-installed-$user"
+case $XDG_CACHE_HOME in /*) cache=$XDG_CACHE_HOME ;; *) cache=/${HOME#/}/.cache ;; esac
+case $TMPDIR in /*) temporary=$TMPDIR ;; *) temporary=/tmp ;; esac
+set -- "$cache/tracepin/installed" "$temporary/tracepin-installed-$user" "/var/tmp/tracepin-installed-$user"
 
 for place; do
   # A file system may have been made noexec since.

@@ -1,7 +1,7 @@
 // The standalone archive, in a root that has only a static busybox.
 
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { inRoot } from "../../bench/sshd.js";
@@ -40,6 +40,9 @@ test("it records in the background, and reads", async () => {
   expect(await start("ctl", ...target, "stop").ended).toMatchObject({ status: 0 });
   const { stdout } = await start("dump", "--json", "trace.tpin").ended;
   expect(valuesOf(jsonLines(stdout), "request->path")).toEqual(["/odd", "/even"]);
+  const planted = join(root, "opt/node_modules/@duckdb/node-bindings");
+  mkdirSync(planted, { recursive: true });
+  writeFileSync(join(planted, "index.js"), "process.exit(9)");
   const { status, stderr } = await start("query", "trace.tpin", "select 1").ended;
   expect([status, stderr]).toEqual([1, expect.stringMatching(/has no SQL[^]*npm/)]);
 });
