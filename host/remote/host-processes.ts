@@ -7,6 +7,7 @@ import { PAGE_SIZE } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import { cached } from "../model/memo.js";
 import { ElfFile } from "../symbols/elf/elf-file.js";
+import type { OpenOptions } from "../symbols/object-file.js";
 import { LiveMemory } from "../symbols/process/live-memory.js";
 import type { MappedModule, ObjectFiles, Processes } from "../symbols/process/object-files.js";
 import { describeSystemError } from "../system/errno.js";
@@ -14,7 +15,7 @@ import { progress } from "../system/progress.js";
 import type { RemoteHost } from "./connect.js";
 import { errors } from "./errors.js";
 import { keep, openIfSame, openKept } from "./kept-files.js";
-import type { ClientChannel, HostModule } from "./protocol.js";
+import { type ClientChannel, type HostModule, MODULE_PIECE_SIZE } from "./protocol.js";
 
 const PAGE = BigInt(PAGE_SIZE);
 
@@ -60,7 +61,11 @@ export class HostProcesses implements Processes {
     this.#told.delete(pid);
     return modules.map((it) => {
       const { digest, path, copy, copiedWithBias, bias } = it;
-      const open = (): { file: ElfFile } => ({ ...it, file: new ElfFile(path, this.#open(it)) });
+      const open = (): Omit<OpenOptions, "places"> & { file: ElfFile } => ({
+        copy: copy ?? 0,
+        copiedWithBias,
+        file: new ElfFile(path, this.#open(it)),
+      });
       return { module: files.get(`${digest} ${path} ${copy} ${copiedWithBias}`, undefined, open)!, bias };
     });
   }
@@ -79,7 +84,9 @@ export class HostProcesses implements Processes {
     const download = (descriptor: number): void => {
       for (let offset = 0; offset < size;) {
         progress(`copying ${basename(path)} from ${name}`, offset, size);
-        const piece = inflateRawSync(channel.callBlocking("readModule", key, offset));
+        const piece = inflateRawSync(channel.callBlocking("readModule", key, offset), {
+          maxOutputLength: MODULE_PIECE_SIZE,
+        });
         if (piece.length === 0) return;
         writeFileSync(descriptor, piece);
         offset += piece.length;

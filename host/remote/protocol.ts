@@ -22,6 +22,9 @@ import type { Contents } from "./kept-files.js";
 /** Starts each line by which bootstrap.sh, and then the server, say how far they have come. */
 export const BOOTSTRAP_PREFIX = "tracepin-bootstrap";
 
+/** The most that one `readModule` gives, once it is inflated. */
+export const MODULE_PIECE_SIZE = 1 << 20;
+
 /** A module of a process on the host. `key` is the server's own. */
 export interface HostModule extends Contents {
   readonly key: string;

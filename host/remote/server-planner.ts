@@ -17,9 +17,8 @@ import { collectGarbageNow, collectYoungGarbage } from "../system/v8-flags.js";
 import { readAt } from "../trace/trace-file.js";
 import { contentsOf } from "./kept-files.js";
 import { type HostModule, type PortableRequest, type ServerChannel, type Unnamed } from "./protocol.js";
-import { withoutFunctions } from "./protocol.js";
+import { MODULE_PIECE_SIZE, withoutFunctions } from "./protocol.js";
 
-const SENT_AT_ONCE = 1 << 20;
 const FASTEST = { level: 1 };
 
 function readMemory(pid: number, address: bigint, size: number): Buffer {
@@ -67,7 +66,7 @@ export class ServerPlanner implements Planner {
       modulesIn: (pid) => (refuseOtherMachines(pid), this.#modulesIn(pid)),
       readModule: (key, offset) => {
         collectYoungGarbage();
-        return deflateRawSync(readAt(this.#files.withKey(key).file.descriptor, offset, SENT_AT_ONCE), FASTEST);
+        return deflateRawSync(readAt(this.#files.withKey(key).file.descriptor, offset, MODULE_PIECE_SIZE), FASTEST);
       },
       readMemory,
       callResolver: (pid, resolver) => this.#requests.find((it) => it.pid === pid)!.callResolver!(resolver),
