@@ -12,7 +12,7 @@ import { ServedRun, type StartSampler } from "./served-run.js";
 import { ServerPlanner } from "./server-planner.js";
 import { HostStreams } from "./streams.js";
 
-const [STDIN, STDOUT] = [0, 1];
+const [STDIN, STDOUT, STDERR] = [0, 1, 2] as const;
 const dup2 = libc.func("int dup2(int from, int to)");
 
 /** What the client may need while it plans. None of these touches a run that is in the middle of a step. */
@@ -25,8 +25,14 @@ const REENTRANT = new Set<string>([
 export interface Services {
   readonly queries: Readonly<Record<string, (...values: never[]) => unknown>>;
   readonly startSampler: StartSampler;
-  /** Runs a command whole, on this process's standard streams. Gives its exit status. */
-  runCommand(name: string, command: readonly string[], flags: object, planner: Planner): Promise<number>;
+  /** Runs a command whole, on this process's standard streams. `stderr` is for a program that it launches. Gives its exit status. */
+  runCommand(
+    name: string,
+    command: readonly string[],
+    flags: object,
+    planner: Planner,
+    stderr: number,
+  ): Promise<number>;
 }
 
 /** Nothing else may then write into the connection, or inherit it. */
@@ -50,7 +56,9 @@ export async function serve(services: Services): Promise<void> {
 
   async function runCommand(...given: Parameters<ServerMethods["runCommand"]>): Promise<number> {
     const streams = new HostStreams(channel);
-    for (const stream of [STDIN, STDOUT]) dup2(streams.descriptors[stream]!, stream);
+    for (const stream of [STDIN, STDOUT]) dup2(streams.descriptors[stream], stream);
+    // This process's own is ssh's, and a write to that would kill the program once the connection is lost.
+    const stderr = duplicate(streams.descriptors[STDERR]);
     streams.closeEnds();
     // A launched program is then in a group with this process alone, for Ctrl-C.
     libc.func("int setpgid(int, int)")(0, 0);
@@ -59,7 +67,7 @@ export async function serve(services: Services): Promise<void> {
     });
     channel.isWatching = true;
     try {
-      return await services.runCommand(...given, planner);
+      return await services.runCommand(...given, planner, stderr);
     } finally {
       command = undefined;
       await streams.flush();

@@ -105,7 +105,7 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
         ? { pids: [...new Set(named.map(flags.areOfGroup ? Number : findProcess))] }
         : { command: rawArguments(command) },
     measures,
-    options: { ...flags, within: undefined, debugDirectories: flags.debugDir, stdout, ...handedOn() },
+    options: { ...flags, within: undefined, debugDirectories: flags.debugDir, stdout, ...handedOn(flags.streams) },
     interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_A_MS, show },
   });
   handleSignals(starting);

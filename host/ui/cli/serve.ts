@@ -12,11 +12,14 @@ import { readCommand, readStatusText } from "../../system/proc.js";
 import { planSamplingHere as planSampling } from "../../tools/profile/plan.js";
 import { PerfSampler } from "../../tools/profile/sampler.js";
 
-const runCommand: Services["runCommand"] = async (name, command, flags, planner) => {
+const runCommand: Services["runCommand"] = async (name, command, flags, planner, stderr) => {
   try {
     // GDB compiles its own tracepoints, so `gdbserver` has no use for debug files.
     if (name === "gdbserver") await (await import("./gdbserver.js")).run(command, flags);
-    else await (await import("../../tools/stat/command.js")).run(command, { ...flags, planner });
+    else
+      await (
+        await import("../../tools/stat/command.js")
+      ).run(command, { ...flags, planner, streams: [STDIN, STDOUT, stderr] });
     return Number(process.exitCode ?? 0);
   } catch (error) {
     return report(error);
