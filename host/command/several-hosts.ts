@@ -3,7 +3,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, writeSync } from "node:fs";
+import { closeSync, statSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { format, parse } from "node:path";
 import { createInterface } from "node:readline";
@@ -30,10 +30,13 @@ interface Flags {
   readonly background?: boolean;
 }
 
-/** `trace.tpin` becomes `trace.web1.tpin`. */
+const inFileName = (host: string): string => host.replace(/^ssh:\/\//, "").replaceAll("/", "%2F");
+
+/** `trace.tpin` becomes `trace.web1.tpin`. A device such as /dev/null stays. */
 function fileOf(output: string, host: string): string {
+  if (unlessFailed(() => statSync(output))?.isCharacterDevice()) return output;
   const { dir, name, ext } = parse(output);
-  return format({ dir, name: `${name}.${host.replace(/^ssh:\/\//, "").replaceAll("/", "%2F")}`, ext });
+  return format({ dir, name: `${name}.${inFileName(host)}`, ext });
 }
 
 /** The hosts that this process is to reach. Where it has one of several, the command's flags are made those for that host. */
@@ -43,7 +46,7 @@ export function ownShareOf(command: Command): readonly string[] {
   if (own === undefined || !ssh.includes(own)) return [...new Set(ssh)];
   const file = output ?? (command.name() === "profile" && !top ? "trace.tpin" : undefined);
   command.setOptionValue("ssh", [own]);
-  if (file !== undefined && !file.startsWith("/dev/")) command.setOptionValue("output", fileOf(file, own));
+  if (file !== undefined) command.setOptionValue("output", fileOf(file, own));
   if (!background) libc.func("int prctl(int, long)")(PR_SET_PDEATHSIG, constants.signals.SIGTERM);
   return [own];
 }
@@ -51,10 +54,13 @@ export function ownShareOf(command: Command): readonly string[] {
 function refuseShared(command: Command, hosts: readonly string[]): void {
   hosts.forEach(checkHostName);
   if (hosts.length > MOST_HOSTS) throw usage(`${hosts.length} hosts were given, and the most is ${MOST_HOSTS}`);
+  const names = hosts.map(inFileName);
+  const repeated = names.find((name, index) => names.indexOf(name) < index);
+  if (repeated !== undefined) throw usage(`${repeated} is given in two spellings, which would write the same file`);
   if (command.name() === "gdbserver") throw usage("GDB takes one host");
   if (command.name() === "ctl" && command.args[0] === "save")
     throw usage("`save` writes one file, so it takes one host");
-  if (/^(-|\/dev\/(stdout|fd\/\d+))$/.test(command.opts<Flags>().output ?? ""))
+  if (/^(-|\/dev\/(stdout|stderr|fd\/\d+))$/.test(command.opts<Flags>().output ?? ""))
     throw usage("each host writes a file of its own, so -o must name one", "-o trace.tpin gives trace.HOST.tpin");
 }
 

@@ -17,8 +17,10 @@ import { type Contents, keep, openKept } from "./kept-files.js";
 import { Inlet, Outlet } from "./pipes.js";
 import { BOOTSTRAP_PREFIX, type ClientChannel } from "./protocol.js";
 
-/** ssh may give the name to a shell, in a ProxyCommand. */
-const HOST_NAME = /^(?!-)[\p{L}\p{N}_.@:%/+=,[\]-]{1,255}$/u;
+/** ssh may give the name's parts to a shell, in a ProxyCommand. Brackets are only for an IPv6 address. */
+const HOST_NAME = /^(?=.{1,255}$)([\p{L}\p{N}_.@:%/+=,-]|\[[\da-f.]*:[\da-f:.]*(%[\w.-]+)?\])+$/iu;
+/** A user or a host that would be an option of that command, or a URI's user, which ssh decodes into any character. */
+const MISREAD_NAME = /(^|@|^ssh:\/\/)-|^ssh:\/\/.*[%+].*@/;
 /** What a user's configuration may ask of a login, and this connection cannot have. */
 const SSH_FLAGS = ["-T", "-x", "-oRemoteCommand=none", "-oClearAllForwardings=yes"];
 const SSH_FAILED = 255;
@@ -51,7 +53,7 @@ export interface RemoteHost {
 }
 
 export function checkHostName(name: string): void {
-  if (!HOST_NAME.test(name)) throw errors.badHost(name);
+  if (!HOST_NAME.test(name) || MISREAD_NAME.test(name)) throw errors.badHost(name);
 }
 
 /** It is packed once for each build of tracepin. */
