@@ -33,6 +33,8 @@ export interface PlannerOptions {
   readonly debugDirectories?: readonly string[] | undefined;
   readonly types?: readonly string[] | undefined;
   readonly printers?: readonly string[] | undefined;
+  /** @internal With any, no plan is stored, since it has the constants that the trace is to lose. */
+  readonly redact?: readonly string[] | undefined;
   /** @internal Learns of every module of the run. Its owner closes its files. */
   readonly symboliser?: Symboliser | undefined;
   /** @internal */
@@ -149,7 +151,9 @@ export class CachingPlanner implements Planner {
       const { image } = compilation.program;
       // A change of the tracepoints is planned once, and would only hold memory here.
       const isChange = request.leastGuard && !request.libraries;
-      const storageKey = once(() => (isChange ? undefined : storageKeyOf(key, compilation)));
+      const storageKey = once(() =>
+        isChange || this.options.redact?.length ? undefined : storageKeyOf(key, compilation),
+      );
       const recalled = this.#plans.has(key) ? undefined : storageKey() && recallPlan(storageKey()!, compilation);
       const known = this.#plans.get(key) ?? recalled?.plan;
       const found = known?.bindings.every((it) => image.agreesWith(it))

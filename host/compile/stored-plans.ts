@@ -28,10 +28,18 @@ function isSameInEveryRun(spec: TracepointSpec): boolean {
   return !hasTool && spec.location.kind !== "watch" && spec.location.kind !== "address";
 }
 
-/** `requestKey` tells the requests of one run apart. Undefined where the plan depends on more than files and text. */
+const QUOTES_OF_A_FORMAT = 2;
+
+/** A condition may compare a value with a password. */
+function hasStringLiteral({ text, printf }: TracepointSpec): boolean {
+  return text.split('"').length - 1 > (printf === undefined ? 0 : QUOTES_OF_A_FORMAT);
+}
+
+/** `requestKey` tells the requests of one run apart. Undefined where the plan depends on more than files and text, or may hold a secret. */
 export function storageKeyOf(requestKey: string, compilation: Compilation): CacheKey | undefined {
   const { program, specs, chooseBreakpoints } = compilation;
   if (!hasCache() || chooseBreakpoints || ![...specs.values()].every(isSameInEveryRun)) return undefined;
+  if ([...specs.values()].some(hasStringLiteral)) return undefined;
   if (!program.modules.every((it) => it.searchesUsualPlaces)) return undefined;
   // Their order decides which of two definitions a name means.
   const files = program.modules.map(({ file }) => file.identity);

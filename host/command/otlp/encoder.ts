@@ -1,5 +1,6 @@
 // Calls as spans and other snapshots as logs, in OTLP's JSON, which a file and a collector both take. The messages are those
-// of opentelemetry/proto/{trace,logs}/v1. They are written as bytes, since the SDK's serialiser needs objects for each span.
+// of opentelemetry/proto/{trace,logs}/v1. They are written here, since the SDK's serialiser has no 64-bit integers, and
+// takes a whole double for an integer.
 
 import { createHash } from "node:crypto";
 import { basename } from "node:path";

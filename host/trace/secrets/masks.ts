@@ -12,6 +12,8 @@ import { type FieldSlot, NONE } from "../values/body.js";
 import { Machine } from "../values/machine.js";
 import type { TermCompiler, WordCode } from "../values/term-compiler.js";
 import type { Findings } from "./finders.js";
+import type { Setting } from "./signs.js";
+import { isDistinctive, SHORTEST_DISTINCTIVE } from "./texts.js";
 
 /** A snapshot's own body, or one within it: an item, or what a return kept of its entry. */
 export interface Part {
@@ -138,6 +140,8 @@ const inputsOf = onceEach((compiler: TermCompiler): WordCode[][] =>
 export class SnapshotMasks implements Findings {
   readonly parts: Part[] = [];
   readonly pieces: Piece[] = [];
+  /** Whether any field has been masked that was whole before. */
+  hasMasked = false;
   readonly #bytes: Buffer;
   /** These two are found, and yet to be masked, since finders need the bytes as they were. Ranges are addresses and sizes in turn. */
   #ranges: number[] = [];
@@ -146,10 +150,14 @@ export class SnapshotMasks implements Findings {
   readonly #sought: number[] = [];
   #wholeFields: Set<number> | undefined;
 
-  /** A word has no status, so it is masked only where readers look for that. */
+  /**
+   * A word has no status, so it is masked only where readers look for that. Unless it `seeksCommon` ones too, only the copies
+   * of a distinctive secret go with it.
+   */
   constructor(
     machine: Machine,
     private readonly masksWords: boolean,
+    private readonly seeksCommon: boolean,
   ) {
     this.#bytes = machine.bytes;
     this.#add(partAt(machine, undefined, metadataOf(machine.compiler)));
@@ -170,13 +178,19 @@ export class SnapshotMasks implements Findings {
     if (isContent) this.#seek(machine.startOf(slot), machine.startOf(slot) + WORD);
   }
 
-  /** Wherever the snapshot has these bytes. */
-  copiesOf(secret: Uint8Array, from = 0, to = secret.length): void {
-    const [bytes, size] = [this.#bytes, to - from];
-    for (const { address, start, end } of this.pieces) {
-      for (let at = start; (at = indexOfBytes(bytes, at, end, secret, from, to)) !== NONE; at += size)
-        this.#ranges.push(address + (at - start), size);
-    }
+  /** A stretch of a piece that looks like a secret. */
+  text({ address, start }: Piece, from: number, to: number): void {
+    this.memory(address + from, to - from, isDistinctive(this.#bytes, start + from, start + to));
+  }
+
+  setting({ bytes, secretSize }: Setting): void {
+    this.#findInMemory(bytes, 0, bytes.length, secretSize);
+  }
+
+  /** Wherever the snapshot has these bytes, or a word has `shortestPart` of them or more. No 32-bit number has the default. */
+  copiesOf(secret: Uint8Array, from = 0, to = secret.length, shortestPart = SHORTEST_DISTINCTIVE): void {
+    const bytes = this.#bytes;
+    this.#findInMemory(secret, from, to, to - from);
     if (!this.masksWords) return;
     for (const { machine } of this.parts) {
       for (const slot of machine.layout.slots) {
@@ -184,7 +198,7 @@ export class SnapshotMasks implements Findings {
         const start = machine.startOf(slot);
         const textEnd = indexOfByte(bytes, start, start + WORD, 0);
         const isPart =
-          textEnd - start >= SHORTEST_COPY && indexOfBytes(secret, from, to, bytes, start, textEnd) !== NONE;
+          textEnd - start >= shortestPart && indexOfBytes(secret, from, to, bytes, start, textEnd) !== NONE;
         if (isPart || indexOfBytes(bytes, start, start + WORD, secret, from, to) !== NONE)
           this.#words.push([machine, slot]);
       }
@@ -247,14 +261,26 @@ export class SnapshotMasks implements Findings {
     if (this.#sought.includes(start)) return;
     this.#sought.push(start);
     const size = soughtSize(this.#bytes, start, end);
-    if (size > 0) this.copiesOf(this.#bytes, start, start + size);
+    if (size > 0 && this.seeksCommon) this.copiesOf(this.#bytes, start, start + size, SHORTEST_COPY);
+    else if (isDistinctive(this.#bytes, start, start + size)) this.copiesOf(this.#bytes, start, start + size);
+  }
+
+  /** The last `secretSize` bytes of each match are to be masked. */
+  #findInMemory(sought: Uint8Array, from: number, to: number, secretSize: number): void {
+    const size = to - from;
+    for (const { address, start, end } of this.pieces) {
+      for (let at = start; (at = indexOfBytes(this.#bytes, at, end, sought, from, to)) !== NONE; at += size)
+        this.#ranges.push(address + (at - start) + size - secretSize, secretSize);
+    }
   }
 
   #maskRange(address: number, size: number): void {
     for (const piece of this.pieces) {
       const start = piece.start + (address - piece.address);
       const [from, to] = [Math.max(piece.start, start), Math.min(piece.end, start + size)];
-      if (from < to) overwrite(piece, from, to);
+      if (from >= to) continue;
+      this.hasMasked ||= !piece.machine.hasMasks(piece.slot);
+      overwrite(piece, from, to);
     }
   }
 
@@ -262,6 +288,7 @@ export class SnapshotMasks implements Findings {
     const { spared } = this.parts.find((part) => part.machine === machine)!;
     if (!this.masksWords || spared.includes(machine.layout.slots.indexOf(slot))) return;
     const { view, start } = machine;
+    this.hasMasked = true;
     view.setInt32(start + slot.offset, MASKED_WORD.low, true);
     view.setInt32(start + slot.offset + HALF_WORD, MASKED_WORD.high, true);
     if (slot.status !== NONE) view.setInt32(start + slot.status, STATUS_FAILED | STATUS_MASKED, true);

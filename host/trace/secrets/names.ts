@@ -46,6 +46,8 @@ function matcher(flag: string, glob: string): NameTest {
 export class SecretNames {
   /** Whether any variable or member is masked for its name. */
   readonly hasAny: boolean;
+  /** Whether the user named any. */
+  readonly hasGiven: boolean;
   /** Whether to mask what looks like a secret within a text. */
   readonly masksByLooks: boolean;
   /** The globs of `redact` that no name has matched yet. */
@@ -64,7 +66,8 @@ export class SecretNames {
     };
     this.unmatched = new Set(redact);
     this.masksByLooks = !reveal.includes("*");
-    this.hasAny = redact.length > 0 || (isSent && this.masksByLooks);
+    this.hasGiven = redact.length > 0;
+    this.hasAny = this.hasGiven || (isSent && this.masksByLooks);
     this.isSuspect = remembering((name) => isGiven(name) || (looksSecret(name) && !revealed.some((it) => it(name))));
     this.isMasked = isSent ? this.isSuspect : remembering(isGiven);
   }

@@ -12,12 +12,16 @@ import type { Records } from "../pack.js";
 import type { Rows } from "../unpack.js";
 import { entryCollectionOf, Machine } from "../values/machine.js";
 import { compilerOf, type TermCompiler } from "../values/term-compiler.js";
+import { collectsText, isMemory } from "./collected-text.js";
 import { Descriptions } from "./descriptions.js";
 import { type Finder, findersOf, findersOfItem } from "./finders.js";
 import { SnapshotMasks } from "./masks.js";
 import { type Masking, SecretNames } from "./names.js";
 import { Signs } from "./signs.js";
-import { maskCommand, maskSource, secretsIn, secretsInCommand, type TextRules, withoutStretches } from "./texts.js";
+// prettier-ignore
+import {
+  maskCommand, maskSource, REDACTED_TEXT, secretsIn, secretsInCommand, type TextRules, withoutStretches,
+} from "./texts.js";
 
 /** How the records of one probe are masked. */
 interface Plan {
@@ -35,7 +39,7 @@ const isExec = ({ kind, position }: ProbeDescription): boolean =>
   (kind === "syscall" || kind === "return") && EXEC_CALLS.includes(position.function ?? "");
 
 const holdsMemory = ({ collection, kind }: ProbeDescription): boolean =>
-  kind !== "sample" && collection.fields.some((field) => "address" in field || field.kind === "walk");
+  kind !== "sample" && collection.fields.some(isMemory);
 
 const withMaskedWords = onceEach((collection: Collection): Collection => ({ ...collection, masksWords: true }));
 
@@ -50,8 +54,10 @@ export class Redactor {
   readonly #machine = new Machine(undefined);
   /** Only a copy that is kept can show the bytes that no value has. */
   readonly #clearsUnwritten: boolean;
-  #hasMemory = false;
+  /** Whether any probe records memory that is worth searching. */
+  #hasText = false;
   #hasExec = false;
+  #hasMaskedUnasked = false;
 
   constructor(masking: Masking) {
     const names = (this.#names = new SecretNames(masking));
@@ -64,9 +70,13 @@ export class Redactor {
     this.#signs = new Signs(this.#rules);
   }
 
-  /** Globs that have masked nothing may have been mistyped. */
+  /** Globs that have masked nothing may have been mistyped, and what only looked like a secret may have been none. */
   get warnings(): string[] {
-    return Array.from(this.#names.unmatched, (glob) => `--redact ${glob} matched no variable, member or key`);
+    const unasked = "masked what looks like a secret in some values; --reveal '*' keeps it";
+    return [
+      ...Array.from(this.#names.unmatched, (glob) => `--redact ${glob} matched no variable, member or key`),
+      ...(this.#hasMaskedUnasked ? [unasked] : []),
+    ];
   }
 
   get probeCount(): number {
@@ -107,12 +117,12 @@ export class Redactor {
 
   /** Before they are packed. A corrupt record is left for the packer to find. */
   maskRecords({ source, cursors }: Records): void {
-    if (!this.#hasMemory && !this.#masksWords) return;
+    if (!this.#hasText && !this.#masksWords) return;
     for (let cursor = 0; cursor < cursors.length; cursor += CURSOR.size) {
       const [from, to] = [cursors.readUInt32LE(cursor + CURSOR.position), cursors.readUInt32LE(cursor + CURSOR.end)];
       if (from >= to) continue;
       const bytes = source.subarray(from, to);
-      const signs = this.#signs.in(bytes, this.#hasMemory);
+      const signs = this.#signs.in(bytes, this.#hasText);
       if (signs.length === 0 && !this.#mayTakeEveryRecord) continue;
       for (let at = 0, end; at + RECORD.size <= bytes.length; at = end) {
         end = at + bytes.readUInt32LE(at + RECORD.length);
@@ -123,8 +133,8 @@ export class Redactor {
   }
 
   maskRows({ bytes, count, probe, start }: Rows): void {
-    if (!this.#hasMemory && !this.#masksWords) return;
-    const signs = this.#signs.in(bytes.subarray(0, start[count]! * WORD), this.#hasMemory);
+    if (!this.#hasText && !this.#masksWords) return;
+    const signs = this.#signs.in(bytes.subarray(0, start[count]! * WORD), this.#hasText);
     if (signs.length === 0 && !this.#mayTakeEveryRecord) return;
     for (let row = 0; row < count; row++)
       this.#mask(probe[row]!, bytes, start[row]! * WORD, start[row + 1]! * WORD, signs);
@@ -140,16 +150,20 @@ export class Redactor {
 
   #addProbe(probe: ProbeDescription): void {
     this.#probes.push(probe);
-    this.#hasMemory ||= holdsMemory(probe);
+    // A secret that is named, or that is known from the command, may be in memory of any type.
+    this.#hasText ||=
+      (this.#names.masksByLooks || this.#masksWords) &&
+      holdsMemory(probe) &&
+      (this.#masksWords || collectsText(probe.collection));
     this.#hasExec ||= isExec(probe);
   }
 
   #run(run: RunNote): RunNote {
-    const { isMasked, masksByLooks } = this.#names;
+    const { hasAny, isMasked, masksByLooks } = this.#names;
     const masked = ({ pid, command: whole }: TracedProcess): TracedProcess => {
-      const { command, secrets } = maskCommand(whole);
-      for (const secret of masksByLooks ? secrets : []) this.#signs.addArgument(secret);
-      return { pid, command: this.#names.hasAny ? maskCommand(command, isMasked).command : command };
+      const command = maskCommand(whole);
+      if (masksByLooks) this.#seekSecretsOf(whole);
+      return { pid, command: hasAny ? maskCommand(command, isMasked) : command };
     };
     return {
       ...run,
@@ -158,6 +172,14 @@ export class Redactor {
       tracepoints: run.tracepoints.map((text) => this.source(text)),
       variables: this.#states(run.variables),
     };
+  }
+
+  #seekSecretsOf(command: readonly string[]): void {
+    secretsInCommand(command, this.#names.isSuspect).forEach((found, at) => {
+      const argument = command[at]!;
+      for (const stretch of found)
+        if (!argument.startsWith(REDACTED_TEXT, stretch[0])) this.#signs.addArgument(argument, stretch);
+    });
   }
 
   #states(values: ReadonlyMap<string, bigint> | undefined): ReadonlyMap<string, bigint> | undefined {
@@ -198,13 +220,14 @@ export class Redactor {
     const machine = this.#machine;
     machine.compiler = compiler;
     machine.place(compiler.layout, bytes, start, end);
-    const masks = new SnapshotMasks(machine, this.#masksWords);
+    const masks = new SnapshotMasks(machine, this.#masksWords, this.#names.hasGiven);
     for (const { machine: part, program } of this.#names.hasAny ? masks.parts : []) {
       const finders = program ? this.#findersOfItem(program) : part === machine ? plan.finders : plan.entryFinders;
       for (const find of finders) find(part, masks);
     }
     if (hasSign || plan.isExec) this.#findInTexts(masks, plan);
     masks.apply();
+    this.#hasMaskedUnasked ||= masks.hasMasked && !this.#names.hasAny;
     if (this.#clearsUnwritten) masks.clearUnwritten(end);
   }
 
@@ -212,18 +235,18 @@ export class Redactor {
     const { pieces } = masks;
     const texts = pieces.map(({ machine, start, end }) => machine.bytes.toString("latin1", start, end));
     for (const secret of this.#signs.arguments) masks.copiesOf(secret);
-    pieces.forEach(({ address, start, end, slot, kind }, index) => {
-      const isCut = kind !== "block" && end - start >= slot.size;
-      for (const [from, to] of secretsIn(texts[index]!, this.#rules, isCut))
-        masks.memory(address + from, to - from, true);
+    for (const setting of this.#signs.settings) masks.setting(setting);
+    pieces.forEach((piece, index) => {
+      const isCut = piece.kind !== "block" && piece.end - piece.start >= piece.slot.size;
+      for (const [from, to] of secretsIn(texts[index]!, this.#rules, isCut)) masks.text(piece, from, to);
     });
     // Texts that follow each other may be the arguments of a command.
     const isSecret = isExec ? this.#names.isSuspect : this.#rules.anywhere;
     if (!isSecret) return;
-    const words = pieces.flatMap(({ kind, address }, at) => (kind === "block" ? [] : { address, text: texts[at]! }));
+    const words = pieces.flatMap((piece, at) => (piece.kind === "block" ? [] : { piece, text: texts[at]! }));
     const command = words.map(({ text }) => text.replace(/\0$/, ""));
     secretsInCommand(command, isSecret).forEach((found, at) => {
-      for (const [from, to] of found) masks.memory(words[at]!.address + from, to - from, true);
+      for (const [from, to] of found) masks.text(words[at]!.piece, from, to);
     });
   }
 }

@@ -1,64 +1,106 @@
 // Scans many records at once for the signs of a secret that no name leads to. Most have none, and this is all that they cost.
 
 import { codeOf, FIRST_NON_ASCII } from "../../model/byte-writer.js";
-import { HALF_WORD, WORD } from "../../model/record-layout.js";
-import { SECRET_SIGNS, secretsIn, type TextRules } from "./texts.js";
+import { WORD } from "../../model/record-layout.js";
+import { hostLibrary } from "../../system/host-library.js";
+import { isDistinctive, SECRET_SIGNS, secretsIn, SHORTEST_DISTINCTIVE, type Stretch, type TextRules } from "./texts.js";
 
-/** A shorter secret among the program's arguments is too likely to be a part of other values. */
-const SHORTEST_SOUGHT_ARGUMENT = 6;
-const SCHEME_END = Buffer.from("://");
+const findSchemeEnd = hostLibrary.func("uint32_t find_scheme_end(void *bytes, uint32_t at, uint32_t size)");
+const SCHEME_END = "://";
 const LONGEST_URL = 4096;
-const SPACE = codeOf(" ");
-/** By byte. A URL that has a secret has one of these after its scheme. */
-const IS_URL_MARK = new Uint8Array(2 * FIRST_NON_ASCII);
-for (const mark of ":@=") IS_URL_MARK[codeOf(mark)] = 1;
+const [SPACE, COLON, EQUALS, AT_SIGN] = [codeOf(" "), codeOf(":"), codeOf("="), codeOf("@")];
+
+const byteSet = (pattern: RegExp): Uint8Array =>
+  Uint8Array.from({ length: 2 * FIRST_NON_ASCII }, (_, byte) => Number(pattern.test(String.fromCharCode(byte))));
+const [IS_OF_NAME, IS_DIGIT, ENDS_PORT] = [byteSet(/[\w.-]/), byteSet(/\d/), byteSet(/[/?#\0]/)];
 
 const HASH = { multiplier: 0x9e3779b1, bits: 16 };
 const hashOf = (half: number): number => Math.imul(half, HASH.multiplier) >>> -HASH.bits;
 
+function isPortAt(bytes: Buffer, start: number): boolean {
+  let end = start;
+  while (IS_DIGIT[bytes[end]!]) end++;
+  return end > start && ENDS_PORT[bytes[end]!] === 1;
+}
+
+/** A secret that is known only by what comes before it, as in `--password=admin`. It is the end of `bytes`. */
+export interface Setting {
+  readonly bytes: Buffer;
+  readonly secretSize: number;
+}
+
 export class Signs {
-  /** What was masked in the commands of the run. Values may hold the same bytes. */
+  /** What was masked in the commands of the run, and is a secret wherever a value holds it. */
   readonly arguments: Buffer[] = [];
-  /** 1 at the hash of any four bytes of those. Copying a text leaves such fragments in registers. */
-  #isFragment: Uint8Array | undefined;
+  /** The others that were masked there. */
+  readonly settings: Setting[] = [];
+  /** The stretches of the arguments that are long enough to tell. Copying a text leaves such fragments in registers. */
+  readonly #fragments = new Set<number>();
+  /** 1 at the hash of a fragment's first four bytes. */
+  #mayBeFragment: Uint8Array | undefined;
 
   constructor(private readonly rules: TextRules) {}
 
-  addArgument(text: string): void {
-    const secret = Buffer.from(text);
-    if (secret.length < SHORTEST_SOUGHT_ARGUMENT) return;
+  addArgument(argument: string, [from, to]: Stretch): void {
+    const secret = Buffer.from(argument.slice(from, to));
+    if (!isDistinctive(secret)) {
+      const bytes = Buffer.from(argument.slice(0, to));
+      if (from > 0 && isDistinctive(bytes)) this.settings.push({ bytes, secretSize: secret.length });
+      return;
+    }
     this.arguments.push(secret);
-    this.#isFragment ??= new Uint8Array(2 ** HASH.bits);
-    for (let at = 0; at + HALF_WORD <= secret.length; at++) this.#isFragment[hashOf(secret.readInt32LE(at))] = 1;
+    this.#mayBeFragment ??= new Uint8Array(2 ** HASH.bits);
+    for (let at = 0; at + SHORTEST_DISTINCTIVE <= secret.length; at++) {
+      this.#mayBeFragment[hashOf(secret.readInt32LE(at))] = 1;
+      this.#fragments.add(secret.readUIntLE(at, SHORTEST_DISTINCTIVE));
+    }
   }
 
   /** Where they are, in order. `bytes` starts at a word of a record. */
-  in(bytes: Buffer, hasMemory: boolean): number[] {
+  in(bytes: Buffer, hasText: boolean): number[] {
     const signs = this.#fragmentsIn(bytes);
-    if (!hasMemory) return signs;
-    const eachOf = (sought: Buffer, visit: (at: number) => unknown): void => {
-      for (let at = bytes.indexOf(sought); at >= 0; at = bytes.indexOf(sought, at + sought.length)) visit(at);
-    };
+    if (!hasText) return signs;
     const { anywhere, inUrls } = this.rules;
-    for (const secret of this.arguments) eachOf(secret, (at) => signs.push(at));
+    for (const sought of [...this.arguments, ...this.settings.map((it) => it.bytes)])
+      for (let at = bytes.indexOf(sought); at >= 0; at = bytes.indexOf(sought, at + sought.length)) signs.push(at);
     if (anywhere) for (const { index } of bytes.toString("latin1").matchAll(SECRET_SIGNS)) signs.push(index);
-    else if (inUrls) eachOf(SCHEME_END, (at) => this.#mayBeSecretUrl(bytes, at) && signs.push(at));
+    else if (inUrls) {
+      const size = bytes.length;
+      for (let at = 0; (at = findSchemeEnd(bytes, at, size) as number) < size; at += SCHEME_END.length)
+        if (this.#isSecretUrl(bytes, at)) signs.push(at);
+    }
     return signs.sort((a, b) => a - b);
   }
 
   #fragmentsIn(bytes: Buffer): number[] {
-    const [isFragment, signs] = [this.#isFragment, new Array<number>()];
-    if (!isFragment) return signs;
+    const [mayBeFragment, signs] = [this.#mayBeFragment, new Array<number>()];
+    if (!mayBeFragment) return signs;
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    for (let at = 0; at + WORD <= bytes.length; at += WORD)
-      if (isFragment[hashOf(view.getInt32(at, true))]) signs.push(at);
+    for (let at = 0; at + WORD <= bytes.length; at += WORD) {
+      if (!mayBeFragment[hashOf(view.getInt32(at, true))]) continue;
+      if (this.#fragments.has(bytes.readUIntLE(at, SHORTEST_DISTINCTIVE))) signs.push(at);
+    }
     return signs;
   }
 
-  #mayBeSecretUrl(bytes: Buffer, at: number): boolean {
-    let [end, marks] = [at + SCHEME_END.length, 0];
+  /** The patterns take microseconds, so they are spared a URL that has only a port and plain parameters. */
+  #isSecretUrl(bytes: Buffer, at: number): boolean {
     const limit = Math.min(bytes.length, at + LONGEST_URL);
-    for (; end < limit && bytes[end]! > SPACE; end++) marks |= IS_URL_MARK[bytes[end]!]!;
-    return marks !== 0 && secretsIn(bytes.toString("latin1", at, end), this.rules, true).length > 0;
+    let end = at + SCHEME_END.length;
+    let mayBeSecret = false;
+    for (let name = end; end < limit && bytes[end]! > SPACE; end++) {
+      const byte = bytes[end]!;
+      if (IS_OF_NAME[byte]) continue;
+      if (byte === AT_SIGN || (byte === COLON && !isPortAt(bytes, end + 1))) mayBeSecret = true;
+      else if (byte === EQUALS) mayBeSecret ||= name === end || this.#isSecretName(bytes, name, end);
+      name = end + 1;
+    }
+    return mayBeSecret && secretsIn(bytes.toString("latin1", at, end), this.rules, true).length > 0;
+  }
+
+  #isSecretName(bytes: Buffer, start: number, end: number): boolean {
+    let name = "";
+    for (let at = start; at < end; at++) name += String.fromCharCode(bytes[at]!);
+    return this.rules.inUrls!(name);
   }
 }

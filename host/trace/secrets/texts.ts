@@ -56,6 +56,17 @@ function namedValuesIn(text: string, isSecret: NameTest): Stretch[] {
   return found;
 }
 
+export const SHORTEST_DISTINCTIVE = 6;
+const SHORTEST_DISTINCTIVE_WORD = 12;
+const WORD_OR_NUMBER = /^(?:[A-Z]?[a-z]+|[A-Z]+|\d+)$/;
+
+/** Whether the same bytes elsewhere must be a copy. To mask every `postgres` would spoil true values, and tell the password. */
+export function isDistinctive(bytes: Buffer, start = 0, end = bytes.length): boolean {
+  const size = end - start;
+  if (size >= SHORTEST_DISTINCTIVE_WORD) return true;
+  return size >= SHORTEST_DISTINCTIVE && !WORD_OR_NUMBER.test(bytes.toString("latin1", start, end));
+}
+
 export interface TextRules {
   readonly inUrls?: NameTest | undefined;
   readonly anywhere?: NameTest | undefined;
@@ -113,16 +124,8 @@ export function secretsInCommand(command: readonly string[], isSecret: NameTest)
   });
 }
 
-export function maskCommand(
-  command: readonly string[],
-  isSecret: NameTest = looksSecret,
-): { command: string[]; secrets: string[] } {
-  const found = secretsInCommand(command, isSecret);
-  const secrets = command.flatMap((argument, at) => found[at]!.map((stretch) => argument.slice(...stretch)));
-  return {
-    command: command.map((argument, at) => withoutStretches(argument, found[at]!)),
-    secrets: secrets.filter((secret) => secret !== REDACTED_TEXT),
-  };
+export function maskCommand(command: readonly string[], isSecret: NameTest = looksSecret): string[] {
+  return secretsInCommand(command, isSecret).map((found, at) => withoutStretches(command[at]!, found));
 }
 
 // The text of a tracepoint, or of one of its expressions.

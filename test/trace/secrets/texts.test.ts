@@ -39,9 +39,9 @@ test.each([
   "sudo|redis-cli|-p|6379|-a|«pw»",
 ])("the command %s", (marked) => {
   const given = marked.replace(/[«»]/g, "").split("|");
-  const { command } = maskCommand(given);
+  const command = maskCommand(given);
   expect(command).toEqual(marked.replace(/«.*?»/g, "<redacted>").split("|"));
-  expect(maskCommand(command)).toEqual({ command, secrets: [] });
+  expect(maskCommand(command)).toEqual(command);
   for (const word of given.filter((it) => secretsIn(it, { inUrls: looksSecret, anywhere: looksSecret }).length > 0))
     expect(word.search(SECRET_SIGNS), word).toBeGreaterThanOrEqual(0);
 });
