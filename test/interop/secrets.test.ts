@@ -1,8 +1,8 @@
-// Masking and --otlp beside the other ways to run: over a real sshd, over TLS, within calls, and with an agent script.
+// Masking and --otlp beside the other ways to run: over a real sshd and TLS, within calls, with an agent script, SQL and an empty cache.
 
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -10,7 +10,16 @@ import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { inRoot, Sshd } from "../../bench/sshd.js";
 import { compile, ROOT, scratchDirectory } from "../support/compile.js";
-import { readTrace, Started, startTracepin, valuesOf } from "../support/tracepin.js";
+import {
+  jsonLines,
+  newTracePath,
+  readTrace,
+  record,
+  Started,
+  startTracepin,
+  tracepin,
+  valuesOf,
+} from "../support/tracepin.js";
 import { decompressed, plantedIn } from "../trace/secrets/support.js";
 import { expectOrders, ORDER_TRACEPOINTS } from "../ui/export/orders.js";
 
@@ -99,4 +108,26 @@ test("--redact holds for what an agent script emits", async () => {
   run.child.kill("SIGINT");
   await run.ended;
   expect(masked().map(({ values }) => values)).toContainEqual({ password: null, size: "PLANT-one".length });
+});
+
+test("neither SQL nor a condition takes a mask for a value", () => {
+  const tracepoints = ["login collect pin, $rdx, tries", "save collect *account"];
+  const { file } = record(tracepoints, compile("secrets/login.c"), ["--redact", "pin"]);
+  const sql = 'SELECT pin, "$rdx" AS rdx, tries FROM tp1';
+  expect(jsonLines(tracepin(["query", file, sql, "--json"]).stdout)).toEqual([{ pin: null, rdx: null, tries: 2 }]);
+  expect(tracepin(["dump", file, "--where", 'account->url == "pg://ada:*********@db/shop"']).stdout).toBe("");
+});
+
+test("the cache keeps neither a string of a condition, nor a number that --redact hides", () => {
+  const env = { ...process.env, DEBUGINFOD_URLS: "", XDG_CACHE_HOME: scratchDirectory() };
+  for (const words of [['query if sql == "PLANT-typed"'], ["query if rows == 1414417488", "--redact", "rows"]]) {
+    const { status } = tracepin(["record", "-o", newTracePath(), "-e", ...words, "--", compile("secrets/common.c")], {
+      env,
+    });
+    expect(status).toBe(0);
+  }
+  const folder = join(env.XDG_CACHE_HOME, "tracepin/index");
+  const entries = readdirSync(folder).map((name) => readFileSync(join(folder, name)));
+  expect(entries.length).toBeGreaterThan(0);
+  expect(plantedIn(Buffer.concat(entries))).toEqual([]);
 });

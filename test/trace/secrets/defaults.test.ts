@@ -1,6 +1,6 @@
-// What masking must leave alone, and where else a secret could be kept.
+// What masking must leave alone.
 
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { collectsText } from "../../../host/trace/secrets/collected-text.js";
@@ -9,9 +9,8 @@ import { Signs } from "../../../host/trace/secrets/signs.js";
 import { TraceFile } from "../../../host/trace/trace-file.js";
 import { run as exportTrace } from "../../../host/ui/cli/export.js";
 import { compile, scratchDirectory } from "../../support/compile.js";
-import { newTracePath, record, tracepin } from "../../support/tracepin.js";
+import { record } from "../../support/tracepin.js";
 import { readOtlp } from "../../ui/export/otlp-support.js";
-import { plantedIn } from "./support.js";
 
 describe("by default", () => {
   let run: ReturnType<typeof record>;
@@ -57,18 +56,4 @@ test("a URL's secret is found wherever it lies, and a plain URL is passed over",
       expect(found(url), url).toEqual([before + 1]);
     expect(found("x://h:80/a?page=2")).toEqual([]);
   }
-});
-
-test("the cache keeps neither a string of a condition, nor a number that --redact hides", () => {
-  const env = { ...process.env, DEBUGINFOD_URLS: "", XDG_CACHE_HOME: scratchDirectory() };
-  for (const words of [['query if sql == "PLANT-typed"'], ["query if rows == 1414417488", "--redact", "rows"]]) {
-    const { status } = tracepin(["record", "-o", newTracePath(), "-e", ...words, "--", compile("secrets/common.c")], {
-      env,
-    });
-    expect(status).toBe(0);
-  }
-  const folder = join(env.XDG_CACHE_HOME, "tracepin/index");
-  const entries = readdirSync(folder).map((name) => readFileSync(join(folder, name)));
-  expect(entries.length).toBeGreaterThan(0);
-  expect(plantedIn(Buffer.concat(entries))).toEqual([]);
 });

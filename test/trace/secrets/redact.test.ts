@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { run as exportTrace } from "../../../host/ui/cli/export.js";
 import { compile, scratchDirectory } from "../../support/compile.js";
 import { startProgram } from "../../support/process.js";
-import { attachTo, jsonLines, readTrace, record, tracepin, until } from "../../support/tracepin.js";
+import { attachTo, readTrace, record, tracepin, until } from "../../support/tracepin.js";
 import { buildGo } from "../../symbols/support/go.js";
 import { decompressed, plantedIn } from "./support.js";
 
@@ -64,14 +64,11 @@ describe("--redact", () => {
   let plain: string;
   beforeAll(() => void (plain = record(TRACEPOINTS, compile("secrets/login.c"), ["--reveal", "*"]).file));
 
-  test("for a run, it leaves no copy in the file, and every reader says why", () => {
+  test("for a run, it leaves no copy in the file, and dump says why", () => {
     const { file, stderr } = record(TRACEPOINTS, compile("secrets/login.c"), redacting([...NAMES, "pasword"]));
     expectMasked(file);
     expect(stderr.match(/--redact \S+ matched no/g)).toEqual(["--redact pasword matched no"]);
     expect(tracepin(["dump", file]).stdout).toContain("ada <redacted> <redacted> 2\n");
-    const sql = 'SELECT pin, "$rdx" AS rdx, tries FROM tp1';
-    expect(jsonLines(tracepin(["query", file, sql, "--json"]).stdout)).toEqual([{ pin: null, rdx: null, tries: 2 }]);
-    expect(tracepin(["dump", file, "--where", 'account->url == "pg://ada:*********@db/shop"']).stdout).toBe("");
   });
 
   test("for a copy, it does the same", async () => {
