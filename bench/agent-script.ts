@@ -23,7 +23,12 @@ const SUM: Work = { name: "a sum", hits: 1e6, body: 'total += hit.values["amount
 const WORKS: readonly Work[] = [
   SUM,
   { name: "a sum, with the whole hit kept", hits: 300e3, body: `kept = hit; ${SUM.body}` },
-  { name: "a sum, with a string collected too", hits: 50e3, body: SUM.body, collected: "amount, (char *) $pc" },
+  {
+    name: "a sum, and a string of 16 bytes",
+    hits: 100e3,
+    body: `kept = hit.values["text"]; ${SUM.body}`,
+    collected: "amount, program_invocation_short_name as text",
+  },
   { name: "held, with one evaluate", hits: 1000, body: 'total += hit.evaluate("amount");', options: "{ hold: true }" },
 ];
 
@@ -54,7 +59,8 @@ function measure(hot: string, work: Work): { program: number; script: number } {
 }
 
 export async function benchmarkAgentScript(): Promise<void> {
-  const hot = compile(join(PEERS, "hot.c"), "hot");
+  // The name is the string that is collected.
+  const hot = compile(join(PEERS, "hot.c"), "a-name-of-16-chs");
   const rounds: Record<"floor" | "interceptor" | "program" | "script", number>[] = [];
   for (let round = 0; round < ROUNDS; round++) {
     const [floor, interceptor] = [measurePeer(FLOOR) as number, await measureInterceptor(hot, INTERCEPTED)];

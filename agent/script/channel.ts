@@ -1,6 +1,13 @@
 // The script's messages to and from the host, and the turns in which the user's code runs.
 
-import { type Packed, type Questions, type Report, type ToScript, unpack } from "../../host/agent/script/protocol.js";
+import {
+  MESSAGE_TYPE,
+  type Packed,
+  type Questions,
+  type Report,
+  type ToScript,
+  unpack,
+} from "../../host/agent/script/protocol.js";
 import { LIMIT, limitPassed, limits } from "./runtime.js";
 
 /** Frida's own, which its `send` and `console` call, and its timers. */
@@ -20,6 +27,7 @@ type Listener = (message: ToScript, data: ArrayBuffer | null) => void;
 
 /** No more of the user's code is run. */
 let isDead = false;
+let hasEnded = false;
 let unsent: Report[] = [];
 let unsentSize = 0;
 let unreceived = 0;
@@ -27,6 +35,7 @@ let answer: Extract<ToScript, { is: "answer" }> | undefined;
 let reception: MessageRecvOperation;
 /** Frida runs timers and takes messages while the script waits for the host. They are put off until it has returned. */
 let waits = 0;
+let isInTurn = false;
 const deferred: (() => void)[] = [];
 let isFlushDue = false;
 let lastError = { what: "", stack: "" };
@@ -55,7 +64,7 @@ export function flushSoon(): void {
   isFlushDue = true;
   Script.nextTick(() => {
     isFlushDue = false;
-    if (waits > 0 || isDead) return;
+    if (waits > 0 || isInTurn || isDead) return;
     if (limits[LIMIT.rejections]! > 0 || limitPassed()) return die(limitPassed() ?? lastError.what, lastError.stack);
     for (const add of beforeFlush) add();
     if (unsent.length > 0) send();
@@ -90,13 +99,14 @@ export function ask<Name extends keyof Questions>(
   return unpack(result as Packed<ReturnType<Questions[Name]>>);
 }
 
-/** With the script's last report. */
+/** With the script's last report. Where an interrupt cuts this short, the report of the interrupt finishes it. */
 export function end(last: Report): void {
-  if (isDead) return;
+  if (hasEnded) return;
   isDead = true;
-  for (const add of beforeEnd) add();
+  for (const add of beforeEnd.splice(0)) add();
   unsent.push(last);
   send();
+  hasEnded = true;
 }
 
 const die = (what: string, stack: string): void => end({ is: "failed", what, stack });
@@ -110,14 +120,16 @@ export function fail(error: unknown, place = ""): void {
 /** Runs code of the user's, with its time counted afresh. */
 export function takeTurn(work: () => void): void {
   if (isDead) return;
-  if (waits > 0) return void (deferred.includes(work) || deferred.push(work));
+  if (waits > 0 || isInTurn) return void (deferred.includes(work) || deferred.push(work));
   limits[LIMIT.turns]!++;
   limits[LIMIT.shouldYield] = 0;
+  isInTurn = true;
   try {
     work();
   } catch (error) {
     fail(error);
   }
+  isInTurn = false;
   flushSoon();
 }
 
@@ -127,7 +139,7 @@ export function takeTurnLater(work: () => void): void {
 }
 
 export function listen(listener: Listener): void {
-  reception = recv((message: ToScript, data) => {
+  reception = recv(MESSAGE_TYPE, (message: ToScript, data) => {
     listen(listener);
     if (message.is === "received") unreceived--;
     else if (message.is === "answer") answer = message;

@@ -4,14 +4,14 @@ import type { Callee, ValueId } from "../../host/agent/script/protocol.js";
 import { HOLDS } from "../../host/generated/layout.js";
 import { cached } from "../../host/model/memo.js";
 import { HALVES } from "../../host/model/record-layout.js";
-import { Notes } from "../../host/trace/values/json.js";
+import { Notes, valueOf } from "../../host/trace/values/json.js";
 import type { Reading } from "../../host/trace/values/reading.js";
 import type { HeldHit, Hit, Value } from "./api.js";
 import { rows } from "./batch.js";
 import { invoke } from "./calls.js";
 import { ask } from "./channel.js";
 import { LiveMachine } from "./live-machine.js";
-import { type Hold, readerOf, readingOf, valueOf } from "./live-values.js";
+import { type Hold, readerOf, readingOf } from "./live-values.js";
 import { forgetMemory } from "./memory.js";
 import { tickets } from "./runtime.js";
 

@@ -8,7 +8,7 @@ import type { Hit } from "./api.js";
 import { catalogue, fillRows, rows } from "./batch.js";
 import { beforeEnd, beforeFlush, fail, queue, takeTurnLater } from "./channel.js";
 import { callHeld, HoldEnded, isWaiting, ticketAt } from "./held-hits.js";
-import { type Handler, plainHandler } from "./plain-hits.js";
+import { type Handler, quickHandler } from "./quick-hits.js";
 import { LIMIT, limits, releaseHold } from "./runtime.js";
 import { afterArming, type Callback, callbacks, onRemoval, requestCount, stacks } from "./tracepoints.js";
 
@@ -52,7 +52,7 @@ function handlerFor({ number, description, id, isHeld }: NewProbe): Handler {
   if (isHeld) return heldHandler(callback);
   const unheld = callback as (hit: Hit) => unknown;
   const usual: Handler = (own) => void unheld(hitAt(own));
-  return (first) => (handlers[number] = plainHandler(description, hitAt(first), unheld, usual))(first);
+  return (first) => (handlers[number] = quickHandler(description, hitAt(first), unheld, usual))(first);
 }
 
 function reportTaken(): void {

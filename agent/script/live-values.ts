@@ -7,7 +7,7 @@ import { HALF_RANGE, HALF_WORD, WORD } from "../../host/model/record-layout.js";
 import type { Term } from "../../host/model/term.js";
 import { reasons } from "../../host/trace/values/absence.js";
 import { NONE } from "../../host/trace/values/body.js";
-import { objectOf, plainText } from "../../host/trace/values/json.js";
+import { plainText, valueOf } from "../../host/trace/values/json.js";
 import type { Reading } from "../../host/trace/values/reading.js";
 import type { Value } from "./api.js";
 import { ask } from "./channel.js";
@@ -53,8 +53,6 @@ export const readerOf = (id: ValueId): Reader => (readers[id] ??= readerFor(acce
 export function readingOf(id: ValueId, context: Context, { machine }: Hold): Reading {
   return machine.read((accessTo(id) as AccessOf<"whole">).collection, variablesOf(context));
 }
-
-export const valueOf = (reading: Reading): Value => objectOf([["value", reading]])["value"];
 
 /** Null would pass for a null pointer. */
 function present(reading: Reading): Reading {

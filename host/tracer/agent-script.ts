@@ -15,7 +15,7 @@ export interface AgentScript {
   begin(host: ScriptHost): void;
   /** After each pass. It throws where the run should end. */
   tend(): void;
-  /** Has it take the hits so far, and make its last call. `why` is given where the run goes on without it. */
+  /** Has it take the hits so far, and make its last call. `why` is given where the run may go on without it. */
   finish(why?: string): Promise<void>;
   close(): void;
 }

@@ -404,9 +404,8 @@ export class Run {
   async #tendScript(): Promise<void> {
     const { script } = this.toolchain;
     script?.tend();
-    if (!this.#buffer!.get("awaits_script")) return;
-    const why = `process ${this.processes[0]!.pid} has ended, or become another program`;
-    await script?.finish(this.settings.followForks || this.#targets.length > 1 ? why : undefined);
+    if (this.#buffer!.get("awaits_script"))
+      await script?.finish(`process ${this.processes[0]!.pid} was about to end, or to become another program`);
   }
 
   async #serve(): Promise<void> {

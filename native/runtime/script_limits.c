@@ -71,6 +71,7 @@ static struct {
     int64_t heap_bytes;
     uint32_t checks;
     uint32_t grace;
+    bool has_been_refused;
     uint32_t turn;
     int64_t turn_began;
 } script;
@@ -132,7 +133,13 @@ static bool may_grow_by(int64_t size)
     int64_t excess = script.heap_bytes + size - (int64_t)script_limits.heap_kb * KB;
     if (excess > 0)
         condemn(SCRIPT_OUT_OF_MEMORY);
-    return !check_stack() && excess <= (size >= LARGE_BLOCK ? 0 : HEAP_OF_GRACE);
+    if (!check_stack() && excess <= (size >= LARGE_BLOCK ? 0 : HEAP_OF_GRACE))
+        return true;
+    // The first refusal is an error that the library reports, and an interrupt would cut that short.
+    if (!script.has_been_refused)
+        script.grace = CHECKS_OF_GRACE;
+    script.has_been_refused = true;
+    return false;
 }
 
 static int64_t size_of(const void *block)

@@ -72,7 +72,7 @@ test("a callback sees what dump does, and a held thread's values can be evaluate
   const run = tracepin(["record", ...flags, "--", program]);
   const { info, snapshots } = readTrace(file);
   const dumped = snapshots.filter(({ tracepoint }) => tracepoint === 1);
-  const emitted = snapshots.filter(({ tracepoint }) => tracepoint === 5).map(({ values }) => values);
+  const emitted = snapshots.filter(({ tracepoint }) => tracepoint === 6).map(({ values }) => values);
 
   expect(run.status, run.stderr).toBe(0);
   expect(dumped.map(({ values }) => values.large)).toEqual([3, -(2 ** 40), -(2 ** 63), -1]);
@@ -82,6 +82,7 @@ test("a callback sees what dump does, and a held thread's values can be evaluate
   );
   const names = { 1: "one", 2: "two", 30: "thirty" };
   expect(emitted.slice(8)).toEqual([
+    { pair: { a: 5, b: -6 }, name: "größer than a short string" },
     {
       evaluated: [0.5, "größer than a short string", "RED", names, "thirty", 7, null],
       missing: { "wild->big": "unreadable at 0x38" },
@@ -103,7 +104,7 @@ test("a callback sees what dump does, and a held thread's values can be evaluate
     },
   ]);
   expect(run.stderr).toContain('last\\u001b {"call":"1"}\n');
-  expect(info.tracepoints.map(({ hits, frames }: never) => [hits, frames]).join(" ")).toBe("4,4 4,0 4,0 1,0 13,13");
+  expect(info.tracepoints.map(({ hits, frames }: never) => [hits, frames]).join(" ")).toBe("4,4 4,0 4,0 1,0 1,0 14,14");
 });
 
 test("a script that does not compile is refused, with its place, before the process is touched", async () => {

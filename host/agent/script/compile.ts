@@ -1,10 +1,11 @@
 // Builds a user's script with Frida's compiler, in a Frida helper of its own, and finds places in its source again.
 
-import { accessSync, constants, realpathSync } from "node:fs";
+import { accessSync, constants, readFileSync, realpathSync } from "node:fs";
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { tmpdir } from "node:os";
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import { BUILT_FILES } from "../../system/built-files.js";
+import { unlessFailed } from "../../system/errno.js";
 import { FridaHelper } from "../helper/frida-helper.js";
 import type { Compiled, Diagnostic } from "../helper/protocol.js";
 import { errors } from "./errors.js";
@@ -42,14 +43,14 @@ function projectFor(file: string): Record<string, string> {
     moduleResolution: "bundler",
     allowImportingTsExtensions: true,
     rewriteRelativeImportExtensions: false,
-    // Or JavaScript could not be imported without types.
-    noImplicitAny: false,
     resolveJsonModule: true,
   };
   return {
     "package.json": JSON.stringify({ type: "module" }),
     "tsconfig.json": JSON.stringify({ compilerOptions }),
-    "entry.ts": `// @ts-ignore\nimport ${JSON.stringify(file)};\n`,
+    // Or JavaScript could not be imported without types.
+    "untyped.d.ts": 'declare module "*";',
+    "entry.ts": `/// <reference path="untyped.d.ts" />\n// @ts-ignore\nimport ${JSON.stringify(file)};\n`,
   };
 }
 
@@ -107,11 +108,21 @@ export class CompiledScript {
   }
 }
 
+/** The bundler's places in a TypeScript file are those of the JavaScript that was made of it. */
+function placeOfImport(file: string, name: string): string | undefined {
+  const lines = unlessFailed(() => readFileSync(file, "utf8"))?.split("\n") ?? [];
+  const columns = lines.map((line) => line.replaceAll("'", '"').indexOf(name));
+  const index = columns.findIndex((column) => column >= 0);
+  return index < 0 ? undefined : `${index + 1}:${columns[index]! + 1}`;
+}
+
 function describe({ file, text }: Diagnostic, project: string, path: string): string {
   if (!file) return `${path}: ${text}`;
+  const source = resolve(project, file.path);
+  const [, unresolved] = /^Could not resolve (".*")/.exec(text) ?? [];
   // TypeScript counts lines from zero, and the bundler from one.
-  const line = file.line + Number(file.path.endsWith(".ts") && !text.startsWith("Could not resolve"));
-  return `${shown(isAbsolute(file.path) ? file.path : join(project, file.path))}:${line}:${file.character + 1}: ${text}`;
+  const place = `${file.line + Number(source.endsWith(".ts"))}:${file.character + 1}`;
+  return `${shown(source)}:${(unresolved && placeOfImport(source, unresolved)) ?? place}: ${text}`;
 }
 
 export async function compileScript(path: string): Promise<CompiledScript> {

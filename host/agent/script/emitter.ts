@@ -59,7 +59,7 @@ export class Emitter {
     host: ScriptHost,
     tracepoint: number,
   ): { number: number; type: StructType } | undefined {
-    const { address = liveAddress(0), module = basename(this.path), position = { file: this.path } } = site ?? {};
+    const { address = liveAddress(0), module = basename(this.path), position = { function: module } } = site ?? {};
     const key = `${address} ${position.function} ${position.line} ${emitted.key}`;
     if (this.#probes.has(key) || this.#probes.size === MOST_SHAPES) return this.#probes.get(key);
     const { type } = emitted;

@@ -1,6 +1,7 @@
 // Binds what a script asks of a held thread, with the debug information. The script reads the memory itself.
 
 import { bindValue } from "../../compile/expression/bind.js";
+import { SNAPSHOT_TIME } from "../../compile/expression/builtins.js";
 import { computed } from "../../compile/expression/places.js";
 import { type Shape, shapeOf } from "../../compile/expression/shape.js";
 import { isSigned, pointerTo } from "../../compile/expression/types.js";
@@ -139,7 +140,7 @@ export class Inspector implements Questions {
       const scope = site.scope();
       const { pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice } = scope;
       // The plan has added some, such as Go's `$task`.
-      const given = new Map([...(collection.scope.given ?? []), ...(scope.given ?? [])]);
+      const given = new Map([["time", SNAPSHOT_TIME], ...(collection.scope.given ?? []), ...(scope.given ?? [])]);
       // prettier-ignore
       return {
         pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice, given, entry: site.entryProbe?.scope(),

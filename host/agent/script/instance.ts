@@ -16,7 +16,7 @@ import { Delivery } from "./delivery.js";
 import { errors } from "./errors.js";
 // prettier-ignore
 import {
-  LIBRARY_MODULE, LIMITS, type Origin, pack, type Questions, type Report, RUNTIME_NAMES, type Start, type ToScript,
+  LIBRARY_MODULE, LIMITS, MESSAGE_TYPE, type Origin, pack, type Questions, type Report, RUNTIME_NAMES, type Start, type ToScript,
 } from "./protocol.js";
 
 type Change = Extract<Report, { is: "change" }>;
@@ -65,7 +65,7 @@ export class ScriptInstance {
   }
 
   post(message: ToScript, data?: Buffer): void {
-    this.#channel?.post(message, data);
+    this.#channel?.post({ type: MESSAGE_TYPE, ...message }, data);
   }
 
   fail(error: TracepinError): void {
@@ -147,7 +147,7 @@ export class ScriptInstance {
         return void (this.phase = "finished");
       case "taken":
         if (report.late.length > 0)
-          events.warn("hits were lost whose threads had gone on before their callbacks ended");
+          events.warn("hits were lost whose threads did not wait until their callbacks had ended");
         this.#delivery!.noteTaken(report.count, report.late);
         return this.failure ? undefined : this.#delivery!.advance();
       case "ask":

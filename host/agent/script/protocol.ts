@@ -52,6 +52,9 @@ export interface Batch {
   readonly news?: Packed<News> | undefined;
 }
 
+/** The `type` of each, so that a `recv` of the user's gets none. */
+export const MESSAGE_TYPE = "tracepin";
+
 export type ToScript =
   | ({ readonly is: "start" } & Start)
   | ({ readonly is: "hits" } & Batch)

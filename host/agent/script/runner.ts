@@ -28,6 +28,8 @@ import { SaveWatcher } from "./watch.js";
 const STDERR = 2;
 /** At the end of a run: for the hits that are still waiting, and then for the last call. docs/agent-scripts.md states it. */
 const FINISHING_MS = 5000;
+/** Whatever ends a script mostly ends the run within this time too. */
+const OUTLIVING_MS = 3000;
 /** A longer time between two looks was the host's own doing. */
 const LONGEST_LOOK_MS = 1000;
 
@@ -37,6 +39,13 @@ const EMITTED: TracepointSpec = {
   text: "emit", location: { kind: "function", name: "emit" },
   isEmitted: true, isDisabled: true, isDeleted: true, isOptional: true,
 };
+
+/** A script that has finished before its run. */
+interface Outlived {
+  readonly instance: ScriptInstance;
+  readonly why: string;
+  readonly at: number;
+}
 
 export class ScriptRunner implements AgentScript {
   readonly compiled: Promise<CompiledScript>;
@@ -52,6 +61,8 @@ export class ScriptRunner implements AgentScript {
   /** It ends the run. */
   #failure: Error | undefined;
   #isOver = false;
+  #outlived: Outlived | undefined;
+  #passes = 0;
   #lookedAt = 0;
   #attentiveSince = 0;
 
@@ -96,6 +107,8 @@ export class ScriptRunner implements AgentScript {
     if (!host.isCongested()) this.#emitter.flush(host, this.#emitsAs);
     if (instance?.phase === "running") instance.deliver(host);
     else host.hits.dropAll();
+    this.#passes++;
+    if (this.#outlived && performance.now() - this.#outlived.at > OUTLIVING_MS) this.#goOnWithout(this.#outlived);
     if (this.#task || this.#isOver) return;
     if (instance) this.#checkPulse(instance);
     if (instance?.failure) this.#perform(this.#unloadFailed(instance));
@@ -108,10 +121,9 @@ export class ScriptRunner implements AgentScript {
     if (this.#isOver || !host) return;
     this.#isOver = true;
     try {
-      this.#setHolds("closed");
       host.takeLastHits();
+      this.#setHolds("closed");
       if (instance) await this.#seeOut(instance, host);
-      if (instance && why !== undefined) host.warn(`the script was unloaded, since ${why}`);
       if (instance?.failure) this.#report(instance.failure, instance);
       this.#emitter.flush(host, this.#emitsAs);
     } finally {
@@ -119,7 +131,7 @@ export class ScriptRunner implements AgentScript {
       this.#instance = undefined;
       this.#setHolds("none");
     }
-    if (instance && why !== undefined) host.change((present) => instance.without(present)).catch(() => 0);
+    if (instance && why !== undefined) this.#outlived = { instance, why, at: performance.now() };
     if (this.#failure) throw this.#failure;
   }
 
@@ -159,6 +171,13 @@ export class ScriptRunner implements AgentScript {
 
   #prepareHolds(specs: readonly TracepointSpec[]): void {
     for (const spec of specs) if (spec.holdsFor && !spec.isDisabled) this.#inspector!.prepare(spec);
+  }
+
+  #goOnWithout({ instance, why }: Outlived): void {
+    const host = this.#host!;
+    this.#outlived = undefined;
+    host.warn(`the run went on without the script, since ${why}`);
+    host.change((present) => instance.without(present)).catch(() => undefined);
   }
 
   #checkPulse(instance: ScriptInstance): void {
@@ -279,6 +298,11 @@ export class ScriptRunner implements AgentScript {
     const old = this.#instance;
     if (!compiled || this.#isOver) return;
     if (old) {
+      await this.#host!.change((present) => old.without(present));
+      // Its last hits come with the next pass.
+      const passes = this.#passes;
+      await this.#await(old, () => this.#isOver || (this.#passes > passes && old.isIdle), FINISHING_MS);
+      if (this.#isOver) return;
       old.post({ is: "finish" });
       await this.#await(old, () => old.phase === "finished", FINISHING_MS);
       if (this.#isOver) return;

@@ -229,7 +229,7 @@ function scalarValue(scalar: ScalarReading): SnapshotValue {
   }
 }
 
-function valueOf(reading: Reading): SnapshotValue {
+export function valueOf(reading: Reading): SnapshotValue {
   switch (reading.kind) {
     case "scalar":
       return scalarValue(reading);
@@ -309,7 +309,7 @@ export const NOTE_KINDS = ["missing", "truncated", "bytes", "symbols"] as const;
 export type NoteKind = (typeof NOTE_KINDS)[number];
 
 /** Spares the making of a path for most parts. */
-function mayNeedNotes(reading: Reading): boolean {
+export function mayNeedNotes(reading: Reading): boolean {
   switch (reading.kind) {
     case "scalar":
       return reading.symbol !== undefined;

@@ -33,7 +33,7 @@ KEPT double scaled(double x, int by, float more) { return x * by + more; }
 KEPT long length_of(const char *text, Color color) { return -(long)strlen(text) - color; }
 KEPT Item *next_of(Item *item) { return item->next.get(); }
 KEPT long sum_of(Pair pair) { return pair.a + pair.b; }
-KEPT void inspect(Item *item, double ratio) { asm volatile("" : : "r"(item), "x"(ratio) : "memory"); }
+KEPT void inspect(Item *item, double ratio, Pair *pair) { asm volatile("" : : "r"(item), "x"(ratio), "r"(pair) : "memory"); }
 KEPT void numbers(int8_t small, uint32_t medium, int64_t large, uint64_t huge, double real, void *pointer)
 {
     asm volatile("" : : "r"(small), "r"(medium), "r"(large), "r"(huge), "x"(real), "r"(pointer));
@@ -48,6 +48,7 @@ int main()
     numbers(-128, UINT32_MAX, -(1L << 40), 1UL << 31, -1e300, (void *)0x7fff12345678);
     numbers(127, 0, INT64_MIN, 1UL << 53, 1, (void *)-1L);
     numbers(0, 0, -1, 0, NAN, nullptr);
-    inspect(&cart, 0.25);
+    Pair pair{5, -6};
+    inspect(&cart, 0.25, &pair);
     return mine - 7;
 }

@@ -2,6 +2,9 @@ import { emit, onEnd, tracepoint } from "tracepin/agent";
 
 tracepoint("numbers", (hit) => emit({ whole: hit }));
 tracepoint("numbers", (hit) => emit({ values: hit.values, tid: hit.tid }));
+tracepoint("inspect collect *pair, item->name, ratio", ({ values }) =>
+  emit({ pair: values["*pair"], name: values["item->name"] }),
+);
 
 function attempt(work: () => unknown) {
   try {
