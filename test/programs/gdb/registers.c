@@ -1,5 +1,6 @@
 // Parameters that fill a part of a register, and a variable right under its function's frame pointer.
 typedef double pair_t __attribute__((vector_size(16)));
+typedef double quad_t __attribute__((vector_size(32)));
 
 struct point {
     long x, y, z;
@@ -22,6 +23,16 @@ __attribute__((noinline)) void sum(struct point *point, long extra)
     result = point->x + point->y + point->z + extra;
 }
 
+__attribute__((noinline, target("avx"))) void spread(quad_t quad, pair_t pair)
+{
+    result = quad[3] + pair[1];
+}
+
+__attribute__((target("avx"))) static void spread_some(void)
+{
+    spread((quad_t){1, 2, 3, 4}, (pair_t){5, 6});
+}
+
 static void measure(void)
 {
     struct point point = {1, 2, 3};
@@ -32,6 +43,7 @@ int main(void)
 {
     scale(0.25, 4321);
     add_lanes((pair_t){1.5, 2.5});
+    spread_some();
     measure();
     return 0;
 }

@@ -95,7 +95,7 @@ describe("filler never passes for a value", () => {
   }
 
   test("in a masked register, in half a vector, or in a GDB that reads no XML", async () => {
-    const tracepoints = ["scale collect factor, pin", "add_lanes collect pair[0]"];
+    const tracepoints = ["scale collect factor, pin", "add_lanes collect pair[0]", "spread collect quad, pair"];
     const recording = record(tracepoints, [compile("gdb/registers.c", "gcc -g -O2 -fno-ipa-cp -fno-ipa-sra")]).file;
     const script = exported(recording, "--redact", "pin");
     const browse = `${inEachFrame("info args\ninfo all-registers")}\ntfind 0\nprint $xmm0.v2_double`;
@@ -111,7 +111,8 @@ describe("filler never passes for a value", () => {
     ]);
     expect([printed(scripted.stdout, "pin"), printed(served.stdout, "pin")]).toEqual([[ABSENT], ["4321"]]);
     for (const { stdout } of [scripted, served]) {
-      expect(["factor", "pair", "$1"].flatMap((name) => printed(stdout, name))).toEqual(["0.25", ABSENT, "{0.25}"]);
+      const values = ["factor", "pair", "quad", "$1"].flatMap((name) => printed(stdout, name));
+      expect(values).toEqual(["0.25", ABSENT, ABSENT, `{1, 2, ${ABSENT}, ${ABSENT}}`, "{0.25}"]);
       expect(stdout).not.toMatch(FILLER);
     }
     expect(refused.stdout).toContain("cannot read XML");

@@ -16,6 +16,7 @@ import { onceEachInRuns } from "../../../model/memo.js";
 import type { Field } from "../../../model/probe.js";
 import { hasVaryingPc, type ProbeDescription, type RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
+import { XMM_WORDS } from "../../../model/registers.js";
 import { splitOffset, subterms, type Term } from "../../../model/term.js";
 import { NS_A_US, US_A_MS } from "../../../model/time.js";
 import type { Value } from "../../../model/value.js";
@@ -158,15 +159,25 @@ interface Converter {
   readonly convert: (frame: RawSnapshot) => TraceFrame;
 }
 
+const termsOfVariables = ({ parameters, locals }: Collection["scope"]): Iterable<Term> =>
+  subterms([...parameters, ...locals].flatMap(({ place }) => termsOfPlace(place)));
+
 /** The registers of which only some words were collected. `unsound` are those in whose filler GDB would read a variable. */
 function partlyCollected({ fields, scope }: Collection): Record<"halved" | "unsound", GdbRegister[]> {
   const held = new Set(fields.map((field) => ("term" in field ? slotOf(field.term) : undefined)));
   const partial = [...registersIn(fields)].filter(({ terms }) => !terms.every((term) => held.has(slotOf(term))));
   if (partial.length === 0) return { halved: [], unsound: [] };
-  const places = [...scope.parameters, ...scope.locals].flatMap(({ place }) => termsOfPlace(place));
-  const read = new Set([...subterms(places), ...partial.map(({ terms }) => terms[0]!)].map(slotOf));
+  const read = new Set([...termsOfVariables(scope), ...partial.map(({ terms }) => terms[0]!)].map(slotOf));
   const isSound = ({ terms }: GdbRegister): boolean => terms.map(slotOf).every((it) => held.has(it) || !read.has(it));
   return { halved: partial.filter(isSound), unsound: partial.filter((it) => !isSound(it)) };
+}
+
+/** GDB is told of no YMM register, so it would take the rest of a wider vector from the XMM registers that follow. */
+function mistakenForLanes({ scope }: Collection): GdbRegister[] {
+  return [...termsOfVariables(scope)].flatMap((term) => {
+    if (term.op !== "vector" || term.word < XMM_WORDS) return [];
+    return slotOf({ ...term, index: term.index + Math.floor(term.word / XMM_WORDS), word: 0 })?.register ?? [];
+  });
 }
 
 export class GdbRecording {
@@ -277,7 +288,7 @@ export class GdbRecording {
     const known = new Set([...registersIn(fields), ...spills.map(({ slot }) => slot.register)]);
     const { halved, unsound } = partlyCollected(probe.collection);
     for (const register of halved) this.halved.add(register);
-    for (const register of [...unsound, ...misleading]) known.delete(register);
+    for (const register of [...unsound, ...misleading, ...mistakenForLanes(probe.collection)]) known.delete(register);
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
     const needsPc = this.tracepoints[tracepoint - 1]!.step !== undefined;
