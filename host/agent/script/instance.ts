@@ -82,7 +82,9 @@ export class ScriptInstance {
   /** The caller has let its messages be read since anything that took long. */
   checkPulse(sinceMs: number): void {
     if (performance.now() - Math.max(this.#heardAt, sinceMs) < LONGEST_SILENCE_MS + this.#longestHold) return;
-    if (/^t/i.test(readStatus(this.runtime.tracee.pid)?.get("State") ?? "")) this.#heardAt = performance.now();
+    // A launched program's own thread is held while the script loads, and the script's is not.
+    const { held, pid } = this.runtime.tracee;
+    if (!held && /^t/i.test(readStatus(pid)?.get("State") ?? "")) this.#heardAt = performance.now();
     else this.fail(errors.failed("the script is stuck in a native call", [this.compiled.path]));
   }
 
