@@ -7,7 +7,7 @@ import {
 } from "../../model/collection.js";
 import { type Field, type EntryProgram, type ProbeProgram, rootsOf, termsOf } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
-import { EVENT_PC, missing, subterms, type Term } from "../../model/term.js";
+import { EVENT_PC, missing, splitOffset, subterms, type Term } from "../../model/term.js";
 import type { Scope, Value } from "../../model/value.js";
 import { bindCondition } from "../expression/bind.js";
 import { DURATION } from "../expression/builtins.js";
@@ -118,6 +118,13 @@ function bearingsOf(
   return { metadata, entry: { index: list.fields.length - 1, fields: kept } };
 }
 
+/** GDB looks for the parameters of unoptimised code in the stack slots that the prologue has yet to fill, and needs their address. */
+function holdSlotBase({ scope, list }: ProbeSite): void {
+  const home = scope.parameters.find((it) => it.home)?.home;
+  const base = home && splitOffset(home).base;
+  if (base?.op === "register" && base.register === "rsp") list.hold(base);
+}
+
 function checkSize(spec: TracepointSpec, fields: readonly Field[]): void {
   const { maxSize } = layOut(fields);
   if (maxSize > MAX_SNAPSHOT_BYTES) throw errors.snapshotTooLarge(spec.text, maxSize, MAX_SNAPSHOT_BYTES);
@@ -189,6 +196,7 @@ class Compiler {
   finish({ site, probeSite, condition, scripted }: Bound, kept?: KeptScope): CompiledClauses {
     const { spec, limits } = this;
     followAll(probeSite, limits, spec.collect !== undefined);
+    if (probeSite.collected.length > 0) holdSlotBase(probeSite);
     // Whoever compiled these knows them by their indexes.
     probeSite.list.fields.push(...(spec.program?.fields ?? []));
     const bearings = bearingsOf(spec, probeSite, site);

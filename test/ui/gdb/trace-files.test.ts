@@ -119,6 +119,14 @@ describe("filler never passes for a value", () => {
     expect(refused.stdout).not.toContain("Found trace frame");
   });
 
+  test("in the stack pointer at the first instruction of unoptimised code", async () => {
+    const recording = record(["sum collect point, extra"], [compile("gdb/registers.c", "gcc -g -O0")]).file;
+    // The caller's frame has only the point, and the call has pushed a return address.
+    const browse = "tfind start\nprint extra\nprint (long) point - (long) $rsp";
+    const { stdout } = await gdb(browse, "-x", exported(recording));
+    expect([printed(stdout, "$1"), printed(stdout, "$2")]).toEqual([["77"], ["8"]]);
+  });
+
   test("in the stack slots of parameters, which do not cover the caller's variables", async () => {
     const recording = record(["sum collect $regs, $args, *point"], [compile("gdb/registers.c", "clang -g -O0")]).file;
     const browse = "tfind start\ninfo args\nprint ((struct point *) $rdi)->y\nprint ((struct point *) $rdi)->z";
