@@ -58,7 +58,8 @@ export function emitCountingWriter({ code }: HitFrame): void {
 export function emitSerial(frame: HitFrame, call: Register): void {
   const { code } = frame;
   const isKnown = new Label();
-  code.mov(rax, NUMBER_REGISTER);
+  // A later hit at this entry may have got no writer, so a number alone does not show that there is one.
+  emitCountingWriter(frame);
   code.test(rax, rax);
   code.jumpIf("e", isKnown);
   emitAddress(frame);
