@@ -52,7 +52,8 @@ enum {
     SEARCHED_WORDS = 512,
     // So many nested calls take far less than a quarter of the stack's limit.
     POLLS_A_CHECK = 100,
-    CHECKS_A_CLOCK_READING = 50,
+    // The thread's clock takes a system call. A count of polls would not do, since one built-in function can take long.
+    TICKS_A_CLOCK_READING = 1 << 20,
     TURN_NS = 20 * MILLISECOND,
     // After an interrupt, the script's library needs these to report it.
     CHECKS_OF_GRACE = 200,
@@ -69,7 +70,7 @@ static struct {
     uint64_t thread_block;
     uint64_t stack_top;
     int64_t heap_bytes;
-    uint32_t checks;
+    uint64_t clock_read_at;
     uint32_t grace;
     bool has_been_refused;
     uint32_t turn;
@@ -94,6 +95,10 @@ static bool check_stack(void)
 
 static void check_time(void)
 {
+    uint64_t ticks = __builtin_ia32_rdtsc();
+    if (ticks - script.clock_read_at < TICKS_A_CLOCK_READING)
+        return;
+    script.clock_read_at = ticks;
     int64_t now = clock_reading(THREAD_TIME_CLOCK);
     if (script.turn != script_limits.turns) {
         script.turn = script_limits.turns;
@@ -112,7 +117,7 @@ static int must_stop(struct js_runtime *runtime, void *argument)
     script.context->polls_left = POLLS_A_CHECK;
     if (check_stack())
         return true;
-    if (++script.checks % CHECKS_A_CLOCK_READING == 0 && fs_base() == script.thread_block)
+    if (fs_base() == script.thread_block)
         check_time();
     if (script_limits.verdict == SCRIPT_WITHIN_LIMITS || script.grace-- > 0)
         return false;
