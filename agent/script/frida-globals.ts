@@ -15,6 +15,7 @@ const SIZES = {
 };
 const CHARACTER_SIZES = { CString: 1, Utf8String: 1, Utf16String: 2 };
 const MS_A_SECOND = 1000;
+const DEEPEST_FLATTENING = 1000;
 
 function wrapTimers(): void {
   for (const name of ["_setTimeout", "_setInterval"] as const) {
@@ -74,8 +75,22 @@ function checkReads(): void {
   }
 }
 
+/** QuickJS's `flat` recurses with no poll and no allocation, so the limit of the stack would not see it. */
+function boundFlattening(): void {
+  const prototype = Array.prototype as { flat: (this: unknown, depth: number) => unknown[] };
+  const { flat } = prototype;
+  prototype.flat = function (depth = 1) {
+    const wanted = Number(depth);
+    const items = flat.call(this, Math.min(wanted, DEEPEST_FLATTENING));
+    if (wanted > DEEPEST_FLATTENING && items.some(Array.isArray))
+      throw new RangeError(`arrays can be flattened only ${DEEPEST_FLATTENING} deep`);
+    return items;
+  };
+}
+
 export function adaptFridaGlobals(): void {
   wrapTimers();
   wrapMessages();
   checkReads();
+  boundFlattening();
 }

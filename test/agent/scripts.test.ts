@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { attach } from "../../host/index.js";
@@ -11,8 +11,10 @@ const EXAMPLES = join(ROOT, "examples/agent");
 const SETTLING = { timeout: 30_000, interval: 5 };
 const IMPORTS = 'import { emit, onEnd, setLimits, tracepoint } from "tracepin/agent";';
 
+/** In one step, since a file that is emptied and then filled could be reloaded twice. */
 function write(directory: string, name: string, ...lines: string[]) {
-  writeFileSync(join(directory, name), lines.join("\n"));
+  writeFileSync(join(directory, "unsaved"), lines.join("\n"));
+  renameSync(join(directory, "unsaved"), join(directory, name));
   return join(directory, name);
 }
 
@@ -157,6 +159,8 @@ test("each script that runs away is unloaded, with its line; a kill lets a held 
   await expectFailure(/s.ts:3:\d+: the script is out of memory, at its limit of 16 MB/);
   await reload("(function deeper(): number { return deeper() + 1; })();");
   await expectFailure(/s.ts:3:\d+: the script has overflowed its stack/);
+  await reload("const ring: any[] = [[[1]].flat(Infinity)[0]]; if (ring[0] === 1) (ring[0] = ring).flat(Infinity);");
+  await expectFailure(/s.ts:3:\d+: RangeError: arrays can be flattened only 1000 deep/);
 
   // The callback is still at work when its host dies.
   await reload('console.log("x".repeat(65536)); for (;;) Thread.sleep(0.01);', "{ time: 1000 }");
@@ -165,7 +169,7 @@ test("each script that runs away is unloaded, with its line; a kill lets a held 
   run.child.kill("SIGKILL");
   await expect.poll(() => stateOf(program.pid), SETTLING).toEqual(before);
   program.child.stdin.end();
-  expect(await program.ended).toMatchObject({ status: 0, stdout: expect.stringMatching(/^ready\n(did 1, .*\n){5}$/) });
+  expect(await program.ended).toMatchObject({ status: 0, stdout: expect.stringMatching(/^ready\n(did 1, .*\n){6}$/) });
 });
 
 test("what a slow script cannot take is counted as lost, and it has its last call when a signal kills the program", async () => {
