@@ -4,7 +4,7 @@
 import { emit, tracepoint } from "tracepin/agent";
 
 // The thread is held, so it cannot run ahead of the tracepoint that its callback places.
-const failures = tracepoint("insert%return if $retval < 0", showNextRequests, { hold: true });
+const failures = tracepoint("insert%return if $retval < 0", showNextRequests, { hold: 30_000 });
 
 function showNextRequests(): void {
   failures.remove();

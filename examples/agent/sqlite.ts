@@ -9,4 +9,4 @@ function showStatement(hit: HeldHit): void {
   if (!hit.invoke("sqlite3_stmt_busy", statement)) emit({ sql: hit.invoke("sqlite3_sql", statement) });
 }
 
-tracepoint("sqlite3_step", showStatement, { hold: true });
+tracepoint("sqlite3_step", showStatement, { hold: 30_000 });

@@ -9,5 +9,5 @@ const charges = tracepoint("charge collect amount", (hit) => {
 });
 
 tracepoint("price_order if order->quantity > 100", (hit) => emit({ who: hit.evaluate("order->customer") }), {
-  hold: true,
+  hold: 60_000,
 });
