@@ -76,13 +76,15 @@ function floatOperation(code: Assembler, form: Form, ...predicate: number[]): vo
   });
 }
 
+export type Comparator = "equal" | "lessSigned" | "lessUnsigned";
+
 export interface Comparison {
   readonly holds: Condition;
   readonly fails: Condition;
 }
 
 /** For operands in their order, and the other way round. */
-export const COMPARISONS: Partial<Record<BinaryOperator, readonly [Comparison, Comparison]>> = {
+export const COMPARISONS: Record<Comparator, readonly [Comparison, Comparison]> = {
   equal: [
     { holds: "e", fails: "ne" },
     { holds: "e", fails: "ne" },
@@ -96,6 +98,8 @@ export const COMPARISONS: Partial<Record<BinaryOperator, readonly [Comparison, C
     { holds: "a", fails: "be" },
   ],
 };
+
+export const isComparator = (operator: BinaryOperator): operator is Comparator => operator in COMPARISONS;
 
 /** From the flags, into rax. */
 export function emitTruth(code: Assembler, condition: Condition): void {
@@ -130,8 +134,12 @@ function divide(frame: HitFrame, signed: boolean, failure: Failure): void {
   code.bind(done);
 }
 
-/** Any operator but a comparison of integers. */
-export function emitBinary(frame: HitFrame, operator: BinaryOperator, failure: Failure, immediate?: number): void {
+export function emitBinary(
+  frame: HitFrame,
+  operator: Exclude<BinaryOperator, Comparator>,
+  failure: Failure,
+  immediate?: number,
+): void {
   const { code } = frame;
   switch (operator) {
     case "add":

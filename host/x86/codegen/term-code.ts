@@ -31,7 +31,16 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, edx, fitsInt32, type Memory, rax, rcx, rdx, type Register, rsi } from "./operands.js";
-import { type Comparison, COMPARISONS, emitBinary, emitTruth, emitUnary, takesImmediate } from "./operators.js";
+import {
+  type Comparator,
+  type Comparison,
+  COMPARISONS,
+  isComparator,
+  emitBinary,
+  emitTruth,
+  emitUnary,
+  takesImmediate,
+} from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
 import { emitRunTime, emitTime } from "./time.js";
 import { emitSearch, IN_ROUTINE, type TermsWith } from "./walk-code.js";
@@ -139,10 +148,10 @@ export class TermCode {
 
   /** Jumps where the term's truth is `isTrue`. */
   jumpIf(term: Term, isTrue: boolean, target: Label, failure: Failure): void {
-    if (term.op === "binary" && term.operator in COMPARISONS && !this.#recordedWords.has(this.#numbering.of(term))) {
+    if (term.op === "binary" && isComparator(term.operator) && !this.#recordedWords.has(this.#numbering.of(term))) {
       if (term.operator === "equal" && immediateOf(term.right) === 0)
         return this.jumpIf(term.left, !isTrue, target, failure);
-      const { holds, fails } = this.#compare(term, failure);
+      const { holds, fails } = this.#compare(term.operator, term, failure);
       return this.#code.jumpIf(isTrue ? holds : fails, target);
     }
     this.emit(term, failure);
@@ -329,7 +338,7 @@ export class TermCode {
   }
 
   #binary(term: Binary, failure: Failure): void {
-    if (term.operator in COMPARISONS) return emitTruth(this.#code, this.#compare(term, failure).holds);
+    if (isComparator(term.operator)) return emitTruth(this.#code, this.#compare(term.operator, term, failure).holds);
     const immediate = takesImmediate(term.operator) ? immediateOf(term.right) : undefined;
     if (immediate === undefined) this.#operands(term.left, term.right, failure);
     else this.emit(term.left, failure);
@@ -337,8 +346,8 @@ export class TermCode {
   }
 
   /** Sets the flags, and says how to read them. */
-  #compare({ operator, left, right }: Binary, failure: Failure): Comparison {
-    const [inOrder, reversed] = COMPARISONS[operator]!;
+  #compare(operator: Comparator, { left, right }: Binary, failure: Failure): Comparison {
+    const [inOrder, reversed] = COMPARISONS[operator];
     const isReversed = immediateOf(right) === undefined && immediateOf(left) !== undefined;
     const immediate = immediateOf(isReversed ? left : right);
     if (immediate === undefined) this.#operands(left, right, failure);
