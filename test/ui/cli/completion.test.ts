@@ -22,7 +22,7 @@ test.each([
   ["tracepin compl", ["completion"]],
   ["tracepin --v", ["--version"]],
   ["tracepin nonsense ", []],
-  ["tracepin record --no-a", ["--no-agent"]],
+  ["tracepin record --no-a", ["--no-agent", "--no-agent-reload"]],
   ["tracepin record --on-full ", ["drop", "stop", "wait"]],
   ["tracepin record -e 'a collect b' --method=t", ["--method=trap"]],
   ["tracepin record --duration ", []],

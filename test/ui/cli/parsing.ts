@@ -3,7 +3,15 @@ import { defineCommands } from "../../../host/ui/cli/commands.js";
 
 /** Throws where the command would not take these words. It runs nothing. */
 export function parseOnly(words: string[]) {
-  const tracepin = defineCommands();
-  for (const command of tracepin.commands) command.action(() => command.opts().tracepoint?.forEach(parseTracepoint));
-  tracepin.parse(words, { from: "user" });
+  const parsed = new Error("parsed");
+  // This comes before a command's own hooks, which would ask the machine's container engines.
+  const tracepin = defineCommands().hook("preAction", (_, command) => {
+    command.opts().tracepoint?.forEach(parseTracepoint);
+    throw parsed;
+  });
+  try {
+    tracepin.parse(words, { from: "user" });
+  } catch (error) {
+    if (error !== parsed) throw error;
+  }
 }
