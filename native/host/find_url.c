@@ -1,5 +1,7 @@
 // Finds URLs among records, whose passwords are then masked. Node's own search starts afresh at each colon, and in many
 // runs every record has a byte of that value.
+#include "pack.h"
+
 #include <immintrin.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,6 +12,8 @@ static const char SCHEME_END[] = "://";
 enum {
     SOUGHT_SIZE = sizeof SCHEME_END - 1,
     STEP = 2 * sizeof(__m256i),
+    // This is the host's first look at bytes that another processor wrote.
+    FETCHED_AHEAD = 2048,
 };
 
 // Marks each place where the first and the last byte of SCHEME_END match.
@@ -25,6 +29,7 @@ __attribute__((target("avx2"))) static inline __m256i candidates(const uint8_t *
 __attribute__((target("avx2"))) static size_t skip_to_candidate(const uint8_t *bytes, size_t at, size_t size)
 {
     for (; at + STEP + SOUGHT_SIZE - 1 <= size; at += STEP) {
+        __builtin_prefetch(bytes + at + FETCHED_AHEAD);
         const __m256i low = candidates(bytes + at);
         const __m256i high = candidates(bytes + at + sizeof low);
         if (_mm256_movemask_epi8(low | high) == 0)
@@ -40,10 +45,19 @@ uint32_t find_scheme_end(const uint8_t *bytes, uint32_t start, uint32_t size)
 {
     const int has_avx2 = __builtin_cpu_supports("avx2");
     for (size_t at = start; at + SOUGHT_SIZE <= size; at++) {
-        if (has_avx2)
+        if (has_avx2 && at + STEP + SOUGHT_SIZE - 1 <= size)
             at = skip_to_candidate(bytes, at, size);
         if (at + SOUGHT_SIZE <= size && memcmp(bytes + at, SCHEME_END, SOUGHT_SIZE) == 0)
             return (uint32_t)at;
     }
     return size;
+}
+
+// The first cursor from `start` on whose records hold a SCHEME_END, or else `count`.
+uint32_t find_cursor_with_url(const uint8_t *source, const struct cursor *cursors, uint32_t start, uint32_t count)
+{
+    uint32_t index = start;
+    while (index < count && find_scheme_end(source, cursors[index].position, cursors[index].end) >= cursors[index].end)
+        index++;
+    return index;
 }

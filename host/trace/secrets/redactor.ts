@@ -116,9 +116,12 @@ export class Redactor {
   }
 
   /** Before they are packed. A corrupt record is left for the packer to find. */
-  maskRecords({ source, cursors }: Records): void {
+  maskRecords(records: Records): void {
     if (!this.#hasText && !this.#masksWords) return;
-    for (let cursor = 0; cursor < cursors.length; cursor += CURSOR.size) {
+    const { source, cursors } = records;
+    const next = (index: number): number => (this.#mayTakeEveryRecord ? index : this.#signs.nextCursor(records, index));
+    for (let index = next(0); index * CURSOR.size < cursors.length; index = next(index + 1)) {
+      const cursor = index * CURSOR.size;
       const [from, to] = [cursors.readUInt32LE(cursor + CURSOR.position), cursors.readUInt32LE(cursor + CURSOR.end)];
       if (from >= to) continue;
       const bytes = source.subarray(from, to);
