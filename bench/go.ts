@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { openTrace } from "tracepin";
@@ -40,6 +40,7 @@ async function attach(
   tracepoints: readonly string[],
 ): Promise<{ timed: string; armed: string; frames: number }> {
   const file = join(SCRATCH, "go.tpin");
+  rmSync(file, { force: true });
   const program = spawn(command[0]!, command.slice(1));
   try {
     await readUntil(program.stderr, "ready");

@@ -1,7 +1,7 @@
 // What it costs to collect a map of ten strings in each language, beside a debugger that prints it at a breakpoint.
 
 import { execFileSync, spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openTrace } from "tracepin";
 import { DELVE, debuggerEnvironment, GO_ENVIRONMENT } from "./go-tools.js";
@@ -66,6 +66,7 @@ const LANGUAGES = [
 
 function measure(program: string, at: string): number {
   const file = join(SCRATCH, "maps.tpin");
+  rmSync(file, { force: true });
   const { stderr } = tracepin(
     "record",
     "-o",

@@ -340,7 +340,7 @@ export class TermCode {
   #binary(term: Binary, failure: Failure): void {
     if (isComparator(term.operator)) return emitTruth(this.#code, this.#compare(term.operator, term, failure).holds);
     const immediate = takesImmediate(term.operator) ? immediateOf(term.right) : undefined;
-    if (immediate === undefined) this.#operands(term.left, term.right, failure);
+    if (immediate === undefined) this.#operands(term.left, term.right, failure, term.operator === "add");
     else this.emit(term.left, failure);
     emitBinary(this.#frame, term.operator, failure, immediate);
   }
@@ -356,8 +356,8 @@ export class TermCode {
     return isReversed ? reversed : inOrder;
   }
 
-  /** Leaves `left` in rax and `right` in rcx. */
-  #operands(left: Term, right: Term, failure: Failure): void {
+  /** Leaves `left` in rax and `right` in rcx, or where it `commutes` perhaps the other way round. */
+  #operands(left: Term, right: Term, failure: Failure, commutes = false): void {
     if (left.op === "constant") {
       this.emit(right, failure);
       this.#code.mov(rcx, rax);
@@ -369,7 +369,7 @@ export class TermCode {
     if (right.op === "register" || right.op === "goroutine") {
       this.#code.mov(rcx, rax);
       this.emit(right, failure);
-      return this.#code.emit("Xchg_rm64_r64", rcx, rax);
+      return commutes ? undefined : this.#code.emit("Xchg_rm64_r64", rcx, rax);
     }
     this.#frame.push(rax);
     this.emit(right, failure);

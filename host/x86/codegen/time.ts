@@ -15,7 +15,10 @@ export const TICK_RATE_SCALE = 2 ** FRACTION_BITS;
 export function emitNanoseconds(code: Assembler, nanosecondsATick: number): void {
   code.movWord(rax, BigInt(Math.round(nanosecondsATick * TICK_RATE_SCALE)));
   code.emit("Imul_rm64", rcx);
-  code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
+  // `shrd` would do this, and is slow on AMD's processors.
+  code.emit("Shr_rm64_imm8", rax, FRACTION_BITS);
+  code.emit("Shl_rm64_imm8", rdx, rdx.bits - FRACTION_BITS);
+  code.or(rax, rdx);
 }
 
 /** The term `runTime`. The start is read from the buffer, so that the code can serve another run. */
