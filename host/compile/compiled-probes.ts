@@ -4,38 +4,28 @@ import { hex } from "../model/address.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
-import { cached, onceEach } from "../model/memo.js";
+import { cached } from "../model/memo.js";
 import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { runtimeOffset, whyGoIsUnread } from "../symbols/go/release.js";
-import type { Program } from "../symbols/program.js";
-import { coroutineFrameAt } from "../symbols/coroutines.js";
-import { tokioTaskId } from "../symbols/rust/tokio.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { progress } from "../system/progress.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn, FRAME_AT_EDGE } from "../x86/index.js";
 import { doubtsAbout } from "./sites/doubts.js";
 import { errors } from "./errors.js";
-import {
-  goroutineTerms,
-  type GoroutineTerms,
-  MOVING_FRAME_KEY,
-  placeOnStack,
-  stacklessTerms,
-  coroutineTerms,
-} from "./expression/goroutines.js";
+import { goroutineTerms, type GoroutineTerms, MOVING_FRAME_KEY, placeOnStack } from "./expression/goroutines.js";
 import { locating } from "./language/errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
 import type { SitePlanner } from "./patch-requests.js";
 import type { ScopedSite } from "./probe/collect.js";
 import { type CompiledClauses, compileTracepoint } from "./probe/compile.js";
-import { goroutineStarts } from "./sites/goroutine-starts.js";
 import { resolveSites } from "./sites/resolve.js";
 import { NoReturn } from "./sites/returns.js";
 import { stepSites } from "./sites/signalled.js";
+import { stacklessTaskAt, taskSites } from "./sites/tasks.js";
 
 const MOST_THROTTLED_TAIL_CALLERS = 4;
 
@@ -107,12 +97,7 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
   }
 }
 
-const tokioTasksIn = onceEach((program: Program): { terms?: GoroutineTerms } => {
-  const id = tokioTaskId(program.image);
-  return id ? { terms: stacklessTerms(id) } : {};
-});
-
-function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
+function* withScopes(request: Compilation, sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
   const entryProbes = new Map<Site, ScopedSite>();
   const goroutines = new Map<Site["module"], GoroutineTerms>();
   const withScope = (site: Site): ScopedSite => {
@@ -126,7 +111,7 @@ function* withScopes(program: Program, sites: readonly Site[], pairsCalls: boole
             runtimeOffset(module, scope, "runtime.g parentGoid"),
           ),
         )
-      : (coroutineTerms(coroutineFrameAt(program.image, site)) ?? tokioTasksIn(program).terms);
+      : stacklessTaskAt(request, site);
     const isEdge = EDGES_OF_CALLS.includes(kind) || site.callKey !== undefined;
     const frame = pairsCalls && isEdge ? (site.callFrame ?? callFrameOf(site, scope)) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;
@@ -161,7 +146,7 @@ function compileAt(
   if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
   const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
   const pairsCalls = !spec.script && [...request.specs.values()].some(({ location }) => location.returns);
-  const clauses = compileTracepoint(spec, withScopes(request.program, sites, pairsCalls), limits);
+  const clauses = compileTracepoint(spec, withScopes(request, sites, pairsCalls), limits);
   if (clauses.some(({ entryProbe }) => entryProbe && callSizeOf(entryProbe) === undefined))
     throw errors.keepsTooMuch(spec.text);
   return clauses;
@@ -189,7 +174,7 @@ export function inspectForScripts(request: Compilation): void {
   const scopedSitesOf = (spec: TracepointSpec): Iterable<ScopedSite> => {
     try {
       return withScopes(
-        request.program,
+        request,
         chosenSites(spec, request, () => undefined),
         false,
       );
@@ -224,8 +209,7 @@ export function compileProbes(
       compiledProbes.push(hit);
       for (const step of compileSteps(hit, planner, request)) compiledProbes.push(step);
     }
-    if (!spec.followsGoroutines) return compiledProbes;
-    for (const { site, fields } of goroutineStarts(request.program, sites, warn)) {
+    for (const { site, fields } of taskSites(request, tracepoint, sites, warn)) {
       const starts = { text: spec.text, location: spec.location, collect: [], program: { fields } };
       planner.addSite(site, []);
       compiledProbes.push({ spec: starts, tracepoint, site, ...compileAt([site], starts, planner, request)[0]! });

@@ -80,8 +80,10 @@ export type Term =
   /**
    * At the edges of a poll of an async function. The operands are those of the routines in native/runtime/polls.c. `begin` gives
    * the future's state, `future` its address, as does `end`, which stops the poll's clock, and `running` the nanoseconds of all its polls.
+   * `enter` and `leave` are at the edges of a C++ coroutine's resumption, and give zero. `current` gives the coroutine that
+   * the thread is running, or zero.
    */
-  | { readonly op: "poll"; readonly part: "begin" | "future" | "end" | "running"; readonly operands: readonly Term[] }
+  | { readonly op: "poll"; readonly part: PollPart; readonly operands: readonly Term[] }
   /**
    * What `value` was when the call began: at a return any term, and elsewhere a register or vector term.
    * Fails where that call began before the run did.
@@ -111,6 +113,8 @@ export type Term =
   | { readonly op: "demangled"; readonly name: Term }
   /** What `what()` would return for a C++ object with this `type_info`. Zero where only calling it could tell. */
   | { readonly op: "exceptionMessage"; readonly object: Term; readonly typeInfo: Term };
+
+export type PollPart = "begin" | "future" | "end" | "running" | "enter" | "leave" | "current";
 
 /** `address` is where a text in memory first has the part, or zero. The others give 0 or 1. */
 export type TextSearch = "startsWith" | "endsWith" | "contains" | "address";

@@ -56,6 +56,8 @@ export interface Site {
   readonly doubts?: (() => readonly string[]) | undefined;
   /** Of a `call` that has debug information: its result, as it is at a `ret`. */
   result?(): Value | undefined;
+  /** Of an entry whose calls do not end where its code is left, as an async function's. `shared` has its parameters. */
+  returns?(shared: Omit<Scope, "pc">): Site[];
 }
 
 interface SiteInScope extends Site {

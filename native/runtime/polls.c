@@ -18,6 +18,8 @@ struct poll {
     uint64_t future;
     uint64_t slot;
     uint64_t ticks;
+    // Of a coroutine's resumption: the frame of the one around it. Of a thread: that of its innermost.
+    uint64_t outer;
     bool is_over;
 } OWN_CACHE_LINE;
 
@@ -103,4 +105,52 @@ struct outcome running_ticks(uint64_t frame)
 {
     const struct poll *poll = find_poll(frame);
     return poll ? recall_entry_value(poll->future, poll->slot) : (struct outcome){0, false};
+}
+
+// The resumptions that a thread is in form a list, which begins in the place of its thread pointer. One that has been
+// left by an exception may still be in the list, so those below the stack pointer are passed over.
+static struct poll *resumption_above(const struct poll *thread, uint64_t stack_pointer)
+{
+    uint64_t frame = thread ? thread->outer : 0;
+    for (struct poll *resumption; frame && (resumption = find_poll(frame));) {
+        if (frame > stack_pointer && !resumption->is_over)
+            return resumption;
+        frame = resumption->outer > frame ? resumption->outer : 0;
+    }
+    return NULL;
+}
+
+struct outcome enter_coroutine(uint64_t thread_pointer, uint64_t frame, uint64_t coroutine)
+{
+    struct poll *thread = find_poll(thread_pointer);
+    const struct poll *outer = resumption_above(thread, frame);
+    uint64_t outer_frame = outer ? outer->frame : 0;
+    thread = thread ?: claim_poll(thread_pointer);
+    struct poll *resumption = find_poll(frame) ?: claim_poll(frame);
+    if (thread && resumption) {
+        resumption->future = coroutine;
+        resumption->outer = outer_frame;
+        resumption->is_over = false;
+        thread->ticks = resumption->ticks = __rdtsc();
+        thread->outer = frame;
+    }
+    return (struct outcome){0, true};
+}
+
+struct outcome leave_coroutine(uint64_t thread_pointer, uint64_t frame)
+{
+    struct poll *thread = find_poll(thread_pointer);
+    struct poll *resumption = find_poll(frame);
+    if (thread && resumption && !resumption->is_over) {
+        resumption->is_over = true;
+        thread->outer = resumption->outer;
+    }
+    return (struct outcome){0, true};
+}
+
+struct outcome current_coroutine(uint64_t thread_pointer, uint64_t stack_pointer)
+{
+    // Zero marks a free place, and is the thread pointer of a program that has yet to set one.
+    const struct poll *resumption = thread_pointer ? resumption_above(find_poll(thread_pointer), stack_pointer) : NULL;
+    return (struct outcome){resumption ? resumption->future : 0, true};
 }

@@ -98,7 +98,10 @@ export function resolveReturns(
   warn: (warning: string) => void,
 ): Site[] {
   const { name, isOutOfLine } = location;
-  const found = resolveCalls(program, location, among, warn);
+  const entries = resolveCalls(program, location, among, warn);
+  const completions = entries.flatMap((entry) => entry.returns?.(scopeAtExits(entry)) ?? []);
+  const found = entries.filter((entry) => !entry.returns);
+  if (found.length === 0 && completions.length > 0) return completions;
   const starts = isOutOfLine ? found : withCallKeys(found);
   const calls = starts.filter(({ kind }) => kind === "call");
   const inlined = starts.filter(({ kind, callKey }) => kind === "inlined" && callKey);
@@ -111,7 +114,7 @@ export function resolveReturns(
     ? "only real calls count here"
     : `returns are found for up to ${MOST_INLINED_CALLS}, in code that has unwind data`;
   const omission = `\`${name}%return\` leaves out ${count(leftOut, "inlined call")}: ${why}`;
-  if (leftOut === starts.length) throw new NoReturn("location", omission);
+  if (leftOut > 0 && leftOut === starts.length && completions.length === 0) throw new NoReturn("location", omission);
   for (const call of calls) {
     const from = undecodedIn(call.module, Number(call.functionEntry() ?? call.address));
     if (from === undefined) continue;
@@ -119,12 +122,12 @@ export function resolveReturns(
     if (sites.length === 0) throw new NoReturn("location", message);
     warn(message);
   }
-  if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
+  if (sites.length + completions.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
   if (leftOut > 0) warn(omission);
   const warnings = new Set<string>();
   const ends = [...groupBy(sites, ({ entryProbe }) => entryProbe).values()].flatMap((exits) =>
     asCompletions(program, exits, (warning) => warnings.add(warning)),
   );
   if (warnings.size > 0) warn([...warnings][0]! + (warnings.size > 1 ? `; so too for ${warnings.size - 1} more` : ""));
-  return ends;
+  return [...ends, ...completions];
 }

@@ -57,6 +57,9 @@ const POLL_ROUTINES = {
   future: "polled_future",
   end: "end_poll",
   running: "running_ticks",
+  enter: "enter_coroutine",
+  leave: "leave_coroutine",
+  current: "current_coroutine",
 } as const;
 
 export interface SiteContext {
