@@ -2,24 +2,16 @@
 // that are none. The call lasts for as long as more of its code can run before it is entered again.
 
 import { binary } from "../../model/arithmetic.js";
-import { cached, groupBy, RecentCache } from "../../model/memo.js";
+import { groupBy } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { load, plus, register, type Term } from "../../model/term.js";
 import type { FunctionCopy } from "../../symbols/dwarf/functions.js";
-import { calleeNames, codeOf, NEVER_RETURNING } from "../../symbols/module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
-import {
-  ABI,
-  conditionOf,
-  endOf,
-  type Instruction,
-  readJumpTables,
-  registersWrittenIn,
-  successorsOf,
-} from "../../x86/index.js";
+import { ABI, conditionOf, endOf, type Instruction, registersWrittenIn } from "../../x86/index.js";
 import { isZero } from "../expression/terms.js";
 import { WHY } from "./errors.js";
-import { exitsOf } from "./exits.js";
+import { closure, type Flow, flowIn } from "./flow.js";
 
 export interface InlinedExit {
   readonly address: number;
@@ -31,81 +23,6 @@ export interface InlinedExit {
   /** It is no end, but other code on its way into the call's. A call that is open here was abandoned. */
   readonly abandons?: boolean;
 }
-
-/** Go's checks jump through this many functions to the one that panics. */
-const MOST_JUMPS_FOLLOWED = 2;
-
-function neverReturns(module: ObjectFile, target: number, jumps = MOST_JUMPS_FOLLOWED): boolean {
-  if (calleeNames(module, { target }).some((name) => NEVER_RETURNING.test(name))) return true;
-  const code = module.file.isStub(target) ? undefined : codeOf(module).functionAt(target);
-  if (code?.start !== target || code.opaque || code.undecodedFrom !== undefined) return false;
-  if (code.instructions.some(({ flow }) => flow === "return")) return false;
-  return exitsOf(module, target)!.every(
-    ({ to }) => to !== "caller" && to.target !== undefined && jumps > 0 && neverReturns(module, to.target, jumps - 1),
-  );
-}
-
-/** The addresses that `step` leads to from `starts`, those included. */
-function closure(starts: Iterable<number>, step: (address: number) => readonly number[]): Set<number> {
-  const reached = new Set(starts);
-  for (const address of reached) for (const next of step(address)) reached.add(next);
-  return reached;
-}
-
-/** How control passes through an out-of-line function and its cold pieces, when nothing is thrown. */
-class Flow {
-  readonly instructions = new Map<number, Instruction>();
-  readonly #successors = new Map<number, readonly number[]>();
-  readonly #predecessors = new Map<number, number[]>();
-  readonly #tables: ReadonlyMap<number, readonly number[]>;
-  /** These lead to a return or round a loop, and not only to a call that never returns. */
-  readonly goingOn: ReadonlySet<number>;
-
-  constructor(module: ObjectFile, outer: FunctionCopy) {
-    const pieces = new Set(outer.ranges.flatMap(({ start }) => codeOf(module).functionAt(start) ?? []));
-    const all = [...pieces].flatMap((piece) => piece.instructions);
-    for (const instruction of all) this.instructions.set(instruction.address, instruction);
-    this.#tables = readJumpTables(module.file, all);
-    const isFinal = new Map<number, boolean>();
-    for (const instruction of all) {
-      const { address, flow, role, target } = instruction;
-      const stops =
-        flow === "call" && target !== undefined && cached(isFinal, target, () => neverReturns(module, target));
-      const targets = stops ? [] : (this.#tables.get(address) ?? successorsOf(instruction));
-      const within = [...new Set(targets)].filter((it) => this.instructions.has(it));
-      this.#successors.set(address, within);
-      // Nothing comes to the padding after a jump.
-      if (role === "filler" && !this.#predecessors.has(address)) continue;
-      for (const next of within) cached(this.#predecessors, next, () => []).push(address);
-    }
-    const leaving = all.filter((it) => this.leavesAt(it)).map(({ address }) => address);
-    this.goingOn = closure([...leaving, ...this.beforeLoops(new Set(this.instructions.keys()))], this.before);
-  }
-
-  readonly after = (address: number): readonly number[] => this.#successors.get(address) ?? [];
-  readonly before = (address: number): readonly number[] => this.#predecessors.get(address) ?? [];
-  readonly isCall = (address: number): boolean => this.instructions.get(address)?.flow === "call";
-
-  /** By a return, or by a jump that cannot be followed. */
-  leavesAt({ address, flow, role, target }: Instruction): boolean {
-    if (flow === "return") return role !== "retpoline-end";
-    if (flow === "indirect-jump") return !this.#tables.has(address);
-    return flow !== "call" && target !== undefined && !this.instructions.has(target);
-  }
-
-  /** Those of `some` that are in a loop among themselves, or lead to one. */
-  beforeLoops(some: ReadonlySet<number>): Set<number> {
-    const left = new Set(some);
-    const isEnd = (address: number): boolean => left.has(address) && !this.after(address).some((it) => left.has(it));
-    for (const waiting = [...some]; waiting.length > 0;) {
-      const address = waiting.pop()!;
-      if (isEnd(address) && left.delete(address)) waiting.push(...this.before(address));
-    }
-    return left;
-  }
-}
-
-const flows = new RecentCache<FunctionCopy, Flow>(20);
 
 export interface InlinedEntry {
   readonly address: number;
@@ -275,7 +192,6 @@ class Execution {
 
 /** `all` are the entries of the same function's inlined calls within the same out-of-line function. */
 export function inlinedExits(module: ObjectFile, entry: InlinedEntry, all: readonly InlinedEntry[]): InlinedExit[] {
-  const { outermost } = entry.copy;
-  const flow = cached(flows, outermost, () => new Flow(module, outermost));
+  const flow = flowIn(module, entry.copy);
   return flow.instructions.has(entry.address) ? new Execution(module, flow, entry, all).exits() : [];
 }
