@@ -153,7 +153,13 @@ export function substituted(term: Term, replace: (part: Term) => Term | undefine
     case "searchText":
       return { ...term, text: inText(term.text), part: inText(term.part) };
     case "search":
-      return { ...term, arguments: term.arguments.map(inner), sought: term.sought.map(inner) };
+      return {
+        ...term,
+        arguments: term.arguments.map(inner),
+        sought: term.sought.map(inner),
+        ...(term.size && { size: inner(term.size) }),
+        ...(term.standsFor && { standsFor: inner(term.standsFor) }),
+      };
     default:
       return term;
   }

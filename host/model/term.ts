@@ -131,7 +131,14 @@ export interface Search {
   readonly gives: number;
   /** The result is 0 or 1 instead. */
   readonly isTest: boolean;
+  /** How many items the container says that it has. Where a reader finds another number, no item is known to be absent. */
+  readonly size?: Term | undefined;
+  /** Where this one's walk was made for the look-up: the search of the container's own walk, by which a trace knows the result. */
+  readonly standsFor?: Term | undefined;
 }
+
+/** The term as a trace has it. */
+export const asRecorded = (term: Term): Term => (term.op === "search" && term.standsFor) || term;
 
 export type Text =
   /** With `length`, which is no more than it has, only its first bytes. */
@@ -256,7 +263,7 @@ export class TermNumbering {
   of(term: Term): number {
     let number = this.#byObject.get(term);
     if (number === undefined) {
-      const shape = this.#usualShape(term) ?? this.#shape(term);
+      const shape = this.#usualShape(term) ?? this.#shape(asRecorded(term));
       number = this.#byShape.get(shape) ?? this.#byShape.size;
       this.#byShape.set(shape, number);
       this.#byObject.set(term, number);

@@ -11,7 +11,7 @@ import type { SourcePosition } from "../model/location.js";
 import type { Case, Field, ItemProgram, Walker } from "../model/probe.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
-import { constant, splitOffset, type Term, type Text } from "../model/term.js";
+import { asRecorded, constant, splitOffset, type Term, type Text } from "../model/term.js";
 import type { Dimension, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
 import {
@@ -66,7 +66,10 @@ const constantTerm: Codec<Term> = {
   read: (...given) => constant(address.read(...given)),
 };
 
-const term: Codec<Term> = recursive(() => terms as Codec<Term>);
+const term: Codec<Term> = {
+  write: (it, writer) => terms.write(asRecorded(it) as StoredTerm, writer),
+  read: (slot, reader) => terms.read(slot, reader),
+};
 const type: Codec<Type> = recursive(() => types);
 const place: Codec<Place> = recursive(() => places);
 
@@ -133,7 +136,10 @@ const terms = union<StoredTerm, "op">("op", {
   textLength: { text },
   searchText: { search: oneOf("startsWith", "endsWith", "contains", "address"), text, part: text },
   variable: { index: natural },
-  search: { walk, arguments: listOf(term), sought: listOf(term), matches: term, gives: natural, isTest: boolean },
+  search: {
+    walk, arguments: listOf(term), sought: listOf(term), matches: term, gives: natural, isTest: boolean, size: optional(term),
+    standsFor: leftOut as Codec<Term | undefined>,
+  },
 }, MOST_TERM);
 
 const link = linkTo("type", type) as Codec<TypeLink>;

@@ -44,6 +44,8 @@ export interface SequenceShape extends Sequence {
   /** The most elements that are shown. */
   readonly limit: number;
   readonly isContainer: boolean;
+  /** The elements are the code units of a wide string. It is shown as text, of no more units than this `limit`. */
+  readonly text?: Pick<TextShape, "terminated" | "limit"> | undefined;
 }
 
 export interface ItemsShape extends Items {
