@@ -1,6 +1,6 @@
 // Packs records into chunks of snapshots, through native/host/pack.c.
 
-import { CURSOR, INTERVAL, NATIVE, PACKER, PROBE_SHAPE, RECORD } from "../generated/layout.js";
+import { CURSOR, INTERVAL, NATIVE, PACKER, PROBE_SHAPE, QUEUED, RECORD } from "../generated/layout.js";
 import { MAX_SNAPSHOT_BYTES, type RecordLayout, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import { SUMMARY_SIZE, writeSummary } from "./chunk.js";
@@ -23,6 +23,8 @@ export interface Records {
   readonly to: Records["from"];
   /** Called after each full chunk, since packing them all may take long. */
   onProgress?(): void;
+  /** Called with whole records, among which is a URL, before any of them is packed. It may change their bodies. */
+  onUrl?(bytes: Buffer): void;
 }
 
 export interface ProbeShape extends RecordLayout {
@@ -55,7 +57,6 @@ const BYTE_BITS = 8;
 export const STATUS_OFFSET_LIMIT = WORD * WORD * BYTE_BITS;
 /** A word takes its bytes, a code, and less than a byte of a mask. */
 const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 2);
-const QUEUE_ENTRY_SIZE = 2 * WORD;
 const MOST_SPARE_PAYLOADS = 64;
 
 const queueCursors = hostLibrary.func("void queue_cursors(void *packer, void *source, void *cursors, void *heap)");
@@ -76,6 +77,10 @@ export function cursorTable(cursors: readonly Cursor[]): Buffer {
   });
   return table;
 }
+
+/** Those that are still to be packed, of the cursor that is at `at` in `table`. */
+export const recordsOf = (source: Buffer, table: Buffer, at: number): Buffer =>
+  source.subarray(table.readUInt32LE(at + CURSOR.position), table.readUInt32LE(at + CURSOR.end));
 
 export class SnapshotEncoder {
   readonly #packer = Buffer.alloc(PACKER.size);
@@ -130,10 +135,11 @@ export class SnapshotEncoder {
   add(records: Records, events: PackingEvents): boolean {
     const { source, cursors } = records;
     const count = cursors.length / CURSOR.size;
-    if (this.#heap.length < count * QUEUE_ENTRY_SIZE) this.#heap = Buffer.allocUnsafeSlow(count * QUEUE_ENTRY_SIZE);
+    if (this.#heap.length < count * QUEUED.size) this.#heap = Buffer.allocUnsafeSlow(count * QUEUED.size);
     const heap = this.#heap;
     this.#setInterval(records);
     this.#packer.writeUInt32LE(count, PACKER.cursor_count);
+    this.#packer.writeUInt32LE(Number(records.onUrl !== undefined), PACKER.stops_at_urls);
     queueCursors(this.#packer, source, cursors, heap);
     for (;;) {
       const result = this.packRecords(this.#packer, source, heap, this.#shapes, this.#chunk) as number;
@@ -142,6 +148,8 @@ export class SnapshotEncoder {
         events.onFull();
       } else if (result === NATIVE.NEW_STACK) {
         this.#showLastRecord(source, events);
+      } else if (result === NATIVE.FOUND_URL) {
+        records.onUrl?.(recordsOf(source, this.#packer, PACKER.stopped_at));
       } else {
         return result === NATIVE.PACKED_ALL;
       }

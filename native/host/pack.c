@@ -5,6 +5,7 @@
 #include "pack.h"
 #include "../common/layout.h"
 #include "counters.h"
+#include "find_url.h"
 #include "loops.h"
 #include "masked.h"
 #include "places.h"
@@ -20,8 +21,10 @@ enum {
     PACKED_BITS = 29,
     HASH_FACTOR = 40503,
     FRACTION_BITS = 32,
+    // Records are searched for URLs so many bytes at a time, and packed while those are still in the cache.
+    SEARCHED_AHEAD = 8192,
     // Records come from another processor's cache, or from memory.
-    PREFETCH_DISTANCE = 1024,
+    PREFETCH_DISTANCE = SEARCHED_AHEAD + 1024,
     CACHE_LINE = 64,
     STREAM_BITS = 32,
     // A longer body is masked, since most of its words do not change.
@@ -36,11 +39,6 @@ enum {
     LENGTH_BITS = 16,
 };
 
-struct queued {
-    uint64_t ticks;
-    struct cursor *cursor;
-};
-
 // What stays the same while one cursor's records are packed.
 struct run {
     struct packer *packer;
@@ -48,6 +46,7 @@ struct run {
     const uint8_t *source;
     uint8_t *chunk;
     const uint8_t *full;
+    // No record is packed that goes past this.
     const uint8_t *end;
     uint64_t until;
     uint64_t from_ticks;
@@ -64,6 +63,8 @@ struct progress {
     const uint8_t *in;
     uint8_t *out;
     uint64_t time;
+    // That of the last record.
+    struct stream *stream;
 };
 
 static inline uint8_t *put_number(uint8_t *out, uint64_t value)
@@ -168,10 +169,23 @@ static OUT_OF_LINE uint8_t *put_new_stream(const struct run *run, uint8_t *out, 
     uint32_t end = history + words + __builtin_popcount(shape->counters) * sizeof(struct counter) / WORD;
     if (packer->stream_count == STREAM_SLOTS / 2 || end + shape->max_size / WORD > HISTORY_WORDS)
         return NULL;
-    *stream = (struct stream){packer->chunk,          probe,           run->pid, run->tid,
-                              packer->stream_count++, history,         words,    is_masked,
-                              shape->counters,        history + words, 0};
-    stream->name = (uint64_t)packer->chunk << STREAM_BITS | stream->index << LENGTH_BITS;
+    *stream = (struct stream){
+        .chunk = packer->chunk,
+        .probe = probe,
+        .pid = run->pid,
+        .tid = run->tid,
+        .index = packer->stream_count,
+        .history = history,
+        .length = words,
+        .is_masked = is_masked,
+        .counters = shape->counters,
+        .first_counter = history + words,
+        .fixed_words = words,
+        .most_words = shape->max_size / WORD,
+        .name = (uint64_t)packer->chunk << STREAM_BITS | packer->stream_count << LENGTH_BITS,
+        .successor = stream,
+    };
+    packer->stream_count++;
     memset(&packer->history[packer->history_used], 0, (end - packer->history_used) * WORD);
     packer->history_used = end;
     out = put_number(put_number(put_number(put_number(out, stream->index + is_masked), probe), run->pid), run->tid);
@@ -193,38 +207,25 @@ static inline uint64_t room_in(const struct packer *packer)
 
 static inline bool is_due(const struct run *run, struct progress at)
 {
-    return at.out < run->full && at.in + sizeof(struct record) <= run->end &&
-           ((const struct record *)at.in)->ticks <= run->until;
+    const struct record *record = (const struct record *)at.in;
+    return at.out < run->full && at.in + sizeof *record <= run->end && at.in + record->length <= run->end &&
+           record->ticks <= run->until;
 }
 
-// Packs the records that are of the same unmasked stream as the last. A hot tracepoint's are, and need no other check.
-static OUT_OF_LINE struct progress *pack_repeats(const struct run *run, struct progress *progress, uint32_t probe,
-                                                 uint64_t length, uint64_t *previous)
+static inline void fetch_ahead(const uint8_t *record, uint64_t length)
 {
-    struct progress at = *progress;
-    const uint64_t words = (length - sizeof(struct record)) / WORD;
-    for (const uint8_t *last = run->end - length; at.in <= last && at.out < run->full; at.in += length) {
-        const volatile struct record *record = (const struct record *)at.in;
-        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
-        uint64_t ticks = record->ticks;
-        if (record->probe != probe || record->length != length || ticks > run->until)
-            break;
-        uint64_t time = time_of(run, ticks, at.time);
-        at.out = put_number(at.out, 2 * (time - at.time));
-        at.time = time;
-        at.out = put_body(at.out, at.in, words, previous);
-    }
-    uint32_t count = (at.in - progress->in) / length;
-    run->shapes[probe].count += count;
-    run->packer->rows += count;
-    *progress = at;
-    return progress;
+    __builtin_prefetch(record + PREFETCH_DISTANCE);
+    __builtin_prefetch(record + PREFETCH_DISTANCE + CACHE_LINE);
+    for (uint64_t offset = 2 * CACHE_LINE; RARELY(offset + CACHE_LINE / 2 < length); offset += CACHE_LINE)
+        __builtin_prefetch(record + PREFETCH_DISTANCE + offset);
 }
 
 // A long tail is only sampled, since one that has changed in a few words is still the best base.
 static inline uint64_t digest_of(const uint64_t *words, uint64_t first, uint64_t length, uint64_t digest)
 {
-    uint64_t step = 1 + length / MOST_DIGESTED_WORDS;
+    uint64_t step = 1;
+    if (RARELY(length >= MOST_DIGESTED_WORDS))
+        step += length / MOST_DIGESTED_WORDS;
     for (uint64_t index = first; index < length; index += step)
         digest = (digest << DIGEST_ROTATION | digest >> (WORD_BITS - DIGEST_ROTATION)) + words[index];
     return digest * MIXER;
@@ -245,8 +246,9 @@ static OUT_OF_LINE uint32_t copy_body(struct packer *packer, uint32_t from, uint
 // Makes the stream's last body the one that had the same tail, and writes which that is. Says whether there was one.
 // The masks cover the tail too, so no value depends on the digest.
 static ALWAYS_INLINE bool choose_base(struct packer *packer, uint8_t **out, struct stream *stream,
-                                      const uint64_t *words, uint64_t fixed, uint64_t length, uint32_t row)
+                                      const uint64_t *words, uint64_t length, uint32_t row, uint64_t *history)
 {
+    const uint64_t fixed = stream->fixed_words;
     uint64_t owner = stream->name + length;
     uint64_t digest = digest_of(words, fixed, length, owner);
     struct tail *tail = &packer->tails[digest >> (WORD_BITS - TAIL_BITS)];
@@ -255,22 +257,36 @@ static ALWAYS_INLINE bool choose_base(struct packer *packer, uint8_t **out, stru
     if (!is_known)
         *tail = (struct tail){digest, owner, row, copy_body(packer, stream->history, stream->length, length)};
     tail->row = row;
-    stream->history = tail->history;
+    *history = stream->history = tail->history;
     stream->length = length;
     *out = is_known ? put_number(*out, rows_back) : put_number(put_number(*out, 0), length);
     return is_known;
 }
 
-// The record's head has been written, and its length checked. Says whether its tail is sure to have come before.
-static ALWAYS_INLINE bool put_masked(struct packer *packer, struct progress *at, struct stream *stream, uint64_t fixed,
-                                     uint64_t most, uint64_t length, uint32_t row)
+// Gives `mask`. Where that is the last one again, the processor goes on with it while the words are still compared.
+static inline uint64_t as_predicted(uint64_t mask, uint32_t *last)
 {
+    uint64_t predicted = *last;
+    uint64_t difference = mask ^ predicted;
+    HIDE_FROM_COMPILER(difference);
+    if (RARELY(difference != 0))
+        predicted = *(volatile uint32_t *)last = mask;
+    return predicted;
+}
+
+// The record's head has been written, and its length checked. Says whether its tail is sure to have come before.
+static ALWAYS_INLINE bool put_masked(struct packer *packer, struct progress *at, struct stream *stream, uint64_t length,
+                                     uint32_t row)
+{
+    const uint64_t fixed = stream->fixed_words;
     const uint64_t *words = (const uint64_t *)(at->in + sizeof(struct record));
-    bool is_known = most > fixed && choose_base(packer, &at->out, stream, words, fixed, length, row);
-    uint64_t *base = &packer->history[stream->history];
+    uint64_t history = stream->history;
+    bool is_known = stream->most_words > fixed && choose_base(packer, &at->out, stream, words, length, row, &history);
+    uint64_t *base = &packer->history[history];
     struct counter *counters = (struct counter *)&packer->history[stream->first_counter];
     uint64_t mask = differing_words(words, base, length < MASK_WORDS ? length : MASK_WORDS) & ~stream->counters;
     mask |= advance_counters(counters, stream->counters, words, base);
+    mask = as_predicted(mask, &stream->last_mask);
     at->out = put_marked(at->out, mask, words, base, packer->recent);
     at->in = (const uint8_t *)(words + length);
     if (!RARELY(length > MASK_WORDS))
@@ -282,39 +298,64 @@ static ALWAYS_INLINE bool put_masked(struct packer *packer, struct progress *at,
            (uint64_t)(at->out - later) == (length - 1) / MASK_WORDS;
 }
 
-// As `pack_repeats`, for a masked stream that has no addresses in code. It stops at a body that needs a second mask.
-static OUT_OF_LINE void pack_masked_repeats(const struct run *run, struct progress *progress, struct stream *original)
+// The record's head has been written, and its length checked. Says whether the host must be shown its addresses.
+static ALWAYS_INLINE bool put_record(const struct run *run, struct progress *at, uint64_t length)
+{
+    struct packer *packer = run->packer;
+    struct stream *stream = at->stream;
+    struct probe_shape *shape = &run->shapes[stream->probe];
+    const uint8_t *record = at->in;
+    uint32_t row = packer->rows++;
+    shape->count++;
+    if (stream->is_masked) {
+        bool has_known_tail = put_masked(packer, at, stream, length, row);
+        packer->masked_words += length;
+        return RARELY(shape->places_from != NO_PLACES) &&
+               (!has_known_tail || shape->places_from < stream->fixed_words) &&
+               has_new_place(packer, shape, stream->probe, (const uint64_t *)(record + sizeof(struct record)), length);
+    }
+    uint64_t *previous = &packer->history[stream->history];
+    at->out = put_body(at->out, record, length, previous);
+    at->in += sizeof(struct record) + length * WORD;
+    if (RARELY(previous[WHOLE_COUNT] >= WHOLE_WORDS_TO_MASK))
+        shape->wants_masks |= previous[WHOLE_COUNT] * RECORDS_A_WHOLE_WORD >= shape->count;
+    return false;
+}
+
+// Packs records for as long as their streams follow each other as they last did. Those of a hot loop do, and need no
+// search and few checks.
+static OUT_OF_LINE enum pack_result pack_successors(const struct run *run, struct progress *progress)
 {
     struct packer *packer = run->packer;
     struct progress at = *progress;
-    struct stream stream = *original;
-    struct probe_shape *shape = &run->shapes[stream.probe];
-    const uint64_t least = shape->fixed_size / WORD;
-    const uint64_t most = shape->max_size / WORD;
     const uint8_t *end = at.in + room_in(packer) < run->end ? at.in + room_in(packer) : run->end;
-    uint32_t row = packer->rows;
-    for (; at.out < run->full && at.in + sizeof(struct record) <= end; row++) {
+    enum pack_result result = PACKED_ALL;
+    while (at.out < run->full && at.in + sizeof(struct record) <= end) {
         const volatile struct record *record = (const struct record *)at.in;
-        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
-        __builtin_prefetch(at.in + PREFETCH_DISTANCE + CACHE_LINE);
+        struct stream *stream = at.stream->successor;
         uint64_t ticks = record->ticks;
-        uint64_t size = record->length - sizeof *record;
-        uint64_t length = size / WORD;
-        if (RARELY(size % WORD != 0) || RARELY(record->probe != stream.probe) || RARELY(ticks > run->until) ||
-            RARELY(length > MASK_WORDS) || RARELY(length < least) || RARELY(length > most) ||
-            RARELY(at.in + sizeof *record + size > end))
+        uint64_t size = record->length;
+        // A size that is no multiple of a word becomes too great.
+        uint64_t length = rotate_right(size - sizeof *record, WORD_SHIFT);
+        if (RARELY(record->probe != stream->probe) || RARELY(ticks > run->until) || RARELY(at.in + size > end) ||
+            RARELY(length < stream->fixed_words) || RARELY(length > stream->most_words))
             break;
+        fetch_ahead(at.in, size);
         uint64_t time = time_of(run, ticks, at.time);
-        at.out = put_number(at.out, 2 * (time - at.time));
+        if (stream == at.stream)
+            at.out = put_number(at.out, 2 * (time - at.time));
+        else
+            at.out = put_number(put_number(at.out, 2 * (time - at.time) + 1), stream->index);
         at.time = time;
-        put_masked(packer, &at, &stream, least, most, length, row);
+        at.stream = stream;
+        if (RARELY(put_record(run, &at, length))) {
+            packer->last_record = (const uint8_t *)record - run->source;
+            result = NEW_STACK;
+            break;
+        }
     }
-    uint32_t count = row - packer->rows;
-    shape->count += count;
-    packer->masked_words += (at.in - progress->in - count * sizeof(struct record)) / WORD;
-    packer->rows = row;
-    *original = stream;
     *progress = at;
+    return result;
 }
 
 static OUT_OF_LINE void begin_chunk(struct packer *packer, uint64_t time)
@@ -329,12 +370,11 @@ static OUT_OF_LINE void begin_chunk(struct packer *packer, uint64_t time)
 static inline enum pack_result pack_run(const struct run *run, const uint8_t *source, struct cursor *cursor)
 {
     struct packer *packer = run->packer;
-    struct progress at = {source + cursor->position, run->chunk + packer->chunk_bytes, packer->last_time};
-    const struct stream *current = &packer->streams[packer->current_slot];
+    struct progress at = {source + cursor->position, run->chunk + packer->chunk_bytes, packer->last_time,
+                          &packer->streams[packer->current_slot]};
     enum pack_result result = PACKED_ALL;
     do {
         const volatile struct record *record = (const struct record *)at.in;
-        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
         uint32_t probe = record->probe;
         uint64_t length = record->length;
         uint64_t size = length - sizeof *record;
@@ -343,20 +383,20 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         struct probe_shape *shape = &run->shapes[probe];
         if (RARELY(size < shape->fixed_size || size > shape->max_size))
             return RECORD_UNSOUND;
+        fetch_ahead(at.in, length);
 
         uint64_t time = time_of(run, record->ticks, at.time);
-        if (RARELY(at.out == run->chunk)) {
+        if (RARELY(at.out == run->chunk))
             begin_chunk(packer, at.time = time);
-            current = NULL;
-        }
         if (RARELY(!has_room(packer, size))) {
             result = CHUNK_FULL;
             break;
         }
         struct stream *stream = find_stream(run, probe);
-        bool is_repeat = stream == current;
+        bool is_new = stream->chunk != packer->chunk;
+        bool is_repeat = stream == at.stream && !is_new;
         uint8_t *out = put_number(at.out, 2 * (time - at.time) + !is_repeat);
-        if (RARELY(stream->chunk != packer->chunk)) {
+        if (RARELY(is_new)) {
             out = put_new_stream(run, out, stream, probe, at.in);
             if (!out) {
                 result = CHUNK_FULL;
@@ -365,45 +405,39 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         } else if (!is_repeat) {
             out = put_number(out, stream->index);
         }
-        current = stream;
-        if (stream->is_masked) {
-            const uint64_t *words = (const uint64_t *)(at.in + sizeof *record);
-            at = (struct progress){at.in, out, time};
-            bool has_known_tail = put_masked(packer, &at, stream, shape->fixed_size / WORD, shape->max_size / WORD,
-                                             size / WORD, packer->rows++);
-            shape->count++;
-            packer->masked_words += size / WORD;
-            if (shape->places_from == NO_PLACES) {
-                struct progress copy = at;
-                if (is_repeat)
-                    pack_masked_repeats(run, &copy, stream);
-                at = copy;
-            } else if (RARELY(!has_known_tail || shape->places_from < shape->fixed_size / WORD) &&
-                       has_new_place(packer, shape, probe, words, size / WORD)) {
-                packer->last_record = at.in - length - source;
-                result = NEW_STACK;
-                break;
-            }
-            continue;
-        }
-        uint64_t *previous = &packer->history[stream->history];
-        at = (struct progress){at.in + length, put_body(out, at.in, size / WORD, previous), time};
-        shape->count++;
-        packer->rows++;
-        if (is_repeat) {
+        bool was_successor = at.stream->successor == stream;
+        if (at.stream->tid == run->tid && at.stream->pid == run->pid)
+            at.stream->successor = stream;
+        at = (struct progress){at.in, out, time, stream};
+        if (RARELY(put_record(run, &at, size / WORD))) {
+            packer->last_record = (const uint8_t *)record - source;
+            result = NEW_STACK;
+        } else if (was_successor) {
             struct progress copy = at;
-            at = *pack_repeats(run, &copy, probe, length, previous);
+            result = pack_successors(run, &copy);
+            at = copy;
         }
-        if (RARELY(previous[WHOLE_COUNT] >= WHOLE_WORDS_TO_MASK))
-            shape->wants_masks |= previous[WHOLE_COUNT] * RECORDS_A_WHOLE_WORD >= shape->count;
-    } while (is_due(run, at));
+    } while (result == PACKED_ALL && is_due(run, at));
 
     packer->chunk_bytes = at.out - run->chunk;
     packer->record_bytes += at.in - source - cursor->position;
     packer->last_time = at.time;
-    packer->current_slot = current - packer->streams;
+    packer->current_slot = at.stream - packer->streams;
     cursor->position = at.in - source;
     return result;
+}
+
+// Searches on, at least to the end of the cursor's next record. Says whether it has found a URL.
+static bool meets_url(const uint8_t *source, struct queued *queued)
+{
+    const struct cursor *cursor = queued->cursor;
+    uint64_t needed = cursor->position + (uint64_t)((const struct record *)(source + cursor->position))->length;
+    if (needed <= queued->searched || queued->searched == cursor->end)
+        return false;
+    uint64_t to = needed + SEARCHED_AHEAD < cursor->end ? needed + SEARCHED_AHEAD : cursor->end;
+    bool has_url = find_scheme_end(source, cursor->position, to) < to;
+    queued->searched = has_url ? cursor->end : to;
+    return has_url;
 }
 
 // The greatest value where the cursor has no record.
@@ -436,7 +470,7 @@ static void sift_down(struct queued *heap, uint32_t count, uint32_t parent)
 void queue_cursors(const struct packer *packer, const uint8_t *source, struct cursor *cursors, struct queued *heap)
 {
     for (uint32_t index = 0; index < packer->cursor_count; index++)
-        heap[index] = (struct queued){ticks_at(source, &cursors[index]), &cursors[index]};
+        heap[index] = (struct queued){ticks_at(source, &cursors[index]), &cursors[index], 0};
     for (uint32_t index = packer->cursor_count / 2; index-- > 0;)
         sift_down(heap, packer->cursor_count, index);
 }
@@ -448,7 +482,7 @@ bool has_avx2(void)
 }
 #endif
 
-// Call it again after any result but the first and the last. `chunk` has room for one record more than its size.
+// Call it again after any result but PACKED_ALL and RECORD_UNSOUND. `chunk` has room for one record more than its size.
 enum pack_result pack_records(struct packer *packer, const uint8_t *source, struct queued *heap,
                               struct probe_shape *shapes, uint8_t *chunk)
 {
@@ -469,10 +503,14 @@ enum pack_result pack_records(struct packer *packer, const uint8_t *source, stru
         if (packer->chunk_bytes >= packer->chunk_size)
             return CHUNK_FULL;
         struct cursor *cursor = heap->cursor;
+        if (packer->stops_at_urls && meets_url(source, heap)) {
+            packer->stopped_at = *cursor;
+            return FOUND_URL;
+        }
         run.until = interval->to_ticks;
         for (uint32_t child = 1; child <= 2 && child < packer->cursor_count; child++)
             run.until = heap[child].ticks < run.until ? heap[child].ticks : run.until;
-        run.end = source + cursor->end;
+        run.end = source + (packer->stops_at_urls ? heap->searched : cursor->end);
         run.pid = cursor->pid;
         run.tid = cursor->tid;
         result = pack_run(&run, source, cursor);

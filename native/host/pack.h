@@ -11,6 +11,14 @@ struct cursor {
     uint32_t tid;
 };
 
+// A cursor in the heap that orders them by time.
+struct queued {
+    uint64_t ticks;
+    struct cursor *cursor;
+    // Its records have been searched for URLs up to here.
+    uint64_t searched;
+};
+
 enum {
     NO_PLACES = INT32_MAX
 };
@@ -40,6 +48,8 @@ enum pack_result {
     // The last record packed has addresses in code that may not have been seen before.
     NEW_STACK,
     RECORD_UNSOUND,
+    // The records of `stopped_at` have a URL, which the host must look at before they are packed.
+    FOUND_URL,
 };
 
 // Two readings of the time-stamp counter and of the run's clock. Records stamped after the second are left.
@@ -76,8 +86,14 @@ struct stream {
     // A bit for each word that is a counter, and where the `struct counter`s are in the history.
     uint32_t counters;
     uint32_t first_counter;
+    // As its probe's shape has them.
+    uint32_t fixed_words;
+    uint32_t most_words;
+    uint32_t last_mask;
     // The chunk and the index, with room under them for a length.
     uint64_t name;
+    // The stream of the same thread that came next the last time.
+    struct stream *successor;
 };
 
 // The last record of a stream whose tail had a certain digest. The next such record probably differs little from it.
@@ -103,6 +119,8 @@ struct packer {
     uint32_t record_bytes;
     // Where the last record packed is in the source.
     uint32_t last_record;
+    uint32_t stops_at_urls;
+    struct cursor stopped_at;
 
     uint32_t chunk;
     uint32_t stream_count;

@@ -220,9 +220,12 @@ static void describe_packer(void)
 #define CURRENT interval
     STRUCT(INTERVAL), FIELD(from_ticks), FIELD(from_time), FIELD(to_ticks), FIELD(to_time);
 #undef CURRENT
+#define CURRENT queued
+    STRUCT(QUEUED);
+#undef CURRENT
 #define CURRENT packer
     STRUCT(PACKER), FIELD(interval), FIELD(first_time), FIELD(last_time), FIELD(probe_count), FIELD(cursor_count);
-    FIELD(chunk_size), FIELD(chunk_bytes), FIELD(record_bytes), FIELD(last_record);
+    FIELD(chunk_size), FIELD(chunk_bytes), FIELD(record_bytes), FIELD(last_record), FIELD(stops_at_urls), FIELD(stopped_at);
 #undef CURRENT
 }
 
@@ -265,6 +268,7 @@ int main(void)
     VALUE(POINT_EXIT), VALUE(POINT_CALLING), VALUE(POINT_KIND_BITS), VALUE(THREAD_MEMORY_SIZE), VALUE(STACK_CACHE_BITS);
     VALUE(STACK_KEY_OFFSET), VALUE(STACK_KEY_SPREAD), VALUE(STACK_ALIGNMENT_BITS), VALUE(STACK_TOP_OFFSET), VALUE(RESUMPTION_BIT);
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK), VALUE(NO_PLACES);
+    VALUE(FOUND_URL);
     VALUE(MOST_MASKED_WORDS);
     VALUE(KEPT_OVERRUNS), VALUE(STRETCH_BITS);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);

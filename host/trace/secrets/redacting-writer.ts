@@ -19,8 +19,7 @@ export class RedactingWriter extends TraceWriter {
   }
 
   override add(records: Records): boolean {
-    this.redactor.maskRecords(records);
-    return super.add(records);
+    return super.add(this.redactor.maskRecords(records));
   }
 
   override endNote(ending: Ending): EndNote {

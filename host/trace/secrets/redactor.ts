@@ -8,7 +8,7 @@ import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
 import { firstIndexWhere } from "../../model/search.js";
 import type { Note, RunNote, TracedProcess } from "../notes.js";
-import type { Records } from "../pack.js";
+import { type Records, recordsOf } from "../pack.js";
 import type { Rows } from "../unpack.js";
 import { entryCollectionOf, Machine } from "../values/machine.js";
 import { compilerOf, type TermCompiler } from "../values/term-compiler.js";
@@ -115,25 +115,25 @@ export class Redactor {
     return withoutStretches(masked, secretsIn(masked, { inUrls }));
   }
 
-  /** Before they are packed. A corrupt record is left for the packer to find. */
-  maskRecords(records: Records): void {
-    if (!this.#hasText && !this.#masksWords) return;
+  /** Gives them ready to be packed. The packer itself finds URLs, which saves reading every record twice. */
+  maskRecords(records: Records): Records {
+    if (!this.#hasText && !this.#masksWords) return records;
+    if (this.#signs.areOnlyUrls && !this.#mayTakeEveryRecord) return { ...records, onUrl: this.#maskEach };
     const { source, cursors } = records;
-    const next = (index: number): number => (this.#mayTakeEveryRecord ? index : this.#signs.nextCursor(records, index));
-    for (let index = next(0); index * CURSOR.size < cursors.length; index = next(index + 1)) {
-      const cursor = index * CURSOR.size;
-      const [from, to] = [cursors.readUInt32LE(cursor + CURSOR.position), cursors.readUInt32LE(cursor + CURSOR.end)];
-      if (from >= to) continue;
-      const bytes = source.subarray(from, to);
-      const signs = this.#signs.in(bytes, this.#hasText);
-      if (signs.length === 0 && !this.#mayTakeEveryRecord) continue;
-      for (let at = 0, end; at + RECORD.size <= bytes.length; at = end) {
-        end = at + bytes.readUInt32LE(at + RECORD.length);
-        if (end < at + RECORD.size || end > bytes.length) break;
-        this.#mask(bytes.readUInt32LE(at + RECORD.probe), bytes, at + RECORD.size, end, signs);
-      }
-    }
+    for (let at = 0; at < cursors.length; at += CURSOR.size) this.#maskEach(recordsOf(source, cursors, at));
+    return records;
   }
+
+  /** A corrupt record is left for the packer to find. */
+  readonly #maskEach = (bytes: Buffer): void => {
+    const signs = this.#signs.in(bytes, this.#hasText);
+    if (signs.length === 0 && !this.#mayTakeEveryRecord) return;
+    for (let at = 0, end; at + RECORD.size <= bytes.length; at = end) {
+      end = at + bytes.readUInt32LE(at + RECORD.length);
+      if (end < at + RECORD.size || end > bytes.length) break;
+      this.#mask(bytes.readUInt32LE(at + RECORD.probe), bytes, at + RECORD.size, end, signs);
+    }
+  };
 
   maskRows({ bytes, count, probe, start }: Rows): void {
     if (!this.#hasText && !this.#masksWords) return;

@@ -1,16 +1,11 @@
 // Scans many records at once for the signs of a secret that no name leads to. Most have none, and this is all that they cost.
 
-import { CURSOR } from "../../generated/layout.js";
 import { codeOf, FIRST_NON_ASCII } from "../../model/byte-writer.js";
 import { WORD } from "../../model/record-layout.js";
 import { hostLibrary } from "../../system/host-library.js";
-import type { Records } from "../pack.js";
 import { isDistinctive, SECRET_SIGNS, secretsIn, SHORTEST_DISTINCTIVE, type Stretch, type TextRules } from "./texts.js";
 
 const findSchemeEnd = hostLibrary.func("uint32_t find_scheme_end(void *bytes, uint32_t at, uint32_t size)");
-const findCursorWithUrl = hostLibrary.func(
-  "uint32_t find_cursor_with_url(void *source, void *cursors, uint32_t start, uint32_t count)",
-);
 const SCHEME_END = "://";
 const LONGEST_URL = 4096;
 const [SPACE, COLON, EQUALS, AT_SIGN] = [codeOf(" "), codeOf(":"), codeOf("="), codeOf("@")];
@@ -61,10 +56,8 @@ export class Signs {
     }
   }
 
-  /** The first cursor from `start` on that may have any. A call for each block would cost as much as packing it. */
-  nextCursor({ source, cursors }: Records, start: number): number {
-    const seeksOnlyUrls = this.arguments.length + this.settings.length === 0 && !this.rules.anywhere;
-    return seeksOnlyUrls ? (findCursorWithUrl(source, cursors, start, cursors.length / CURSOR.size) as number) : start;
+  get areOnlyUrls(): boolean {
+    return this.arguments.length + this.settings.length === 0 && !this.rules.anywhere;
   }
 
   /** Where they are, in order. `bytes` starts at a word of a record. */
