@@ -47,4 +47,4 @@ export { generateCode, type Loading } from "./codegen/module-code.js";
 export { callSizeOf, FRAME_AT_EDGE } from "./codegen/open-calls.js";
 export type { Throttle } from "./codegen/adaptive-sampling.js";
 export { type Exits, type GeneratedCode, linkCode, linkPatch, type PatchColumns, type Points } from "./codegen/link.js";
-export { TICK_RATE_SCALE } from "./codegen/time.js";
+export { scaledTickRate, TICK_RATE_SCALE, ticksIn } from "./codegen/time.js";

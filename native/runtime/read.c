@@ -20,9 +20,9 @@ struct outcome read_word_directly(uint64_t from, uint64_t size, uint64_t may_fau
 uint64_t capture_bytes_directly(uint8_t *to, uint64_t from, uint64_t size, uint64_t may_fault);
 // For a size that is a whole number of words, and not zero.
 uint64_t capture_words_directly(uint8_t *to, uint64_t from, uint64_t size, uint64_t may_fault);
-__attribute__((used)) static const uint32_t short_status = STATUS_SHORT;
 __attribute__((used)) static const uint64_t high_bits = 0x8080808080808080;
 _Static_assert(PAGE_SIZE == 4096 && ADDRESS_BITS == 56, "the assembly tests addresses as `is_plausible` does");
+_Static_assert(STATUS_SHORT == 1 << 29, "the assembly gives this status for a fault");
 __asm__(".intel_syntax noprefix\n"
         ".text\n"
         ".globl faulting_copy, faulting_load, faulting_match\n"
@@ -106,7 +106,7 @@ __asm__(".intel_syntax noprefix\n"
         "    lea rax, [rsi - 4096]\n"
         "    shr rax, 56\n"
         "    jnz \\slowly\n"
-        "    mov r11d, [rip + short_status]\n"
+        "    mov r11d, 1 << 29\n"
         ".endm\n"
         // Whole words are read, so the last must lie in the page of the first.
         ".macro unless_in_one_page\n"
@@ -117,21 +117,36 @@ __asm__(".intel_syntax noprefix\n"
         "    jnz capture_bytes\n"
         ".endm\n"
 
+        ".macro copy_word place:vararg\n"
+        "    mov r8, [rsi + \\place]\n"
+        "    mov [rdi + \\place], r8\n"
+        ".endm\n"
+        // Most values have a few words. They are copied from both ends with no loop, the middle one perhaps twice.
+        ".p2align 6\n"
         "capture_words_directly:\n"
         "    unless_in_one_page\n"
         "    mov eax, edx\n"
-        "1:  mov r8, [rsi + rdx - 8]\n"
-        "    mov [rdi + rdx - 8], r8\n"
-        "    sub edx, 8\n"
-        "    jnz 1b\n"
-        "    ret\n"
+        "    copy_word 0\n"
+        "    copy_word rdx - 8\n"
+        "    cmp edx, 16\n"
+        "    jbe 2f\n"
+        "    copy_word 8\n"
+        "    copy_word rdx - 16\n"
+        "    cmp edx, 32\n"
+        "    jbe 2f\n"
+        "1:  copy_word rdx - 24\n"
+        "    copy_word rdx - 32\n"
+        "    sub edx, 16\n"
+        "    cmp edx, 32\n"
+        "    ja 1b\n"
+        "2:  ret\n"
 
+        ".p2align 6\n"
         "capture_bytes_directly:\n"
         "    unless_in_one_page\n"
         "    test edx, edx\n"
         "    jz 2f\n"
-        "1:  mov r8, [rsi + rax]\n"
-        "    mov [rdi + rax], r8\n"
+        "1:  copy_word rax\n"
         "    add eax, 8\n"
         "    cmp eax, edx\n"
         "    jb 1b\n"

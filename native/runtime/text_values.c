@@ -23,10 +23,14 @@ bool read_text(struct text_value *to, uint64_t from, uint64_t limit, uint64_t ma
 // Gives the end of the copy.
 uint64_t *copy_text(uint64_t *to, const struct text_value *from, uint64_t limit)
 {
-    uint64_t words = words_of_value(from, limit);
-    for (uint64_t index = 0; index < words; index++)
-        to[index] = ((const uint64_t *)from)[index];
-    return to + words;
+    const uint64_t *word = (const uint64_t *)from;
+    const uint64_t *end = word + words_of_value(from, limit);
+    // The end is counted out, since one that was worked out from the length would make the next store wait for that.
+    do {
+        *to++ = *word++;
+        __asm__("" : "+r"(to));
+    } while (word < end);
+    return to;
 }
 
 // As strcmp, giving -1, 0 or 1.

@@ -18,7 +18,7 @@ import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
 import { layoutOf } from "../../trace/catalogue.js";
 import type { NoteEncoder } from "../../trace/trace-writer.js";
-import { type GeneratedCode, type ProbeAtSite, type Throttle, TICK_RATE_SCALE } from "../../x86/index.js";
+import { type GeneratedCode, type ProbeAtSite, type Throttle, scaledTickRate, ticksIn } from "../../x86/index.js";
 import { throttleOf } from "../adaptive-sampling.js";
 import { CLOCK_ORIGIN, nanosecondsATick } from "../buffer/clock.js";
 import { CELL, type SharedBuffer } from "../buffer/shared-buffer.js";
@@ -69,13 +69,15 @@ function baseIn(runtime: Runtime, buffer: LiveAddress, base: Base): bigint {
     case "buffer":
       return buffer;
     case "tick rate":
-      return BigInt(Math.round(nanosecondsATick() * TICK_RATE_SCALE));
+      return scaledTickRate(nanosecondsATick());
     case "origin ticks":
       return CLOCK_ORIGIN.ticks;
     case "origin time":
       return CLOCK_ORIGIN.nanoseconds;
-    default:
-      return callTableIn(runtime, Number(base.split(" ").at(-1)));
+    default: {
+      const number = BigInt(base.split(" ").at(-1)!);
+      return base.startsWith("ticks") ? ticksIn(number, nanosecondsATick()) : callTableIn(runtime, Number(number));
+    }
   }
 }
 

@@ -20,7 +20,8 @@ export interface CodeSettings {
 }
 
 /** A word that differs from run to run, and that code holds only whole, with a constant added. */
-export type Base = "runtime" | "buffer" | "tick rate" | "origin ticks" | "origin time" | `call table ${number}`;
+export type Base =
+  "runtime" | "buffer" | "tick rate" | "origin ticks" | "origin time" | `call table ${number}` | `ticks in ${bigint}`;
 
 /** What the run gives a number when it is first named. That of a state variable is its offset in the buffer. */
 export type Numbering = "slot" | "state variable";
@@ -45,6 +46,7 @@ export function surroundingsOf(settings: CodeSettings, inputs: CodeInputs): Surr
     callTable: (size) => liveAddress(inputs.baseOf(`call table ${size}`)),
     tables: advance(buffer, layout.tables),
     nanosecondsATick: () => Number(inputs.baseOf("tick rate")) / TICK_RATE_SCALE,
+    ticksIn: (nanoseconds) => inputs.baseOf(`ticks in ${nanoseconds}`),
     clockOrigin: { ticks: inputs.baseOf("origin ticks"), nanoseconds: inputs.baseOf("origin time") },
     within: within && {
       ...within,

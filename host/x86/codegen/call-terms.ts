@@ -4,7 +4,7 @@ import { NATIVE, OPEN_CALL, WRITER } from "../../generated/layout.js";
 import type { EntryProgram, ProbeProgram } from "../../model/probe.js";
 import { layOut, STATUS_FAILED, WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
-import { Label } from "./assembler.js";
+import { type Assembler, Label } from "./assembler.js";
 import {
   CALL_REGISTER,
   type Failure,
@@ -14,6 +14,7 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, rax, rcx } from "./operands.js";
+import type { Comparison } from "./operators.js";
 import { emitIsMatch } from "./speculation.js";
 import { emitNanoseconds } from "./time.js";
 
@@ -66,9 +67,38 @@ export function emitCallPart(
     code.mov(eax, at(CALL_REGISTER, OPEN_CALL.length, 32));
     return code.sub(eax, wordsSize);
   }
+  emitTicksOfCall(code);
+  emitNanoseconds(code, call.nanosecondsATick);
+}
+
+/** Into rcx. */
+function emitTicksOfCall(code: Assembler): void {
   code.mov(rcx, TICKS_REGISTER);
   code.sub(rcx, at(CALL_REGISTER, OPEN_CALL.began));
-  emitNanoseconds(code, call.nanosecondsATick);
+}
+
+/** A longer time might not fit a word as ticks. */
+const LONGEST_COMPARED = 1n << 56n;
+
+/**
+ * For `left < right`, where one is the duration and the other a constant: sets the flags by comparing ticks, which is
+ * exact and spares a multiplication that nothing can overlap. Undefined for any other operands.
+ */
+export function emitDurationComparison(
+  frame: HitFrame,
+  left: Term,
+  right: Term,
+  failure: Failure,
+): Comparison | undefined {
+  const isShorter = isDuration(left);
+  const [duration, bound] = isShorter ? [left, right] : [right, left];
+  if (!isDuration(duration) || bound.op !== "constant" || bound.value < 0n || bound.value > LONGEST_COMPARED)
+    return undefined;
+  failUnlessBegun(frame, failure);
+  emitTicksOfCall(frame.code);
+  frame.code.movWord(rax, frame.surroundings.ticksIn(isShorter ? bound.value : bound.value + 1n));
+  frame.code.cmp(rcx, rax);
+  return isShorter ? { holds: "l", fails: "ge" } : { holds: "ge", fails: "l" };
 }
 
 /** From ticks in rax. Those of a call that began before the run may be an earlier future's. */

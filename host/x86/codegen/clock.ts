@@ -11,7 +11,7 @@ import { onceEach } from "../../model/memo.js";
 import { assemble, type Assembler, Label } from "./assembler.js";
 import { encodeBranch } from "./encode.js";
 import { type HitFrame, type Surroundings, TICKS_REGISTER, WRITER_REGISTER } from "./hit-frame.js";
-import { at, eax, edx, type Memory, rax, rcx, rdx, threadLocal } from "./operands.js";
+import { at, eax, edx, type Memory, rax, rcx, rdx, type Register, threadLocal } from "./operands.js";
 
 const HALF_WORD_BITS = 32;
 
@@ -19,15 +19,14 @@ function skip(code: Assembler, jump: "Je" | "Jne" | "Jmp", target: Label): void 
   code.relative(encodeBranch(`${jump}_rel8_64`), target, 1);
 }
 
-/** From the address of a writer in rax. Leaves that of the word which names the sole writer in rdx. */
-function emitFence(code: Assembler, { control }: Surroundings, isSole: Label): void {
+/** rcx has the address of the word that names the sole writer. */
+function emitFence(code: Assembler, writer: Register, isSole: Label): void {
   const inBurst = new Label();
-  code.mov(rdx, advance(control, CONTROL.sole_writer));
-  code.sub(rax, rdx);
-  code.cmp(at(rdx), rax);
+  code.mov(rdx, writer);
+  code.sub(rdx, rcx);
+  code.cmp(at(rcx), rdx);
   skip(code, "Je", isSole);
-  code.add(rax, rdx);
-  code.test(at(rax, WRITER.limit, 32), NATIVE.LIMIT_IN_BURST);
+  code.test(at(writer, WRITER.limit, 32), NATIVE.LIMIT_IN_BURST);
   skip(code, "Jne", inBurst);
   code.emit("Lfence");
   code.bind(inBurst);
@@ -35,16 +34,12 @@ function emitFence(code: Assembler, { control }: Surroundings, isSole: Label): v
 
 /** The clock comes first, or another writer could make itself the sole one in between, and overtake this reading. */
 function emitReadings(code: Assembler, isSole: Label): void {
-  const [cleared, done] = [new Label(), new Label()];
-  code.push(rcx);
-  code.mov(rcx, rdx);
+  const done = new Label();
   code.emit("Rdtsc");
   // A store would take the cache line from every other thread.
   code.cmp(at(rcx), 0);
-  skip(code, "Je", cleared);
+  skip(code, "Je", done);
   code.mov(at(rcx), 0);
-  code.bind(cleared);
-  code.pop(rcx);
   skip(code, "Jmp", done);
   code.bind(isSole);
   code.emit("Rdtsc");
@@ -55,8 +50,8 @@ function emitReadings(code: Assembler, isSole: Label): void {
 const readingWithWriter = onceEach((surroundings: Surroundings) =>
   assemble((code) => {
     const isSole = new Label();
-    code.mov(rax, WRITER_REGISTER);
-    emitFence(code, surroundings, isSole);
+    code.mov(rcx, advance(surroundings.control, CONTROL.sole_writer));
+    emitFence(code, WRITER_REGISTER, isSole);
     emitReadings(code, isSole);
   }),
 );
@@ -69,15 +64,15 @@ const readingWithoutWriter = onceEach((surroundings: Surroundings) =>
     code.mov(rax, at(rax));
     code.test(rax, rax);
     skip(code, "Je", needsNoFence);
+    code.mov(rcx, advance(surroundings.control, CONTROL.sole_writer));
     if (surroundings.tidOffset === 0) {
-      code.mov(rdx, advance(surroundings.control, CONTROL.sole_writer));
       code.emit("Lfence");
     } else {
       code.mov(edx, threadLocal(surroundings.tidOffset, 32));
       code.and(edx, NATIVE.WRITER_COUNT - 1);
       code.emit("Shl_rm32_imm8", edx, Math.log2(WRITER.size));
       code.add(rax, rdx);
-      emitFence(code, surroundings, needsNoFence);
+      emitFence(code, rax, needsNoFence);
     }
     emitReadings(code, needsNoFence);
   }),
@@ -88,7 +83,7 @@ function joinHalves(code: Assembler): void {
   code.or(rax, rdx);
 }
 
-/** For a hit that has its writer. rax and rdx are lost. */
+/** For a hit that has its writer. rax, rcx and rdx are lost. */
 export function emitStamp({ code, surroundings }: HitFrame, to: Memory): void {
   code.data(readingWithWriter(surroundings));
   code.mov({ ...to, bits: HALF_WORD_BITS }, eax);
@@ -101,7 +96,7 @@ export function emitTicks(code: Assembler): void {
   joinHalves(code);
 }
 
-/** Into the ticks register. rax and rdx are lost. */
+/** Into the ticks register. rax, rcx and rdx are lost. */
 export function emitClockReading({ code, surroundings }: HitFrame, hasWriter = false): void {
   code.data((hasWriter ? readingWithWriter : readingWithoutWriter)(surroundings));
   joinHalves(code);

@@ -47,6 +47,8 @@ export interface Surroundings {
   /** The `struct tables`. */
   readonly tables: LiveAddress;
   nanosecondsATick(): number;
+  /** The fewest ticks that code turns into at least so many nanoseconds. */
+  ticksIn(nanoseconds: bigint): bigint;
   /** One instant, by the processor's counter and by the monotonic clock. */
   readonly clockOrigin: { readonly ticks: bigint; readonly nanoseconds: bigint };
   readonly cpuFlags: ReadonlySet<string>;

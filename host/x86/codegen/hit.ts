@@ -21,6 +21,7 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
+import { emitPrefetch } from "./prefetch.js";
 import { SpeculationCode, type WithinRole } from "./speculation.js";
 import { emitStatements } from "./statement-code.js";
 import { type SiteContext, TermCode } from "./term-code.js";
@@ -41,11 +42,6 @@ export interface ProbeAtSite extends SiteContext {
 }
 
 const STACK = at(WRITER_REGISTER, WRITER.stack);
-/** The host was the last to read these bytes ahead, and the next reading of the clock would wait for them. */
-const PREFETCHED = 512;
-const CACHE_LINE = 64;
-/** Most records that could be longer are not. */
-const MOST_PREFETCHED = 3 * CACHE_LINE;
 
 class Hit {
   readonly code: Assembler;
@@ -267,10 +263,7 @@ class Hit {
     code.jumpIf("a", changeBlock);
     code.add(RECORD_REGISTER, WRITER_REGISTER);
     code.bind(found);
-    // Under a condition of --within, most records are written over the last ones.
-    if (!this.surroundings.cpuFlags.has("3dnowprefetch") || this.surroundings.within?.hasCondition) return;
-    for (let ahead = 0; ahead < Math.min(size, MOST_PREFETCHED); ahead += CACHE_LINE)
-      code.emit("Prefetchw_m8", at(RECORD_REGISTER, PREFETCHED + ahead));
+    emitPrefetch(this.#frame, size);
   }
 
   #stopAfter(limit: number): void {

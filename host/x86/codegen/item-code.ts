@@ -8,6 +8,7 @@ import { Label } from "./assembler.js";
 import { emitChoices } from "./dispatch.js";
 import { type HitFrame, RECORD_REGISTER, ROOM_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
 import { at, eax, type Memory, rax, rdx } from "./operands.js";
+import { emitPrefetch } from "./prefetch.js";
 import { TermCode, termsWith } from "./term-code.js";
 import { IN_ROUTINE, routineFor, WalkCode } from "./walk-code.js";
 
@@ -26,7 +27,7 @@ function compareWithRoom({ code }: HitFrame, size: number): void {
 /** The item's words are at the tail already. */
 function emitItem(frame: HitFrame, { fields }: ItemProgram, words: number, emitFields: EmitFields): void {
   const { code } = frame;
-  const { offsets, fixedSize } = layOut(fields);
+  const { offsets, fixedSize, maxSize } = layOut(fields);
   const outcome = (given: number) => (): void => {
     code.mov(eax, given);
     frame.return();
@@ -35,6 +36,7 @@ function emitItem(frame: HitFrame, { fields }: ItemProgram, words: number, emitF
   code.jumpIf("a", frame.aside(outcome(OUTCOME.noRoom)));
   code.mov(RECORD_REGISTER, TAIL_REGISTER);
   code.mov(TAIL_REGISTER, rax);
+  emitPrefetch(frame, maxSize);
   const terms = new TermCode(frame, IN_ROUTINE);
   fields.slice(0, words).forEach((field, index) => terms.noteRecorded(field, offsets[index]!));
   emitFields(frame, terms, fields, words);

@@ -18,7 +18,7 @@ import {
 } from "../../model/term.js";
 import { frameAccess, LARGEST_FRAME } from "../frame-access.js";
 import { type Assembler, Label, loadInto } from "./assembler.js";
-import { emitCallPart, emitKeptWord, emitRunningTime, type EndingCall } from "./call-terms.js";
+import { emitCallPart, emitDurationComparison, emitKeptWord, emitRunningTime, type EndingCall } from "./call-terms.js";
 import {
   type Argument,
   type Emitter,
@@ -350,6 +350,9 @@ export class TermCode {
 
   /** Sets the flags, and says how to read them. */
   #compare(operator: Comparator, { left, right }: Binary, failure: Failure): Comparison {
+    const ofDuration =
+      operator === "lessSigned" && this.site.call && emitDurationComparison(this.#frame, left, right, failure);
+    if (ofDuration) return ofDuration;
     const [inOrder, reversed] = COMPARISONS[operator];
     const isReversed = immediateOf(right) === undefined && immediateOf(left) !== undefined;
     const immediate = immediateOf(isReversed ? left : right);

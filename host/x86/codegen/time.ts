@@ -11,9 +11,18 @@ const FRACTION_BITS = 32;
 /** The code holds the nanoseconds in this many ticks. */
 export const TICK_RATE_SCALE = 2 ** FRACTION_BITS;
 
+export const scaledTickRate = (nanosecondsATick: number): bigint =>
+  BigInt(Math.round(nanosecondsATick * TICK_RATE_SCALE));
+
+/** The fewest for which `emitNanoseconds` gives at least so many. */
+export function ticksIn(nanoseconds: bigint, nanosecondsATick: number): bigint {
+  const rate = scaledTickRate(nanosecondsATick);
+  return (nanoseconds * BigInt(TICK_RATE_SCALE) + rate - 1n) / rate;
+}
+
 /** From the ticks in rcx, into rax. */
 export function emitNanoseconds(code: Assembler, nanosecondsATick: number): void {
-  code.movWord(rax, BigInt(Math.round(nanosecondsATick * TICK_RATE_SCALE)));
+  code.movWord(rax, scaledTickRate(nanosecondsATick));
   code.emit("Imul_rm64", rcx);
   // `shrd` would do this, and is slow on AMD's processors.
   code.emit("Shr_rm64_imm8", rax, FRACTION_BITS);
