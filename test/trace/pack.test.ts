@@ -100,3 +100,38 @@ test("a payload's checksum is zlib's CRC-32", () => {
   const payloads = Array.from(bytes.keys(), (start) => bytes.subarray(start));
   expect(payloads.map(checksumOf)).toEqual(payloads.map((payload) => crc32(payload)));
 });
+
+test("no URL is packed before the host has seen its record, in any thread's turn", () => {
+  const url = Buffer.from("x://secret");
+  const records = fc.array(
+    fc.record({
+      tid: fc.constantFrom(1, 1, 1, 2),
+      words: fc.oneof(fc.nat(20), fc.nat(3000)),
+      at: fc.nat(),
+      hasUrl: fc.nat(9),
+    }),
+    { minLength: 20, maxLength: 80 },
+  );
+  const property = fc.property(records, fc.constantFrom(...PACKERS), (shapes, packer) => {
+    const bodies = shapes.map(({ words, at, hasUrl }) => {
+      const body = Buffer.alloc(8 * (2 + words), "a:/b//");
+      if (hasUrl === 0) url.copy(body, at % (body.length - url.length + 1));
+      return body;
+    });
+    const mask = (bytes: Buffer) => {
+      for (let at = 0; (at = bytes.indexOf(url, at) + 1);) bytes.write("******", at + 3);
+      return bytes;
+    };
+    const given = asRecords(shapes.map(({ tid }, row) => ({ ...recordOf(3, row, []), tid, body: bodies[row] })));
+    const [encoder, rows, found] = [new SnapshotEncoder(CHUNK_SIZE, packer), new ChunkRows(catalogue), []];
+    const onFull = () => {
+      const { count } = rows.unpack(encoder.take(0).payload);
+      for (let row = 0; row < count; row++) found.push(rows.record(row).body.toString("latin1"));
+    };
+    encoder.addProbes(catalogue.layouts);
+    expect(encoder.add({ ...given, onUrl: mask }, { onFull })).toBe(true);
+    onFull();
+    expect(found).toEqual(bodies.map((body) => mask(body).toString("latin1")));
+  });
+  fc.assert(property, SEEDED);
+});

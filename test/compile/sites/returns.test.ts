@@ -146,3 +146,15 @@ test.each(["tail_first", "tail_middle"])(
     expect(Array.from(openTrace(output).snapshots(), ({ values }) => values)).toEqual([{ $retval: 9 }]);
   },
 );
+
+test("a duration compares with a constant as its own value does, at the bound too", () => {
+  const bounds = Array.from({ length: 60 }, (_, index) => 3 * index);
+  const comparisons = bounds.flatMap((bound) => ["<", ">"].map((sign) => `$duration ${sign} ${bound}`));
+  const program = [compile("steering/counts.c", "gcc -O2 -g"), "500"];
+  const { snapshots } = record(`count%return collect ${comparisons.join(", ")}, $duration`, program);
+  expect(snapshots).toHaveLength(500);
+  for (const { values } of snapshots) {
+    const expected = bounds.flatMap((bound) => [values.$duration < bound, values.$duration > bound]);
+    expect(comparisons.map((it) => Boolean(values[it]))).toEqual(expected);
+  }
+});
