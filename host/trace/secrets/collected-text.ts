@@ -19,7 +19,7 @@ function showsText(shape: Shape, limits: CollectionLimits, depth: number): boole
     case "missing":
       return false;
     case "sequence":
-      return shape.element.size <= 1 || isText(elementAt(shape, constant(0)));
+      return shape.text !== undefined || shape.element.size <= 1 || isText(elementAt(shape, constant(0)));
     case "record":
       return shape.members.some(({ value }) => isText(value));
     case "variants":

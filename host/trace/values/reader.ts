@@ -41,6 +41,7 @@ import {
   type WordCode,
 } from "./term-compiler.js";
 import { DynamicReader, FormatReader, ItemsReader, PointerReader, WalkReader } from "./walk-readers.js";
+import { asShown } from "./wide-text.js";
 
 export type { Reader };
 
@@ -366,7 +367,7 @@ function shapeReader(context: Context, shape: Shape, depth: number): Reader {
     case "text":
       return new TextReader(context, shape);
     case "sequence":
-      return inner > MAX_CONTAINER_DEPTH ? TOO_DEEP : new SequenceReader(context, shape, inner);
+      return inner > MAX_CONTAINER_DEPTH ? TOO_DEEP : asShown(new SequenceReader(context, shape, inner), shape);
     case "items":
       return inner > MAX_CONTAINER_DEPTH ? TOO_DEEP : new ItemsReader(context, shape);
     case "pointer":

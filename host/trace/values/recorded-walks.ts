@@ -89,6 +89,8 @@ export function searchCode(compiler: TermCompiler, search: Search): WordCode {
       if (verdict === 0n) return void variables[walk.words]!++;
       return verdict instanceof Absence ? verdict : isTest ? 1n : item.evaluate(result);
     });
+    if (found === undefined && search.size && machine.evaluate(search.size) !== variables[walk.words])
+      return NOT_COLLECTED;
     return found instanceof Absence ? found : void machine.setBigint(found ?? (isTest ? 0n : (variables[gives] ?? 0n)));
   };
 }
