@@ -24,13 +24,19 @@ export interface RestartableSequences {
   readonly undescribed: readonly number[];
 }
 
+/** Ranges of file addresses, in order and without overlaps. A large module has a hundred thousand functions. */
+export interface RangeColumns {
+  readonly starts: Float64Array;
+  readonly ends: Float64Array;
+}
+
 /** What patching needs to know of an ELF file. None of it depends on DWARF. */
 export interface CodeImage {
   readonly segments: readonly Segment[];
-  /** Every function that unwind data or a sized symbol describes: sorted, and without overlaps. */
-  readonly functions: readonly Range<FileAddress>[];
-  /** Where code symbols point, since other modules may enter there. */
-  readonly entryPoints: readonly FileAddress[];
+  /** Every function that unwind data or a sized symbol describes. */
+  readonly functions: RangeColumns;
+  /** Where code symbols point, since other modules may enter there. In order, and with repeats. */
+  readonly entryPoints: Float64Array;
   readonly sequences: RestartableSequences;
   /** Where exceptions land within one of `functions`. */
   landingPads(within: Range<FileAddress>): readonly FileAddress[];

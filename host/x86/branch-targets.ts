@@ -19,8 +19,9 @@ function markTargets(image: CodeImage): { start: number; marks: Uint8Array } {
   const marks = new Uint8Array(Math.ceil(size / 8));
 
   if (!markBranchTargets(segments, segments.length, marks, start, size)) throw new Error("out of memory");
-  for (const address of image.entryPoints) {
-    const offset = Number(address) - start;
+  const { entryPoints } = image;
+  for (let index = 0; index < entryPoints.length; index++) {
+    const offset = entryPoints[index]! - start;
     if (offset >= 0 && offset < size) marks[offset >>> 3]! |= 1 << (offset & 7);
   }
   return { start, marks };

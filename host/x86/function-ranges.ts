@@ -2,8 +2,9 @@
 // system calls.
 
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
+import type { RangeColumns } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
-import { endOf, leaves, SHORT_JUMP_SIZE, summarize, visitInstructions } from "./decode.js";
+import { type CodeRange, endOf, leaves, SHORT_JUMP_SIZE, summarize, visitInstructions } from "./decode.js";
 import type { ModuleCode } from "./module-code.js";
 
 export const SYSCALL_BYTES = Buffer.of(0x0f, 0x05);
@@ -18,17 +19,19 @@ export interface FunctionRange extends Range<FileAddress> {
   readonly isUnsized?: true;
 }
 
-const range = (start: number, end: number): Range<FileAddress> => ({
-  start: fileAddress(start),
-  end: fileAddress(end),
-});
+interface FunctionColumns extends RangeColumns {
+  /** 1 for each that `isUnsized`. */
+  readonly unsized: Uint8Array;
+}
+
+const range = (start: number, end: number): CodeRange => ({ start, end });
 
 /**
  * A new one starts at each aligned place that no conditional branch of the last has passed. Assembly is not aligned, so
  * after code that makes a system call, one starts at any place that the last cannot reach.
  */
-function guessFunctions(bytes: Uint8Array, start: number): Range<FileAddress>[] {
-  const found: Range<FileAddress>[] = [];
+function guessFunctions(bytes: Uint8Array, start: number): CodeRange[] {
+  const found: CodeRange[] = [];
   let open: { start: number; end: number } | undefined;
   let hasLeft = true;
   let furthestBranch = 0;
@@ -80,13 +83,12 @@ function makesSystemCalls(module: ModuleCode, gap: Buffer, start: number): boole
 }
 
 /** `current`, with what must be added from the gap after it. */
-function mended(module: ModuleCode, current: Range<FileAddress>, nextStart: number): Range<FileAddress>[] {
-  const end = Number(current.end);
+function mended(module: ModuleCode, current: CodeRange, nextStart: number): CodeRange[] {
+  const { end } = current;
   const { buffer, byteOffset, length } = module.bytes(end, nextStart);
   const gap = Buffer.from(buffer, byteOffset, length);
   // The unwind data of glibc's `clone` ends just before its `syscall`.
-  if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte))
-    return [range(Number(current.start), endOfRun(gap, end))];
+  if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte)) return [range(current.start, endOfRun(gap, end))];
   return module.isAllCode || makesSystemCalls(module, gap, end) ? [current, ...guessFunctions(gap, end)] : [current];
 }
 
@@ -94,7 +96,7 @@ function mended(module: ModuleCode, current: Range<FileAddress>, nextStart: numb
 function endOfUnsized(module: ModuleCode, start: number, limit: number): number | undefined {
   const { entryPoints } = module.image;
   const isNamed = (address: number): boolean =>
-    Number(entryPoints[firstIndexWhere(entryPoints, (it) => it >= address)]) === address;
+    entryPoints[firstIndexWhere(entryPoints, (it) => it >= address)] === address;
   const bytes = module.bytes(start, Math.min(limit, start + LONGEST_UNSIZED_FUNCTION));
   let [furthest, end]: [number, number | undefined] = [start, undefined];
   visitInstructions(bytes, start, (decoded, address) => {
@@ -110,59 +112,73 @@ function endOfUnsized(module: ModuleCode, start: number, limit: number): number 
   return end;
 }
 
-/** Adds a function for each symbol that is in none, as where assembly has no `.size` and no unwind data. */
-function withUnsized(module: ModuleCode, known: readonly Range<FileAddress>[]): FunctionRange[] {
-  const all: FunctionRange[] = [];
-  let next = 0;
-  for (const entry of module.image.entryPoints) {
-    while (next < known.length && known[next]!.start <= entry) all.push(known[next++]!);
-    if (entry < (all.at(-1)?.end ?? 0)) continue;
-    const end = endOfUnsized(module, Number(entry), Number(known[next]?.start ?? Infinity));
-    if (end !== undefined) all.push({ ...range(Number(entry), end), isUnsized: true });
-  }
-  return all.concat(known.slice(next));
-}
-
-function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): FunctionRange[] {
+function withSystemCalls(module: ModuleCode): RangeColumns {
+  const known = module.image.functions;
   const beforeSuspects = new Set(
-    module.systemCallBytes.map((address) => firstIndexWhere(known, ({ end }) => end > address) - 1),
+    module.systemCallBytes.map((address) => firstIndexWhere(known.ends, (end) => end > address) - 1),
   );
-  const withSystemCalls = known.flatMap((current, index) =>
-    module.isAllCode || beforeSuspects.has(index)
-      ? mended(module, current, Number(known[index + 1]?.start ?? Infinity))
-      : current,
-  );
-  return withUnsized(module, withSystemCalls);
+  const [starts, ends]: [number[], number[]] = [[], []];
+  for (let index = 0; index < known.starts.length; index++) {
+    if (module.isAllCode || beforeSuspects.has(index)) {
+      const current = range(known.starts[index]!, known.ends[index]!);
+      for (const { start, end } of mended(module, current, known.starts[index + 1] ?? Infinity)) {
+        starts.push(start);
+        ends.push(end);
+      }
+    } else {
+      starts.push(known.starts[index]!);
+      ends.push(known.ends[index]!);
+    }
+  }
+  return { starts: new Float64Array(starts), ends: new Float64Array(ends) };
 }
 
-/** A module's functions in order, as columns: a large module has a hundred thousand, and a run looks at a few. */
+/** Adds a function for each symbol that is in none, as where assembly has no `.size` and no unwind data. */
+function withUnsized(module: ModuleCode, known: RangeColumns): FunctionColumns {
+  const { entryPoints } = module.image;
+  const added: (CodeRange & { readonly before: number })[] = [];
+  for (let index = 0, next = 0, covered = 0; index < entryPoints.length; index++) {
+    const start = entryPoints[index]!;
+    while (next < known.starts.length && known.starts[next]! <= start) covered = known.ends[next++]!;
+    if (start < covered) continue;
+    const end = endOfUnsized(module, start, known.starts[next] ?? Infinity);
+    if (end !== undefined) added.push({ start, end: (covered = end), before: next });
+  }
+  const count = known.starts.length + added.length;
+  const [starts, ends, unsized] = [new Float64Array(count), new Float64Array(count), new Uint8Array(count)];
+  const copyKnown = (shift: number): void => {
+    const [from, to] = [added[shift - 1]?.before ?? 0, added[shift]?.before];
+    starts.set(known.starts.subarray(from, to), from + shift);
+    ends.set(known.ends.subarray(from, to), from + shift);
+  };
+  added.forEach(({ start, end, before }, shift) => {
+    copyKnown(shift);
+    [starts[before + shift], ends[before + shift], unsized[before + shift]] = [start, end, 1];
+  });
+  copyKnown(added.length);
+  return { starts, ends, unsized };
+}
+
+/** A module's functions in order. A run mostly looks at a few. */
 export class FunctionTable {
-  readonly #starts: Float64Array;
-  readonly #ends: Float64Array;
-  readonly #unsized: Uint8Array;
+  readonly #columns: FunctionColumns;
 
   constructor(module: ModuleCode) {
-    [this.#starts, this.#ends, this.#unsized] = module.image.indexed("functions", () => {
-      const ranges = functionRanges(module, module.image.functions);
-      return [
-        new Float64Array(ranges.map(({ start }) => Number(start))),
-        new Float64Array(ranges.map(({ end }) => Number(end))),
-        new Uint8Array(ranges.map(({ isUnsized }) => (isUnsized ? 1 : 0))),
-      ] as const;
-    });
+    this.#columns = module.image.indexed("functions", () => withUnsized(module, withSystemCalls(module)));
   }
 
   firstEndingAfter(address: number): number {
-    return firstIndexWhere(this.#ends, (end) => end > address);
+    return firstIndexWhere(this.#columns.ends, (end) => end > address);
   }
 
   /** Infinity after the last function. */
   startOf(index: number): number {
-    return this.#starts[index] ?? Infinity;
+    return this.#columns.starts[index] ?? Infinity;
   }
 
   at(index: number): FunctionRange {
-    const found = range(this.#starts[index]!, this.#ends[index]!);
-    return this.#unsized[index] ? { ...found, isUnsized: true } : found;
+    const { starts, ends, unsized } = this.#columns;
+    const found = { start: fileAddress(starts[index]!), end: fileAddress(ends[index]!) };
+    return unsized[index] ? { ...found, isUnsized: true } : found;
   }
 }

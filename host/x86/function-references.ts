@@ -23,7 +23,7 @@ function kindOf(previous: number, last: number): FunctionReference["kind"] | und
 
 /** By the function's start. */
 export function findFunctionReferences({ functions, segments }: CodeImage): Map<number, FunctionReference[]> {
-  const found = new Map(functions.map(({ start }): [number, FunctionReference[]] => [Number(start), []]));
+  const found = new Map(Array.from(functions.starts, (start): [number, FunctionReference[]] => [start, []]));
   for (const segment of segments.filter((it) => it.executable)) {
     const bytes = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
     const base = Number(segment.address);

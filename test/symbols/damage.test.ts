@@ -7,7 +7,7 @@ import { TracepinError } from "../../host/model/error.js";
 import { linkedType } from "../../host/model/type.js";
 import { Program } from "../../host/symbols/program.js";
 import { compile, scratchDirectory } from "../support/compile.js";
-import { named, open, refusal } from "./support/hits.js";
+import { functionsOf, named, open, refusal } from "./support/hits.js";
 
 const HEADERS_SIZE = 1024;
 
@@ -25,7 +25,7 @@ function exercise(path: string, source: string) {
     const program = Program.ofFile(path);
     const [module] = program.modules;
     tolerating(() => [module.buildId, module.soname, module.interpreter, module.key, module.exported("main")]);
-    tolerating(() => module.code().functions.map((it) => module.code().landingPads(it)));
+    tolerating(() => functionsOf(module.code()).map((it) => module.code().landingPads(it)));
     tolerating(() => [module.code().entryPoints, module.code().segments.map((it) => it.bytes)]);
     tolerating(() => program.functions().map((it) => program.positionsAt(it.address)));
     for (const location of [named("*"), named("mian"), { kind: "everyLine", file: source } as const]) {

@@ -3,7 +3,16 @@ import { bindValue } from "../../host/compile/expression/bind.js";
 import { parseExpression, parseTracepoint } from "../../host/compile/language/tracepoint.js";
 import type { Scope } from "../../host/model/value.js";
 import { buildGo } from "./support/go.js";
-import { hitsAtEveryInstruction, hitsOf, lineWith, named, open, refusal, withGapsOf } from "./support/hits.js";
+import {
+  functionsOf,
+  hitsAtEveryInstruction,
+  hitsOf,
+  lineWith,
+  named,
+  open,
+  refusal,
+  withGapsOf,
+} from "./support/hits.js";
 import { Missing } from "./support/stopped-thread.js";
 
 const SOURCE = "values/server.go";
@@ -125,7 +134,7 @@ describe("a stripped Go program", () => {
     const [module] = stripped.modules;
     expect(module.isGo).toBe(true);
     const described = whole.modules[0].symbols().code.filter((it) => it.name.startsWith("main."));
-    expect(module.code().functions).toEqual(
+    expect(functionsOf(module.code())).toEqual(
       expect.arrayContaining(described.map((it) => ({ start: BigInt(it.start), end: BigInt(it.end) }))),
     );
     const [{ address }] = whole.resolve(lineWith(SOURCE, "// handled"));

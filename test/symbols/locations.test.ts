@@ -6,7 +6,7 @@ import { hex, liveAddress } from "../../host/model/address.js";
 import { register } from "../../host/model/term.js";
 import { compile } from "../support/compile.js";
 import { lineInDivmod, PYTHON } from "../support/installed.js";
-import { lineWith, named, open, refusal } from "./support/hits.js";
+import { functionsOf, lineWith, named, open, refusal } from "./support/hits.js";
 
 const COPIES = "debuginfo/copies.c";
 const run = (tool: string, ...words: string[]) => execFileSync(tool, words, { encoding: "utf8", maxBuffer: 1 << 26 });
@@ -98,9 +98,9 @@ test("a stripped program's code image has its functions and landing pads", () =>
   }));
   run("strip", labelled);
   const image = open(labelled).modules[0].code();
-  expect(new Set(image.functions)).toEqual(new Set(frames));
+  expect(new Set(functionsOf(image))).toEqual(new Set(frames));
   expect(pads.length).toBeGreaterThan(2);
-  expect(new Set(image.functions.flatMap((it) => image.landingPads(it)))).toEqual(new Set(pads));
+  expect(new Set(functionsOf(image).flatMap((it) => image.landingPads(it)))).toEqual(new Set(pads));
 });
 
 test("functions, lines, globals and types are found in Debian's running Python and its libc", async () => {

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import { expect, test } from "vitest";
 import type { Scope } from "../../host/model/value.js";
 import { compile } from "../support/compile.js";
-import { hitsOf, named, open } from "./support/hits.js";
+import { functionsOf, hitsOf, named, open } from "./support/hits.js";
 
 const SOURCE = "debuginfo/standalone.c";
 const STATIC_GLIBC = ["gcc -O2 -g -static", "gcc -O2 -g -static-pie"];
@@ -18,7 +18,7 @@ test.each([...STATIC_GLIBC, "musl-gcc -O2 -g -static", "musl-gcc -O2 -g"])(
 
 test("errno is missing, with the reason, where a static program is stripped", () => {
   const program = open(compile(SOURCE, "gcc -O2 -static -s"));
-  const [{ start }] = program.modules[0].code().functions;
+  const [{ start }] = functionsOf(program.modules[0].code());
   const [site] = program.resolve({ kind: "address", address: start });
   expect(site.scope().errno().place).toEqual({ kind: "missing", why: expect.stringContaining("static and stripped") });
 });

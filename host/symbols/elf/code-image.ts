@@ -1,25 +1,35 @@
-import { fileAddress, type FileAddress, type Range } from "../../model/address.js";
-import type { CodeImage, RestartableSequences, Segment } from "../../model/code-image.js";
+import { fileAddress, type FileAddress } from "../../model/address.js";
+import type { CodeImage, RangeColumns, RestartableSequences, Segment } from "../../model/code-image.js";
 import { once } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
-import { byStart, type Span } from "../span.js";
+import type { Span } from "../span.js";
 import type { DynamicSection } from "./dynamic.js";
 import type { ElfFile } from "./elf-file.js";
 import { readLandingPads, type UnwoundFunction } from "./exception-tables.js";
 import { readSequences } from "./rseq.js";
 import type { ElfSymbol } from "./symbols.js";
 
-/** Spans that overlap become one, since control may flow from one into the other. */
-function mergeOverlaps(spans: Span[]): Range<FileAddress>[] {
-  const merged: Range<FileAddress>[] = [];
-  spans.sort(byStart);
-  for (let index = 0; index < spans.length;) {
-    const { start } = spans[index]!;
-    let { end } = spans[index++]!;
-    while (index < spans.length && spans[index]!.start < end) end = Math.max(end, spans[index++]!.end);
-    merged.push({ start: fileAddress(start), end: fileAddress(end) });
+/** Spans that overlap become one, since control may flow from one into the other. Empty ones are left out. */
+function mergeOverlaps(lists: readonly (readonly Span[])[]): RangeColumns {
+  const room = lists.reduce((sum, { length }) => sum + length, 0);
+  const [allStarts, allEnds] = [new Float64Array(room), new Float64Array(room)];
+  let count = 0;
+  for (const spans of lists) {
+    for (let index = 0; index < spans.length; index++) {
+      const { start, end } = spans[index]!;
+      allStarts[count] = start;
+      allEnds[count] = end;
+      if (end > start) count++;
+    }
   }
-  return merged;
+  // Sorted apart, which needs no comparator, they still tell where as many spans have ended as have begun.
+  const [starts, ends] = [allStarts.subarray(0, count).sort(), allEnds.subarray(0, count).sort()];
+  let merged = 0;
+  for (let index = 0; index < count; index++) {
+    if (index === 0 || starts[index]! >= ends[index - 1]!) starts[merged++] = starts[index]!;
+    ends[merged - 1] = ends[index]!;
+  }
+  return { starts: starts.slice(0, merged), ends: ends.slice(0, merged) };
 }
 
 export function codeImageOf(
@@ -32,14 +42,10 @@ export function codeImageOf(
 ): CodeImage {
   // lld and mold give PLT stubs no unwind data.
   const stubs = (): Span[] => file.sections().filter((it) => it.end > it.start && file.isStub(it.start));
-  const functions = once(() => {
-    const sized = codeSymbols().filter((it) => it.end > it.start);
-    return mergeOverlaps(([] as Span[]).concat(unwound(), stubs(), otherFunctions(), sized));
-  });
-  const entryPoints = once(() => {
-    const starts = new Set(([] as Span[]).concat(codeSymbols(), otherFunctions()).map((it) => it.start));
-    return Array.from(Float64Array.from(starts).sort(), (it) => fileAddress(it));
-  });
+  const functions = once(() => mergeOverlaps([unwound(), stubs(), otherFunctions(), codeSymbols()]));
+  const entryPoints = once(() =>
+    new Float64Array(([] as Span[]).concat(codeSymbols(), otherFunctions()).map((it) => it.start)).sort(),
+  );
   const segments = file.loads.map((load): Segment => {
     const bytes = once(() => file.contents(load).bytes);
     return {
@@ -57,10 +63,10 @@ export function codeImageOf(
     get sequences(): RestartableSequences {
       return sequences();
     },
-    get functions(): readonly Range<FileAddress>[] {
+    get functions(): RangeColumns {
       return functions();
     },
-    get entryPoints(): readonly FileAddress[] {
+    get entryPoints(): Float64Array {
       return entryPoints();
     },
     landingPads({ start, end }): FileAddress[] {

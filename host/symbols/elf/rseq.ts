@@ -2,8 +2,7 @@
 // so no table lists them: `__rseq_cs` is a convention, and a stripped file has lost even that name.
 
 import { SYSCALL } from "../../generated/layout.js";
-import type { FileAddress, Range } from "../../model/address.js";
-import type { RestartableSequences, Segment } from "../../model/code-image.js";
+import type { RangeColumns, RestartableSequences, Segment } from "../../model/code-image.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { covers, type Span } from "../span.js";
 import type { DynamicSection } from "./dynamic.js";
@@ -66,7 +65,7 @@ export function readSequences(
   file: ElfFile,
   segments: readonly Segment[],
   dynamic: () => DynamicSection,
-  functions: () => readonly Range<FileAddress>[],
+  functions: () => RangeColumns,
 ): RestartableSequences {
   const named = file.sections().filter(({ name }) => SECTION_NAMES.includes(name));
   const signatures = searchCode(segments, USUAL_SIGNATURE, SIGNATURE_LOADS);
@@ -79,8 +78,9 @@ export function readSequences(
   );
 
   const isWithinFunction = ({ start, end }: Span): boolean => {
-    const around = functions()[firstIndexWhere(functions(), (it) => it.end > start)];
-    return around !== undefined && around.start < start && end <= around.end && end - start <= LONGEST_UNMARKED;
+    const { starts, ends } = functions();
+    const index = firstIndexWhere(ends, (it) => it > start);
+    return index < ends.length && starts[index]! < start && end <= ends[index]! && end - start <= LONGEST_UNMARKED;
   };
   const fields = candidates.flatMap(({ descriptor }) => [descriptor + DESCRIPTOR.start, descriptor + DESCRIPTOR.abort]);
   const relocated = fields.length > 0 ? dynamic().pointersAt(new Set(fields)) : undefined;

@@ -21,25 +21,40 @@ interface Order {
   readonly indexes: Uint32Array;
 }
 
+/** The places of `numbers`, which are whole, in their rising order. Equal ones keep their order. */
+function risingOrder(numbers: readonly number[]): Float64Array {
+  const { length } = numbers;
+  const keys = new Float64Array(length);
+  // A typed array sorts several times as fast without a comparator, so each key holds a number and its place.
+  for (let place = 0; place < length; place++) keys[place] = numbers[place]! * length + place;
+  if (keys.sort().at(-1)! > Number.MAX_SAFE_INTEGER)
+    return new Float64Array([...numbers.keys()].sort((a, b) => numbers[a]! - numbers[b]!));
+  for (let rank = 0; rank < length; rank++) keys[rank]! %= length;
+  return keys;
+}
+
 function sortSymbols(all: readonly SymbolSource[], filter: SymbolFilter): Order {
   const [starts, sources, indexes]: [number[], number[], number[]] = [[], [], []];
   all.forEach((source, number) => {
     // A static `name@VERSION` repeats a dynamic symbol.
-    const isVersioned = source.naming("@");
-    for (const index of source.select(filter)) {
+    const [selected, isVersioned] = [source.select(filter), source.naming("@")];
+    for (let at = 0; at < selected.length; at++) {
+      const index = selected[at]!;
       if (isVersioned(index)) continue;
       starts.push(source.startOf(index));
       sources.push(number);
       indexes.push(index);
     }
   });
-  const order = starts.map((_, place) => place).sort((a, b) => starts[a]! - starts[b]!);
-  const sorted = (column: number[]): number[] => order.map((place) => column[place]!);
-  return {
-    starts: new Float64Array(sorted(starts)),
-    sources: new Uint8Array(sorted(sources)),
-    indexes: new Uint32Array(sorted(indexes)),
-  };
+  const [places, { length }] = [risingOrder(starts), starts];
+  const order = { starts: new Float64Array(length), sources: new Uint8Array(length), indexes: new Uint32Array(length) };
+  for (let rank = 0; rank < length; rank++) {
+    const place = places[rank]!;
+    order.starts[rank] = starts[place]!;
+    order.sources[rank] = sources[place]!;
+    order.indexes[rank] = indexes[place]!;
+  }
+  return order;
 }
 
 /** Of the names for one address, the public one comes first: `access` before `__access`. */

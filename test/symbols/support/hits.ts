@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { usePrinters } from "../../../host/compile/printers/printers.js";
-import { hex } from "../../../host/model/address.js";
+import { fileAddress, type FileAddress, hex, type Range } from "../../../host/model/address.js";
+import type { CodeImage } from "../../../host/model/code-image.js";
 import { TracepinError } from "../../../host/model/error.js";
 import type { Location } from "../../../host/model/location.js";
 import { relocate } from "../../../host/model/relocation.js";
@@ -117,4 +118,8 @@ export function hitsAtEveryInstruction(path: string, name: string, from?: string
   const requests = offsets.map((it) => [it, { kind: "offset", name, offset: BigInt(it) }] as const);
   const hits = Object.values(hitsOf([path], Object.fromEntries(requests), from)).flat();
   return { hits, instructions: offsets.length };
+}
+
+export function functionsOf({ functions: { starts, ends } }: CodeImage): Range<FileAddress>[] {
+  return Array.from(starts, (start, index) => ({ start: fileAddress(start), end: fileAddress(ends[index]!) }));
 }
