@@ -22,8 +22,15 @@ export function leaveV8Untuned(): void {
 export function tuneV8(): void {
   isCommand = true;
   isTuned = mayTune;
+  if (!isTuned) return;
+  // Node loads this at its first use.
+  performance.now();
   // V8 optimises a function so soon that a short run spends a fifth of its CPU time compiling what it is done with.
-  if (isTuned) setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
+  setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
+  // Its baseline compiler costs little, and so is worth using sooner.
+  setFlagsFromString("--no-baseline-batch-compilation --interrupt-budget-for-feedback-allocation=300");
+  // A small heap is scavenged before other threads have woken.
+  setFlagsFromString("--no-parallel-scavenge");
 }
 
 const collector = once(() => {
@@ -57,7 +64,7 @@ export function collectYoungGarbage(): void {
 /** For seconds of work that fills hundreds of megabytes. */
 export function tuneV8ForLongWork(): void {
   if (!isTuned) return;
-  setFlagsFromString("--interrupt-budget=60000 --wasm-tiering-budget=1800000");
+  setFlagsFromString("--interrupt-budget=60000 --wasm-tiering-budget=1800000 --parallel-scavenge");
   // It would let the heap grow to four times what is live, and put passing objects among the lasting ones.
   setFlagsFromString("--heap-growing-percent=50 --no-allocation-site-pretenuring");
 }
