@@ -1,6 +1,5 @@
 // Starts a run: the one place that gives the tracer its compiler and its way to Frida.
 
-import { prepareFrida } from "./agent/agent.js";
 import type { Planner } from "./compile/plan-request.js";
 import { CachingPlanner, type PlannerOptions } from "./compile/planner.js";
 import { Tracepoints } from "./compile/tracepoints.js";
@@ -35,7 +34,8 @@ async function armedRun(options: StartOptions, findTargets: () => GivenProcess[]
   const run = new Run(targets, tracepoints, settings, {
     planner: options.planner ?? planner,
     script,
-    prepareFrida: (tracee) => prepareFrida(tracee, planner.programOf(tracee.pid)),
+    prepareFrida: async (tracee) =>
+      (await import("./agent/agent.js")).prepareFrida(tracee, planner.programOf(tracee.pid)),
   });
   await run.arm();
   return run;

@@ -24,6 +24,7 @@ export async function rehearsePlanning(sample: string): Promise<void> {
   defineCommands();
   await Promise.all([
     import("../command/running.js"),
+    import("../agent/agent.js"),
     import("../ui/cli/trace.js"),
     import("../ui/cli/dump.js"),
     import("../ui/cli/info.js"),

@@ -1,5 +1,7 @@
 // Works out everything that a run will do to a process, without touching it, so that bad input costs the process nothing.
 
+import { showsCodePointers } from "../model/code-pointers.js";
+import { holdsCodeAddresses } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
@@ -195,6 +197,8 @@ export function makePlan(compilation: Compilation): Plan {
     modules: plan.modules,
     breakpoints: compilation.chooseBreakpoints?.(compilation, patching) ?? [],
     guard,
+    modulesWithStacks: [...new Set(probes.filter((it) => holdsCodeAddresses(it.collection)).map((it) => it.module))],
+    showsCodePointers: probes.some(({ collection }) => showsCodePointers(collection)),
     program: libraries ? undefined : factsOf(program, collectsStacks),
     bindings: [...program.image.bindings.values()],
     warnings,

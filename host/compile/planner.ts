@@ -1,6 +1,5 @@
 // Makes the plans of a run, and reuses one for each process that has the same files.
 
-import { holdsCodeAddresses } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import { once, RecentCache } from "../model/memo.js";
 import type { LoadedModule, Plan } from "../model/plan.js";
@@ -115,7 +114,7 @@ export class CachingPlanner implements Planner {
   async release(plans: readonly LoadedPlan[], { agent, followForks, maxOverhead }: PlanSettings): Promise<void> {
     const probes = plans.flatMap((it) => it.probes);
     // To open debug information as the first stack arrives would keep the host from draining the buffer.
-    const named = new Set(probes.flatMap(({ module, collection }) => (holdsCodeAddresses(collection) ? module : [])));
+    const named = new Set(plans.flatMap((it) => it.modulesWithStacks));
     for (const key of named) ifReadable(this.#files.withKey(key).debugInfo);
     const isWide = probes.length >= MANY_SITES;
     if (isWide) tuneV8ForLongWork();

@@ -21,6 +21,9 @@ export interface Plan {
   readonly modules: readonly ModulePlan[];
   readonly breakpoints: readonly OneShotBreakpoints[];
   readonly guard: GuardLevel;
+  /** Those with a probe that `holdsCodeAddresses`. This and the next spare a run from reading a stored plan's values and types. */
+  readonly modulesWithStacks: readonly string[];
+  readonly showsCodePointers: boolean;
   /** Absent in a plan for libraries that are loaded later. */
   readonly program?: ProgramFacts | undefined;
   /** The plan fits only a process whose loader has made the same choices. */

@@ -5,8 +5,7 @@ import type { Planner } from "../../compile/plan-request.js";
 import type { Tracepoints } from "../../compile/tracepoints.js";
 import { NATIVE, SETTINGS, SPECULATION, WRITER } from "../../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
-import { type LoadedCode, showsCodePointers } from "../../model/code-pointers.js";
-import { holdsCodeAddresses } from "../../model/collection.js";
+import type { LoadedCode } from "../../model/code-pointers.js";
 import { cached } from "../../model/memo.js";
 import type { LoadedModule, Plan, PlannedProbe } from "../../model/plan.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
@@ -306,8 +305,8 @@ export class Installer {
     const known = this.#spaces[space]!;
     this.#numbered.set(plan, { firstProbe: this.#probeCount, space });
     this.#probeCount += probes.length;
-    known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
-    known.showsCodePointers ||= probes.some(({ collection }) => showsCodePointers(collection));
+    known.namesAddresses ||= plan.modulesWithStacks.length > 0;
+    known.showsCodePointers ||= plan.showsCodePointers;
     const [{ collector }, { symboliser }] = [this, this.planner];
     const needsLines = known.namesAddresses || this.settings.namesAllCode;
     if (needsLines || known.showsCodePointers) {
