@@ -77,7 +77,11 @@ export class SourceFunction {
     // rustc files the methods of traits under a number. Their mangled names say for which type they are.
     const obscure = die.name === undefined || path.some((it) => it.startsWith("{impl#"));
     const mangled = obscure ? die.linkageName : undefined;
-    return mangled === undefined ? path : parseName(demangle(mangled)).path;
+    if (mangled === undefined) return path;
+    const demangled = parseName(demangle(mangled)).path;
+    // A mangled name calls the body of an async method a closure.
+    const body = /^\{async_(fn|block)#\d+\}/.exec(die.name ?? "")?.[0];
+    return body === undefined ? demangled : [...demangled.slice(0, -1), body];
   }
 }
 
