@@ -1,6 +1,7 @@
 // Output as bytes, in a buffer that grows. Numbers are spelt here, since a string for each costs more than all the rest.
 
 import { HALF_RANGE, HALF_WORD, WORD } from "./record-layout.js";
+import { ShortestDigits } from "./shortest-digits.js";
 
 const FIRST_CAPACITY = 1 << 12;
 /** For fewer bytes than this, making a view costs more than the copying. */
@@ -11,7 +12,11 @@ export const FIRST_NON_ASCII = 0x80;
 export const codeOf = (character: string): number => character.charCodeAt(0);
 const [MINUS, POINT] = [codeOf("-"), codeOf(".")];
 const HEX_DIGITS = Buffer.from("0123456789abcdef");
-const HEX_DIGIT = { bits: 4, mask: 0xf, inHalf: 8 };
+const enum HexDigit {
+  bits = 4,
+  mask = 0xf,
+  inHalf = 8,
+}
 
 /**
  * Numbers are spelt four digits at a time, which fill half a word. The bundle turns constants into variables, but
@@ -40,27 +45,40 @@ const groupOf = (value: number): number => GROUPS[value] || spellGroup(value);
 
 /** Decimals of up to 15 digits are all distinct doubles, so one that gives a double back is its shortest spelling. */
 const SHORT_DECIMAL = { scale: 1000, below: 1e12 };
+const shortest = new ShortestDigits();
+
+/** A buffer has two words to spare, so that whole words can be stored for the sake of their first bytes. */
+const enum Spare {
+  word = 8,
+  bytes = 16,
+}
 
 /** A text that is written often, as words. They are held as doubles, and no eight bytes of UTF-8 make a NaN. */
 export class Literal {
-  readonly words: readonly number[];
+  /** Its first two words, which are all that most have. */
+  readonly first: number = NaN;
+  readonly second: number = NaN;
+  readonly rest: readonly number[];
   readonly size: number = 0;
 
   constructor(text: string) {
     this.size = Buffer.byteLength(text);
-    const words = new Float64Array(Math.ceil(this.size / WORD));
+    const words = new Float64Array(Math.ceil(Math.max(this.size, Spare.bytes) / WORD));
     Buffer.from(words.buffer).write(text);
-    this.words = Array.from(words);
+    this.first = words[0]!;
+    this.second = words[1]!;
+    this.rest = Array.from(words.subarray(2));
   }
 }
+
+const HEX_PREFIX = new Literal("0x");
 
 /** Integers of a fixed size are little-endian. */
 export class ByteWriter {
   length = 0;
   /** These two are replaced as it grows, so take them after `reserve`. */
-  buffer = Buffer.allocUnsafeSlow(FIRST_CAPACITY + WORD);
+  buffer = Buffer.allocUnsafeSlow(FIRST_CAPACITY + Spare.bytes);
   view = new DataView(this.buffer.buffer);
-  /** The buffer has a word more, so that a whole word can be stored for the sake of its first bytes. */
   #capacity = FIRST_CAPACITY;
 
   /** Adds `size` bytes for the caller to fill, and gives where they start. */
@@ -110,11 +128,17 @@ export class ByteWriter {
     while (start < end) buffer[at++] = source[start++]!;
   }
 
-  literal({ words, size }: Literal): void {
-    const at = this.reserve(size);
+  literal(literal: Literal): void {
+    const at = this.reserve(literal.size);
     const { view } = this;
-    for (let index = 0; index < words.length; index++)
-      view.setFloat64(at + index * Float64Array.BYTES_PER_ELEMENT, words[index]!, true);
+    view.setFloat64(at, literal.first, true);
+    view.setFloat64(at + Spare.word, literal.second, true);
+    if (literal.size > Spare.bytes) this.#words(at + Spare.bytes, literal.rest);
+  }
+
+  #words(at: number, words: readonly number[]): void {
+    const { view } = this;
+    for (let index = 0; index < words.length; index++) view.setFloat64(at + index * Spare.word, words[index]!, true);
   }
 
   /** In UTF-8. */
@@ -137,21 +161,40 @@ export class ByteWriter {
 
   /** For a whole number from 0 to below 2^31. */
   natural(value: number): void {
-    if (value < 10) return this.byte(Group.zero + value);
+    if (value < 10) this.byte(Group.zero + value);
+    else this.#severalDigits(value);
+  }
+
+  /** A word, in full. */
+  integer(low: number, high: number, isSigned: boolean): void {
+    if (isSigned && high < 0) {
+      this.byte(MINUS);
+      high = low === 0 ? -high | 0 : ~high;
+      low = -low | 0;
+    }
+    if (high === 0 && low >= 0) return this.natural(low);
+    // The double may be rounded, and the quotient then off by one. The remainder is exact, since it fits a half.
+    let upper = Math.floor(((high >>> 0) * HALF_RANGE + (low >>> 0)) / BILLION);
+    const rest = (low - Math.imul(upper, BILLION)) | 0;
+    const carry = Math.floor(rest / BILLION);
+    upper += carry;
+    this.decimal(upper);
+    this.nineDigits((rest - carry * BILLION) | 0);
+  }
+
+  #severalDigits(value: number): void {
     let at = this.reserve(Group.mostDigits);
-    const { view } = this;
     const upper = (value / Group.range) | 0;
     const top = (upper / Group.range) | 0;
     const first = top || upper || value;
     const count = first < 100 ? (first < 10 ? 1 : 2) : first < 1000 ? 3 : 4;
-    view.setInt32(at, groupOf(first) >> ((Group.digits - count) * Group.bitsADigit), true);
+    this.#put(at, groupOf(first) >> ((Group.digits - count) * Group.bitsADigit));
     at += count;
-    if (top > 0) {
-      view.setInt32(at, groupOf(upper - top * Group.range), true);
-      at += Group.digits;
-    }
     if (upper > 0) {
-      view.setInt32(at, groupOf(value - upper * Group.range), true);
+      // Without a top, the last group is stored over this one. V8 compiles a branch badly if only later numbers take it.
+      this.#put(at, groupOf(upper - top * Group.range));
+      at += top > 0 ? Group.digits : 0;
+      this.#put(at, groupOf(value - upper * Group.range));
       at += Group.digits;
     }
     this.length = at;
@@ -160,20 +203,19 @@ export class ByteWriter {
   /** For a whole number below a billion, with zeros in front. */
   nineDigits(value: number): void {
     const at = this.reserve(1 + 2 * Group.digits);
-    const { view } = this;
     const upper = (value / Group.range) | 0;
     const top = (upper / Group.range) | 0;
-    view.setUint8(at, Group.zero + top);
-    view.setInt32(at + 1, groupOf(upper - top * Group.range), true);
-    view.setInt32(at + 1 + Group.digits, groupOf(value - upper * Group.range), true);
+    this.#put(at, Group.zero + top);
+    this.#put(at + 1, groupOf(upper - top * Group.range));
+    this.#put(at + 1 + Group.digits, groupOf(value - upper * Group.range));
   }
 
   /** A word, as `hex` spells it. */
   hex(low: number, high: number): void {
-    this.text("0x");
+    this.literal(HEX_PREFIX);
     const top = high || low;
-    this.#hexDigits(top, Math.max(1, HEX_DIGIT.inHalf - Math.floor(Math.clz32(top) / HEX_DIGIT.bits)));
-    if (high !== 0) this.#hexDigits(low, HEX_DIGIT.inHalf);
+    this.#hexDigits(top, Math.max(1, HexDigit.inHalf - Math.floor(Math.clz32(top) / HexDigit.bits)));
+    if (high !== 0) this.#hexDigits(low, HexDigit.inHalf);
   }
 
   /** A view of what has been written, which lasts until more is. The writer is then empty. */
@@ -188,8 +230,13 @@ export class ByteWriter {
     return Buffer.from(this.lend());
   }
 
+  /** V8 calls a view's method, in place of one instruction, if working out an argument takes a branch. */
+  #put(at: number, half: number): void {
+    this.view.setInt32(at, half, true);
+  }
+
   #grow(size: number): void {
-    const buffer = Buffer.allocUnsafeSlow((this.#capacity = 2 * size) + WORD);
+    const buffer = Buffer.allocUnsafeSlow((this.#capacity = 2 * size) + Spare.bytes);
     this.buffer.copy(buffer, 0, 0, this.length);
     this.buffer = buffer;
     this.view = new DataView(buffer.buffer);
@@ -205,7 +252,8 @@ export class ByteWriter {
       this.byte(MINUS);
       return this.decimal(-value);
     }
-    if (!Number.isSafeInteger(value)) return this.#fraction(value);
+    if (Math.floor(value) !== value) return this.#fraction(value);
+    if (value > Number.MAX_SAFE_INTEGER) return this.text(String(value));
     const upper = Math.floor(value / BILLION) | 0;
     this.natural(upper);
     this.nineDigits((value - upper * BILLION) | 0);
@@ -213,23 +261,50 @@ export class ByteWriter {
 
   #fraction(value: number): void {
     const { scale, below } = SHORT_DECIMAL;
-    const scaled = Math.round(value * scale);
-    if (!(value < below) || scaled / scale !== value) return this.text(String(value));
+    const scaled = Math.floor(value * scale + 0.5);
+    if (!(value < below) || scaled / scale !== value) return this.#longFraction(value);
     const whole = Math.floor(value);
     this.decimal(whole);
     const at = this.reserve(Group.digits);
     const { buffer } = this;
     // The point takes the place of the group's first digit, which is a zero.
-    this.view.setInt32(at, groupOf((scaled - whole * scale) | 0), true);
+    this.#put(at, groupOf((scaled - whole * scale) | 0));
     buffer[at] = POINT;
-    while (buffer[this.length - 1] === Group.zero) this.length--;
+    this.#dropZeros();
+  }
+
+  #longFraction(value: number): void {
+    if (!shortest.find(value)) return this.text(String(value));
+    const { upper, lower, whole } = shortest;
+    // This byte makes room for the point, or is the zero before it.
+    const start = this.length;
+    this.byte(Group.zero);
+    if (whole <= 0) this.byte(POINT);
+    for (let zeros = whole; zeros < 0; zeros++) this.byte(Group.zero);
+    this.nineDigits(upper);
+    const at = this.reserve(2 * Group.digits);
+    const middle = (lower / Group.range) | 0;
+    const { buffer } = this;
+    this.#put(at, groupOf(middle));
+    this.#put(at + Group.digits, groupOf(lower - middle * Group.range));
+    for (let place = start; place < start + whole; place++) buffer[place] = buffer[place + 1]!;
+    if (whole > 0) buffer[start + whole] = POINT;
+    this.#dropZeros();
+  }
+
+  /** Those at the end of a fraction. */
+  #dropZeros(): void {
+    const { buffer } = this;
+    let end = this.length;
+    while (buffer[end - 1] === Group.zero) end--;
+    this.length = end;
   }
 
   #hexDigits(half: number, count: number): void {
     const start = this.reserve(count);
     const { buffer } = this;
-    for (let at = start + count - 1; at >= start; at--, half >>= HEX_DIGIT.bits)
-      buffer[at] = HEX_DIGITS[half & HEX_DIGIT.mask]!;
+    for (let at = start + count - 1; at >= start; at--, half >>= HexDigit.bits)
+      buffer[at] = HEX_DIGITS[half & HexDigit.mask]!;
   }
 }
 
@@ -251,54 +326,5 @@ function written<T>(write: (out: ByteWriter) => void, take: (start: number, end:
     return take(start, scratch.length);
   } finally {
     scratch.length = start;
-  }
-}
-
-/** Writes ASCII text as a function on strings would escape it, where that treats each character by itself. */
-export class AsciiEscapes {
-  /** 1 for each byte that stands for itself. */
-  readonly #isPlain = new Uint8Array(2 * FIRST_NON_ASCII);
-  readonly #spellings: string[] = [];
-
-  constructor(private readonly escape: (text: string) => string) {}
-
-  /** False, with nothing written, where a byte is not ASCII. */
-  writeBytes(out: ByteWriter, source: Uint8Array, start: number, end: number): boolean {
-    const isPlain = this.#isPlain;
-    const first = out.reserve(end - start);
-    const { buffer } = out;
-    let at = first;
-    for (; start < end && isPlain[source[start]!] === 1; start++) buffer[at++] = source[start]!;
-    out.length = at;
-    for (; start < end; start++) {
-      const code = source[start]!;
-      if (code >= FIRST_NON_ASCII) return ((out.length = first), false);
-      if (isPlain[code] === 1) out.byte(code);
-      else out.text(this.#spellings[code] ?? this.#learn(code));
-    }
-    return true;
-  }
-
-  /** For any text. */
-  write(out: ByteWriter, text: string): void {
-    const isPlain = this.#isPlain;
-    const at = out.reserve(text.length);
-    const { buffer } = out;
-    for (let index = 0; index < text.length; index++) {
-      const code = text.charCodeAt(index);
-      if (code >= FIRST_NON_ASCII || isPlain[code] !== 1) {
-        if (code < FIRST_NON_ASCII && this.#spellings[code] === undefined) this.#learn(code);
-        out.length = at;
-        return out.text(this.escape(text));
-      }
-      buffer[at + index] = code;
-    }
-  }
-
-  #learn(code: number): string {
-    const character = String.fromCharCode(code);
-    const spelling = (this.#spellings[code] = this.escape(character));
-    this.#isPlain[code] = Number(spelling === character);
-    return spelling;
   }
 }

@@ -109,7 +109,7 @@ function writeAny(out: ByteWriter, reading: Reading): boolean {
       return (writeScalar(out, reading), false);
     case "text":
       out.literal(PART.text);
-      if (!escapes.writeBytes(out, reading.source, reading.start, reading.end)) escapes.write(out, decoded(reading));
+      if (!escapes.writeBytes(out, reading)) escapes.write(out, decoded(reading));
       out.literal(PART.quotedEnd);
       return reading.cut;
     case "array":

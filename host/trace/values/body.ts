@@ -87,6 +87,12 @@ export class BodyLayout {
   }
 }
 
+/** Of a half word. Taking the first from it sets the second in a byte that was zero. */
+const enum EachByte {
+  lowestBit = 0x01010101,
+  highestBit = 0x80808080 | 0,
+}
+
 const NO_BYTES = Buffer.alloc(0);
 const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 const NO_VIEW = viewOf(NO_BYTES);
@@ -131,9 +137,25 @@ export class Body extends Halves implements Memory {
     if (slot.status === NONE) return this.hasMasks(slot) ? NONE : WORD;
     const status = this.#statusOf(slot);
     if (status & STATUS_FAILED) return NONE;
-    if (slot.isWord) return WORD;
-    const room = slot.data === NONE ? this.#end - this.#tailStart(slot.earlierTails) : slot.size;
-    return Math.min(status & STATUS_LENGTH_MASK, room);
+    return slot.isWord ? WORD : this.#memoryLength(slot, status);
+  }
+
+  /** As `lengthOf`, but NONE too where any of it is masked. */
+  unmaskedLengthOf(slot: FieldSlot): number {
+    if (slot.isWord) return this.hasMasks(slot) ? NONE : this.lengthOf(slot);
+    const status = this.#statusOf(slot);
+    return status & (STATUS_FAILED | STATUS_MASKED) ? NONE : this.#memoryLength(slot, status);
+  }
+
+  /** Where the first zero byte is in `bytes` from `start` on, or else `limit`. */
+  zeroFrom(start: number, limit: number): number {
+    const { view, bytes } = this;
+    for (; start + HALF_WORD <= limit; start += HALF_WORD) {
+      const half = view.getInt32(start, true);
+      if ((half - EachByte.lowestBit) & ~half & EachByte.highestBit) break;
+    }
+    while (start < limit && bytes[start] !== 0) start++;
+    return start;
   }
 
   hasMasks(slot: FieldSlot): boolean {
@@ -246,8 +268,17 @@ export class Body extends Halves implements Memory {
     return this.view.getInt32(this.start + slot.status, true);
   }
 
+  #memoryLength(slot: FieldSlot, status: number): number {
+    const room = slot.data === NONE ? this.#end - this.#tailStart(slot.earlierTails) : slot.size;
+    return Math.min(status & STATUS_LENGTH_MASK, room);
+  }
+
+  /** This is short, so that V8 puts it in place of its calls. */
   #tailStart(index: number): number {
-    if (index === 0) return this.start + this.layout.fixedSize;
+    return index === 0 ? this.start + this.layout.fixedSize : this.#laterTailStart(index);
+  }
+
+  #laterTailStart(index: number): number {
     for (; this.#knownTails < index; this.#knownTails++) {
       const slot = this.layout.tailSlots[this.#knownTails]!;
       const next = this.startOf(slot) + roundUp(Math.max(0, this.lengthOf(slot)), WORD);

@@ -1,15 +1,18 @@
 // Readings as JSON text, and as the JavaScript values that it stands for.
 
 import { BYTE_BITS } from "../../compile/expression/types.js";
-import { AsciiEscapes, type ByteWriter, bytesOf, codeOf, Literal, textOf } from "../../model/byte-writer.js";
+import { type ByteWriter, bytesOf, codeOf, Literal, textOf } from "../../model/byte-writer.js";
+import { Escapes, REPLACEMENT_CHARACTER } from "../../model/escapes.js";
+import { f32Of, f64Of } from "../../model/halves.js";
 import { onceEach } from "../../model/memo.js";
 // prettier-ignore
 import {
-  isBare, isTuple, type NamedReading, onceEachValue, type Reading, type ScalarReading, type StackReading,
-  type TextReading, type VariantReading,
+  isBare, isTuple, type NamedReading, onceEachValue, type Reading, type RecordReading, type ScalarReading,
+  type StackReading, type Template, type Templates, type TextReading, type VariantReading,
 } from "./reading.js";
-import { decoded, meaningOf, REPLACEMENT_CHARACTER, shortestF32 } from "./scalars.js";
+import { decoded, meaningOf, shortestF32 } from "./scalars.js";
 import type { StackEntry } from "./stack.js";
+import { makeTemplate } from "./template.js";
 import { quoted } from "./terminal.js";
 
 export type SnapshotValue =
@@ -46,8 +49,22 @@ export function numberOf(scalar: ScalarReading): number {
   if (form === "address" || form === "other") return NaN;
   const { number } = scalar;
   if (form === "integer") return Number.isSafeInteger(number) ? number : NaN;
-  if (!Number.isFinite(number) || Object.is(number, -0)) return NaN;
-  return form === "f32" ? shortestF32(number) : number;
+  return spelling(number, form);
+}
+
+function spelling(float: number, form: "f32" | "f64"): number {
+  if (!Number.isFinite(float) || Object.is(float, -0)) return NaN;
+  return form === "f32" ? shortestF32(float) : float;
+}
+
+/** False, with nothing written, unless it is a float that a double is spelt as. */
+export function writeFloat(out: ByteWriter, scalar: ScalarReading): boolean {
+  const { form } = scalar;
+  if (form !== "f64" && form !== "f32") return false;
+  const number = spelling(form === "f64" ? f64Of(scalar.low, scalar.high) : f32Of(scalar.low), form);
+  if (Number.isNaN(number)) return false;
+  out.decimal(number);
+  return true;
 }
 
 /** The one field of a variant that is written like a tuple stands for the whole. */
@@ -57,18 +74,18 @@ function onlyField({ fields }: VariantReading): Reading | undefined {
 
 const [QUOTE, COMMA, COLON] = [codeOf('"'), codeOf(","), codeOf(":")];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [codeOf("["), codeOf("]"), codeOf("{"), codeOf("}")];
-const AS_IT_IS = new AsciiEscapes((text) => text);
+const AS_IT_IS = new Escapes((text) => text);
 
 /** How JSON's strings are written: as they are, or within a cell of CSV, where each quote is doubled. */
 export class Quoting {
-  readonly escapes: AsciiEscapes;
+  readonly escapes: Escapes;
   /** Its two bytes, of which `size` count. */
   readonly #quote = QUOTE | (QUOTE << BYTE_BITS);
   readonly #size: number = 1;
 
   constructor(readonly isInCell: boolean) {
     this.#size = isInCell ? 2 : 1;
-    this.escapes = new AsciiEscapes((text) => this.ofJson(quoted(text).slice(1, -1)));
+    this.escapes = new Escapes((text) => this.ofJson(quoted(text).slice(1, -1)));
   }
 
   ofJson(json: string): string {
@@ -82,6 +99,7 @@ export class Quoting {
 }
 
 const PLAIN = new Quoting(false);
+export const IN_CELL = new Quoting(true);
 
 export function writeString(out: ByteWriter, text: string, quoting = PLAIN): void {
   quoting.writeQuote(out);
@@ -90,9 +108,8 @@ export function writeString(out: ByteWriter, text: string, quoting = PLAIN): voi
 }
 
 function writeScalar(out: ByteWriter, scalar: ScalarReading, quoting: Quoting | undefined): void {
-  if (scalar.isSmallNatural) return out.natural(scalar.low);
-  const number = numberOf(scalar);
-  if (!Number.isNaN(number)) return out.decimal(number);
+  if (scalar.form === "integer") return out.integer(scalar.low, scalar.high, scalar.isSigned);
+  if (writeFloat(out, scalar)) return;
   if (scalar.form === "address") {
     quoting?.writeQuote(out);
     out.hex(scalar.low, scalar.high);
@@ -109,8 +126,10 @@ const stackJson = onceEach(({ entries }: StackReading) =>
   bytesOf((out) => out.text(AS_TEXT.array(entries.map(entryJson)))),
 );
 
+const stackInCell = onceEach((stack: StackReading) => Buffer.from(IN_CELL.ofJson(stackJson(stack).toString())));
+
 /** Gives whether it may need notes, since JSON cannot show some part of it as it is. */
-function writeJson(out: ByteWriter, reading: Reading, quoting: Quoting): boolean {
+export function writeJson(out: ByteWriter, reading: Reading, quoting: Quoting): boolean {
   // This is short, so that V8 writes most parts without a call.
   if (reading.kind !== "scalar" || !reading.isSmallNatural) return writeAny(out, reading, quoting);
   out.natural(reading.low);
@@ -122,39 +141,70 @@ function writeAny(out: ByteWriter, reading: Reading, quoting: Quoting): boolean 
     case "scalar":
       writeScalar(out, reading, quoting);
       return reading.symbol !== undefined;
-    case "text": {
-      const { escapes } = quoting;
-      quoting.writeQuote(out);
-      const text = escapes.writeBytes(out, reading.source, reading.start, reading.end) ? "" : decoded(reading);
-      if (text !== "") escapes.write(out, text);
-      quoting.writeQuote(out);
-      return reading.cut || (text !== "" && text.includes(REPLACEMENT_CHARACTER));
-    }
+    case "text":
+      return writeText(out, reading, quoting);
     case "array":
       return writeArray(out, reading.items, quoting) || reading.cut;
-    case "record": {
-      const { members, cut } = reading;
-      return isTuple(reading)
-        ? writeArray(
-            out,
-            members.map((member) => member[1]),
-            quoting,
-          )
-        : writeObject(out, members, quoting) || cut;
-    }
+    case "record":
+      return reading.templates
+        ? writeTemplate(out, templateOf(reading, reading.templates, quoting), quoting)
+        : writeRecord(out, reading, quoting);
     case "variant":
       if (!isBare(reading)) return writeObject(out, [[reading.name, onlyField(reading) ?? reading.fields]], quoting);
       writeString(out, reading.name, quoting);
       return false;
     case "stack":
-      if (quoting.isInCell) out.text(quoting.ofJson(stackJson(reading).toString()));
-      else out.bytes(stackJson(reading));
+      out.bytes(quoting.isInCell ? stackInCell(reading) : stackJson(reading));
       return reading.cut;
     case "null":
     case "missing":
       out.text("null");
       return reading.kind === "missing";
   }
+}
+
+function writeText(out: ByteWriter, reading: TextReading, quoting: Quoting): boolean {
+  quoting.writeQuote(out);
+  const isExact = quoting.escapes.writeBytes(out, reading) || writeOddText(out, reading, quoting);
+  quoting.writeQuote(out);
+  return reading.cut || !isExact;
+}
+
+/** Gives whether the text shows its bytes exactly. */
+function writeOddText(out: ByteWriter, reading: TextReading, { escapes }: Quoting): boolean {
+  const text = decoded(reading);
+  escapes.write(out, text);
+  return !text.includes(REPLACEMENT_CHARACTER);
+}
+
+function writeRecord(out: ByteWriter, record: RecordReading, quoting: Quoting): boolean {
+  const { members, cut } = record;
+  if (!isTuple(record)) return writeObject(out, members, quoting) || cut;
+  const items = members.map((member) => member[1]);
+  return writeArray(out, items, quoting);
+}
+
+function templateOf(record: RecordReading, templates: Templates, quoting: Quoting): Template {
+  return (quoting.isInCell ? templates.cell : templates.json) ?? newTemplate(record, templates, quoting);
+}
+
+function newTemplate(record: RecordReading, templates: Templates, quoting: Quoting): Template {
+  const template = makeTemplate(record, (out, sample) => writeRecord(out, sample, quoting));
+  return (templates[quoting.isInCell ? "cell" : "json"] = template);
+}
+
+function writeTemplate(out: ByteWriter, { holes, end, isCut }: Template, quoting: Quoting): boolean {
+  let needsNotes = isCut;
+  for (let index = 0; index < holes.length; index++) {
+    const hole = holes[index]!;
+    const reading = hole.slot[1];
+    out.literal(hole.before);
+    if (reading.kind === "scalar" && reading.isSmallNatural) out.natural(reading.low);
+    else if (reading.kind === "text" ? writeText(out, reading, quoting) : writeAny(out, reading, quoting))
+      needsNotes = true;
+  }
+  out.literal(end);
+  return needsNotes;
 }
 
 function writeArray(out: ByteWriter, items: readonly Reading[], quoting: Quoting): boolean {
@@ -205,7 +255,7 @@ export function writePlain(out: ByteWriter, reading: Reading): void {
 }
 
 function writeDecoded(out: ByteWriter, reading: TextReading): void {
-  if (!AS_IT_IS.writeBytes(out, reading.source, reading.start, reading.end)) out.text(decoded(reading));
+  if (!AS_IT_IS.writeBytes(out, reading)) out.text(decoded(reading));
 }
 
 export const plainText = (reading: Reading): string => textOf((out) => writePlain(out, reading));

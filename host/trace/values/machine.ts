@@ -73,8 +73,9 @@ export class Machine extends Body {
   #frame: RawSnapshot | undefined;
   readonly #probes: KnownProbe[] = [];
   #entry: Machine | undefined = undefined;
-  /** At an item: the machine whose walk recorded it. */
+  /** At an item: the machine whose walk recorded it, and what the walk ran for it. */
   #holder: Machine | undefined = undefined;
+  #program: ItemProgram | undefined = undefined;
   /** At an item, during a search: the variables after the item's own words, and the machine that searches. */
   search: { readonly variables: bigint[]; readonly searcher: Machine } | undefined = undefined;
 
@@ -122,19 +123,20 @@ export class Machine extends Body {
     return entry;
   }
 
-  /** Stands another machine at each item that a walk recorded, until `visit` gives an answer. */
+  /** Stands `item` at each item that a walk recorded, until `visit` gives an answer. */
   visitItems<T>(
     { slot, field }: WalkSlot,
     visit: (item: Machine, program: ItemProgram) => T | undefined,
+    item = new Machine(undefined),
   ): T | undefined {
-    const item = new Machine(undefined);
     item.#holder = this;
-    const programAt = programsOf(field.walker);
+    const { walker } = field;
+    const programAt = walker.cases && programsOf(walker);
     const end = this.startOf(slot) + this.lengthOf(slot);
     for (let start = this.startOf(slot); start + WORD <= end; start = Math.max(item.end, start + WORD)) {
       item.load(this.view, start, WORD);
-      const program = programAt(item);
-      item.compiler = compilerOf(itemCollectionOf(program));
+      const program = programAt ? programAt(item) : walker.item;
+      if (program !== item.#program) item.compiler = compilerOf(itemCollectionOf((item.#program = program)));
       if (start + item.compiler.layout.fixedSize > end) break;
       item.place(item.compiler.layout, this.bytes, start, end);
       const answer = visit(item, program);

@@ -6,6 +6,7 @@ import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
 import { type Absence, NOT_COLLECTED } from "./absence.js";
+import type { PlainValue } from "./field-words.js";
 import type { Machine } from "./machine.js";
 import type { Reading } from "./reading.js";
 import type { TermCompiler, WordCode } from "./term-compiler.js";
@@ -13,6 +14,8 @@ import type { TermCompiler, WordCode } from "./term-compiler.js";
 export interface Reader {
   /** The reading lasts until this reader's next, and while the machine's rows hold the same chunk. */
   read(machine: Machine): Reading;
+  /** Undefined unless the value is plain. Arrays can tell only once they have been read. */
+  plainValue?(): PlainValue | undefined;
 }
 
 /** Elements and members. Bit fields and unions let a snapshot hold more of them than bytes. */
@@ -66,6 +69,10 @@ export class Length {
     const absence = this.#code(machine);
     this.#value = machine.high === 0 && machine.low >= 0 ? machine.low : LONGEST;
     return absence;
+  }
+
+  get isConstant(): boolean {
+    return !this.#code;
   }
 
   atMost(limit: number): number {

@@ -17,17 +17,18 @@ import type { Collected, Collection, CollectionLimits, Label } from "../../model
 import { bigintOf, unsignedOf } from "../../model/halves.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { HALF_WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Place, Value } from "../../model/value.js";
 import { StackCache } from "../stack-cache.js";
 import type { ChunkRows } from "../unpack.js";
 import { Absence, NOT_COLLECTED, reasons, REDACTED } from "./absence.js";
 import { NONE } from "./body.js";
+import { FieldWords, loadScalar, type PlainValue } from "./field-words.js";
 import { entryCollectionOf, Machine } from "./machine.js";
 // prettier-ignore
 import {
-  allLasting, lasting, type NamedReading, type Reading, ScalarReading, scalarReading, Spellings, type StackReading, TextReading,
+  allLasting, arrayReading, lasting, type NamedReading, type Reading, type RecordOfSlots, recordReading, ScalarReading,
+  scalarReading, shorten, type Slot, Spellings, type StackReading, Templates, TextReading,
 } from "./reading.js";
 import { Context, isGap, Length, MOST_PARTS, type Reader } from "./reader-context.js";
 import { stackOf } from "./stack.js";
@@ -49,8 +50,6 @@ const BYTE_MASK = 0xff;
 const NULL_POINTER = scalarReading(VOID_POINTER, 0n);
 const UNSET: Reading = { kind: "missing", why: reasons.notKnown };
 
-/** A named reading, which is replaced at each hit. */
-type Slot = [string, Reading, Spellings];
 const slotFor = ({ name, format }: Label): Slot => [name, UNSET, new Spellings(format)];
 
 type ShapeOf<Kind> = Extract<Shape, { kind: Kind }>;
@@ -76,11 +75,12 @@ export class WordReader implements Reader {
     const reading = this.#reading;
     const at = this.#part ? this.#part.find(machine) : NONE;
     if (at === NONE) return this.#compute(machine);
-    // What lies above the scalar's own bytes is dropped, so a whole word can be taken.
-    reading.low = machine.view.getInt32(at, true);
-    reading.high = machine.view.getInt32(at + HALF_WORD, true);
-    if (reading.width < WORD_BITS) reading.extend(reading.width, reading.isSigned);
+    loadScalar(reading, machine.view, at);
     return reading;
+  }
+
+  plainValue(): PlainValue | undefined {
+    return this.#part && { reading: this.#reading, words: [{ scalar: this.#reading, part: this.#part }], parts: 0 };
   }
 
   /** Where a record holds the scalar as it is, if it has `size` bytes. */
@@ -205,7 +205,10 @@ class TextReader implements Reader {
       const isAddressOnly = rest === NOT_COLLECTED && hasAddress;
       return this.context.absent(rest, isAddressOnly ? reasons.textNotCollected(bigintOf(low, high)) : rest.why);
     }
-    reading.source = source;
+    if (source !== reading.source) {
+      reading.source = source;
+      reading.view = source === machine.bytes ? machine.view : undefined;
+    }
     reading.start = start;
     reading.end = Math.min(end, start + limit);
     reading.cut = rest !== undefined || end - start > limit;
@@ -218,10 +221,12 @@ const EMPTY_TEXT = new TextReading(new Uint8Array());
 // Parts that are all missing make one missing value, which is easier to read than a struct of nulls.
 
 class SequenceReader implements Reader {
-  readonly #reading = { kind: "array" as const, items: [] as Reading[], cut: false };
+  readonly #reading = arrayReading();
   readonly #length: Length;
   /** Each is compiled when a hit first has that element. */
   readonly #elements: Reader[] = [];
+  /** The first elements, as far as they are plain. */
+  readonly #plain = new FieldWords();
   /** Where the elements lead to more memory, the probe took a walk over them. */
   readonly #walk: WalkReader | undefined;
 
@@ -245,11 +250,35 @@ class SequenceReader implements Reader {
     const walked = this.#walk?.find(machine);
     if (walked && !(walked instanceof Absence)) return this.#walk!.container(walked, false, length);
     const most = Math.min(length, this.shape.limit);
+    const plain = this.#plain;
+    if (plain.read(machine, most) && context.partsLeft >= most + plain.partsIn(most)) {
+      context.partsLeft -= most + plain.partsIn(most);
+      for (let index = 0; index < most; index++)
+        if (index >= items.length || items[index] !== plain.readings[index]) items[index] = plain.readings[index]!;
+      shorten(items, most);
+      reading.cut = most < length;
+      return reading;
+    }
+    return this.#readEach(machine, most, length);
+  }
+
+  plainValue(): PlainValue | undefined {
+    const { readings, words } = this.#plain;
+    const length = this.#length.atMost(this.shape.limit + 1);
+    const count = Math.min(length, this.shape.limit);
+    if (!this.#length.isConstant || this.#walk || count === 0 || count !== readings.length) return undefined;
+    return { reading: arrayReading(readings, count < length), words, parts: count + this.#plain.partsIn(count) };
+  }
+
+  #readEach(machine: Machine, most: number, length: number): Reading {
+    const { context } = this;
+    const reading = this.#reading;
+    const { items } = reading;
     let count = 0;
     let hasValue = false;
     for (; count < most && context.partsLeft-- > 0; count++) {
       const { gaps } = context;
-      const item = (this.#elements[count] ?? this.#compile(count)).read(machine);
+      const item = count < this.#elements.length ? this.#elements[count]!.read(machine) : this.#readNew(machine, count);
       if (count > 0 && context.gaps > gaps) {
         // The probe's budget ended here.
         context.gaps = gaps;
@@ -258,45 +287,94 @@ class SequenceReader implements Reader {
       if (items[count] !== item) items[count] = item;
       hasValue ||= item.kind !== "missing";
     }
-    if (items.length > count) items.length = count;
+    shorten(items, count);
     reading.cut = count < length;
     return hasValue || count === 0 ? reading : items[0]!;
   }
 
-  #compile(index: number): Reader {
-    return (this.#elements[index] = this.context.readerOf(elementAt(this.shape, constant(index)), this.depth));
+  #readNew(machine: Machine, index: number): Reading {
+    const reader = this.context.readerOf(elementAt(this.shape, constant(index)), this.depth);
+    this.#elements.push(reader);
+    const reading = reader.read(machine);
+    if (this.#plain.readings.length === index) this.#plain.add(reader.plainValue?.());
+    return reading;
   }
 }
 
 class RecordReader implements Reader {
-  readonly #reading: { kind: "record"; members: Slot[]; cut: boolean };
+  readonly #reading: RecordOfSlots;
   readonly #readers: readonly Reader[];
+  /** The plain members, which are found after the first reading. */
+  #plain: FieldWords | undefined = undefined;
+  /** Those members are in `#whole` for good, and the others are read into it by their indexes. */
+  readonly #whole: RecordOfSlots;
+  readonly #others: number[] = [];
 
   constructor(
     private readonly context: Context,
     { members }: ShapeOf<"record">,
     depth: number,
   ) {
-    this.#reading = { kind: "record", members: members.map(slotFor), cut: false };
+    this.#reading = recordReading(members.map(slotFor));
+    this.#whole = recordReading(this.#reading.members.map((slot) => [...slot]));
     this.#readers = members.map(({ value }) => context.readerOf(value, depth));
   }
 
   read(machine: Machine): Reading {
+    const { context } = this;
+    const readers = this.#readers;
+    const plain = this.#plain;
+    context.partsLeft -= readers.length;
+    const count = plain ? plain.readings.length : 0;
+    if (!plain?.read(machine, count) || context.partsLeft < plain.partsIn(count)) return this.#readEach(machine);
+    context.partsLeft -= plain.partsIn(count);
+    const others = this.#others;
+    const { members } = this.#whole;
+    let missing = 0;
+    for (let at = 0; at < others.length; at++)
+      missing += readInto(members[others[at]!]!, readers[others[at]!]!, machine);
+    return missing === 0 ? this.#whole : this.#withMissing(members, missing);
+  }
+
+  plainValue(): PlainValue | undefined {
+    const [plain, { length }] = [this.#plain, this.#readers];
+    if (length === 0 || plain?.readings.length !== length) return undefined;
+    return { reading: this.#whole, words: plain.words, parts: length + plain.partsIn(length) };
+  }
+
+  #readEach(machine: Machine): Reading {
     const readers = this.#readers;
     const { members } = this.#reading;
-    this.context.partsLeft -= readers.length;
     let missing = 0;
-    for (let index = 0; index < readers.length; index++) {
-      const reading = readers[index]!.read(machine);
-      const member = members[index]!;
-      if (member[1] !== reading) member[1] = reading;
-      if (reading.kind === "missing") missing++;
-    }
-    if (missing === 0) return this.#reading;
+    for (let index = 0; index < readers.length; index++) missing += readInto(members[index]!, readers[index]!, machine);
+    this.#plain ??= this.#findPlain();
+    return missing === 0 ? this.#reading : this.#withMissing(members, missing);
+  }
+
+  #findPlain(): FieldWords {
+    const plain = new FieldWords();
+    this.#readers.forEach((reader, index) => {
+      const value = reader.plainValue?.();
+      if (plain.add(value)) this.#whole.members[index]![1] = value.reading;
+      else this.#others.push(index);
+    });
+    this.#whole.templates = new Templates(this.#others);
+    this.#reading.templates = new Templates([...this.#readers.keys()]);
+    return plain;
+  }
+
+  #withMissing(members: Slot[], missing: number): Reading {
     if (missing === members.length) return members[0]![1];
     const kept = this.context.wasCollected ? members.filter((member) => !isGap(member[1])) : members;
-    return { kind: "record", members: kept, cut: kept.length < members.length };
+    return recordReading(kept, kept.length < members.length);
   }
+}
+
+/** Gives 1 where the value is missing, and else 0. */
+function readInto(slot: Slot, reader: Reader, machine: Machine): number {
+  const reading = reader.read(machine);
+  if (slot[1] !== reading) slot[1] = reading;
+  return reading.kind === "missing" ? 1 : 0;
 }
 
 class VariantsReader implements Reader {

@@ -34,12 +34,13 @@ export class ScalarReading extends Halves {
   symbol: string | undefined = undefined;
   /** Of a pointer: the type that its object turned out to give it. */
   label: string | undefined = undefined;
-  readonly #isPlainNumber: boolean = false;
+  /** It is an integer of up to a word that is shown in decimal, and by nothing else. */
+  readonly isPlainNumber: boolean = false;
 
   constructor(readonly type: Type) {
     super();
     this.form = formOf(type);
-    this.#isPlainNumber = this.form === "integer" && !isChar(type) && !isDuration(type);
+    this.isPlainNumber = this.form === "integer" && !isChar(type) && !isDuration(type);
     this.isSigned = isSigned(type);
     this.width = type.size * BYTE_BITS;
   }
@@ -58,7 +59,7 @@ export class ScalarReading extends Halves {
 
   /** Whether `low` is all of its value and all that is shown, as it is of most integers. */
   get isSmallNatural(): boolean {
-    return this.high === 0 && this.low >= 0 && this.#isPlainNumber;
+    return this.high === 0 && this.low >= 0 && this.isPlainNumber;
   }
 
   /** The nearest double. */
@@ -93,6 +94,8 @@ export class TextReading {
   cut = false;
   start = 0;
   end = 0;
+  /** Of `source`, where one is at hand. */
+  view: DataView | undefined = undefined;
 
   constructor(
     public source: Uint8Array,
@@ -127,12 +130,32 @@ export class Spellings {
 
 export type NamedReading = readonly [name: string, reading: Reading, spellings?: Spellings];
 
+export interface Template {
+  /** Each slot has its value at every hit. */
+  readonly holes: readonly { readonly before: Literal; readonly slot: NamedReading }[];
+  readonly end: Literal;
+  /** An array in it is. */
+  readonly isCut: boolean;
+}
+
+/** Where a record has the same members at every hit, writers keep here how they spell it. */
+export class Templates {
+  json: Template | undefined = undefined;
+  /** JSON within a cell of CSV. */
+  cell: Template | undefined = undefined;
+  text: Template | undefined = undefined;
+
+  /** The members at these indexes can be any reading. In the others, only the bits of scalars change. */
+  constructor(readonly varying: readonly number[]) {}
+}
+
 export interface RecordReading {
   readonly kind: "record";
   readonly members: readonly NamedReading[];
   readonly cut: boolean;
-  /** Of a map, whose members are named by the text of these. They last. */
+  /** Of a map, whose members are named by the text of these. */
   readonly keys?: readonly Reading[] | undefined;
+  readonly templates?: Templates | undefined;
 }
 
 export interface VariantReading {
@@ -167,17 +190,19 @@ export const isAbsent = ({ kind }: Reading): boolean => kind === "missing" || ki
 export const isNumber = (reading: Reading | undefined): reading is ScalarReading =>
   reading?.kind === "scalar" && reading.form !== "address";
 
+function copyScalar(scalar: ScalarReading, copy: ScalarReading): ScalarReading {
+  copy.set(scalar.low, scalar.high);
+  copy.wide = scalar.wide;
+  copy.symbol = scalar.symbol;
+  copy.label = scalar.label;
+  return copy;
+}
+
 /** A copy that outlasts the next reading, and the chunk. */
 export function lasting(reading: Reading): Reading {
   switch (reading.kind) {
-    case "scalar": {
-      const copy = new ScalarReading(reading.type);
-      copy.set(reading.low, reading.high);
-      copy.wide = reading.wide;
-      copy.symbol = reading.symbol;
-      copy.label = reading.label;
-      return copy;
-    }
+    case "scalar":
+      return copyScalar(reading, new ScalarReading(reading.type));
     case "text": {
       const { source, start, end, cut } = reading;
       const bytes = Buffer.allocUnsafe(end - start);
@@ -185,9 +210,9 @@ export function lasting(reading: Reading): Reading {
       return new TextReading(bytes, cut);
     }
     case "array":
-      return { kind: "array", items: reading.items.map(lasting), cut: reading.cut };
+      return arrayReading(reading.items.map(lasting), reading.cut);
     case "record":
-      return { kind: "record", members: allLasting(reading.members), cut: reading.cut, keys: reading.keys };
+      return recordReading(allLasting(reading.members), reading.cut, reading.keys?.map(lasting));
     case "variant":
       return { kind: "variant", name: reading.name, fields: lasting(reading.fields) };
     case "stack":
@@ -197,8 +222,101 @@ export function lasting(reading: Reading): Reading {
   }
 }
 
-export function allLasting(readings: readonly NamedReading[]): NamedReading[] {
+export function allLasting(readings: readonly NamedReading[]): Slot[] {
   return readings.map((named) => [named[0], lasting(named[1]), named[2]]);
+}
+
+/** A named reading, which is replaced at each hit. */
+export type Slot = [name: string, reading: Reading, spellings?: Spellings];
+
+export interface ArrayOfSlots {
+  readonly kind: "array";
+  readonly items: Reading[];
+  cut: boolean;
+}
+
+export interface RecordOfSlots extends RecordReading {
+  readonly members: Slot[];
+  cut: boolean;
+  keys: Reading[] | undefined;
+  templates: Templates | undefined;
+}
+
+// Readers make theirs through these two, so that V8 sees one shape of each.
+export const arrayReading = (items: Reading[] = [], cut = false): ArrayOfSlots => ({ kind: "array", items, cut });
+export function recordReading(members: Slot[] = [], cut = false, keys?: Reading[]): RecordOfSlots {
+  return { kind: "record", members, cut, keys, templates: undefined };
+}
+
+/** Setting an array's length takes longer than this. */
+export function shorten(list: unknown[], length: number): void {
+  while (list.length > length) list.pop();
+}
+
+/** Puts a copy that outlasts the next reading, but not the chunk, in `copies`. It uses the one that was there again. */
+export function copyInto(copies: Reading[], index: number, reading: Reading): void {
+  const old = index < copies.length ? copies[index] : undefined;
+  const copy = copyOver(old, reading);
+  if (copy !== old) copies[index] = copy;
+}
+
+function copyAll(copies: Reading[], readings: readonly Reading[]): Reading[] {
+  for (let index = 0; index < readings.length; index++) copyInto(copies, index, readings[index]!);
+  shorten(copies, readings.length);
+  return copies;
+}
+
+/** `old` came from here, so it can be changed. */
+function copyOver(old: Reading | undefined, reading: Reading): Reading {
+  switch (reading.kind) {
+    case "scalar":
+      return copyScalar(
+        reading,
+        old?.kind === "scalar" && old.type === reading.type ? old : new ScalarReading(reading.type),
+      );
+    case "text": {
+      const copy = old?.kind === "text" ? old : new TextReading(reading.source);
+      copy.source = reading.source;
+      copy.view = reading.view;
+      copy.start = reading.start;
+      copy.end = reading.end;
+      copy.cut = reading.cut;
+      return copy;
+    }
+    case "array": {
+      const copy = old?.kind === "array" ? (old as ArrayOfSlots) : arrayReading();
+      copyAll(copy.items, reading.items);
+      copy.cut = reading.cut;
+      return copy;
+    }
+    case "record":
+      return copyRecord(old?.kind === "record" ? (old as RecordOfSlots) : recordReading(), reading);
+    case "variant":
+      return {
+        kind: "variant",
+        name: reading.name,
+        fields: copyOver(old?.kind === "variant" ? old.fields : undefined, reading.fields),
+      };
+    case "stack":
+    case "null":
+    case "missing":
+      return reading;
+  }
+}
+
+function copyRecord(copy: RecordOfSlots, { members, cut, keys }: RecordReading): RecordReading {
+  const slots = copy.members;
+  for (let index = 0; index < members.length; index++) {
+    const member = members[index]!;
+    const slot = index < slots.length ? slots[index] : undefined;
+    const value = copyOver(slot?.[1], member[1]);
+    if (slot?.[1] !== value || slot[0] !== member[0] || slot[2] !== member[2])
+      slots[index] = [member[0], value, member[2]];
+  }
+  shorten(slots, members.length);
+  copy.cut = cut;
+  copy.keys = keys && copyAll(copy.keys ?? [], keys);
+  return copy;
 }
 
 /** `usualIndex` is where to look first. */

@@ -73,9 +73,6 @@ export function meaningOf(type: Type, bits: bigint): Meaning {
   return { kind: "integer", value: integerOf(type, bits) };
 }
 
-/** What stands in for bytes that are not UTF-8. */
-export const REPLACEMENT_CHARACTER = "\uFFFD";
-
 const decoder = new StringDecoder("utf8");
 
 /** A character that a cut has split is left out. */

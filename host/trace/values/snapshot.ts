@@ -1,7 +1,7 @@
 // A snapshot as JSON text, as JavaScript values, and as a line for people.
 
 import { NATIVE } from "../../generated/layout.js";
-import { type ByteWriter, Literal, textOf } from "../../model/byte-writer.js";
+import { type ByteWriter, codeOf, Literal, textOf } from "../../model/byte-writer.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { laneOf, taskAt } from "../../model/task.js";
@@ -95,7 +95,7 @@ export function snapshotAt(machine: Machine): Snapshot {
 /** Writes the snapshot that a machine is at, without a line end after it. */
 export type SnapshotWriter = (out: ByteWriter, machine: Machine) => void;
 
-const [END, HASH, SPACE, POINT] = [new Literal("}"), new Literal("#"), new Literal(" "), new Literal(".")];
+const [END, HASH, SPACE, POINT] = [codeOf("}"), codeOf("#"), codeOf(" "), codeOf(".")];
 const [COLON, COMMA] = [new Literal(": "), new Literal(", ")];
 const keyOf = (name: string): Literal => new Literal(`,"${name}":`);
 // prettier-ignore
@@ -104,28 +104,26 @@ const KEYS = {
   values: keyOf("values"),
 };
 
-/** What names a thread in each format. */
-interface ThreadTexts {
-  readonly pid: number;
-  readonly tid: number;
-  /** These two are JSON. The second is for a hit whose task is the thread. */
-  readonly beforeTask: Literal;
-  readonly withTask: Literal;
-  readonly text: Literal;
-}
-
 /** Threads whose ids leave the same remainder take turns at an entry. */
 const THREADS_KEPT = 1024;
-const threads = new Array<ThreadTexts | undefined>(THREADS_KEPT).fill(undefined);
 
-function threadTextsAt({ pid, tid }: Machine): ThreadTexts {
-  const index = tid & (THREADS_KEPT - 1);
-  const known = threads[index];
-  if (known?.tid === tid && known.pid === pid) return known;
-  const json = `,"pid":${pid},"tid":${tid},"task":`;
-  const [beforeTask, withTask] = [new Literal(json), new Literal(`${json}${tid}`)];
-  return (threads[index] = { pid, tid, beforeTask, withTask, text: new Literal(`s [${tid}`) });
+/** Remembers what `make` gives for the thread of a snapshot. */
+export function onceEachThread<T>(make: (pid: number, tid: number) => T): (machine: Machine) => T {
+  const threads = new Array<{ pid: number; tid: number; value: T } | undefined>(THREADS_KEPT).fill(undefined);
+  return ({ pid, tid }) => {
+    const index = tid & (THREADS_KEPT - 1);
+    const known = threads[index];
+    return (known?.tid === tid && known.pid === pid ? known : (threads[index] = { pid, tid, value: make(pid, tid) }))
+      .value;
+  };
 }
+
+/** What names a thread in each format. */
+const threadTextsAt = onceEachThread((pid, tid) => {
+  const json = `,"pid":${pid},"tid":${tid},"task":`;
+  // `withTask` is for a hit whose task is the thread.
+  return { tid, beforeTask: new Literal(json), withTask: new Literal(`${json}${tid}`), text: new Literal(`s [${tid}`) };
+});
 
 function writeOrigin(out: ByteWriter, machine: Machine): void {
   const texts = threadTextsAt(machine);
@@ -156,7 +154,7 @@ export const writeSnapshotJson: SnapshotWriter = (out, machine) => {
     const notes = new Notes(readings);
     for (const kind of NOTE_KINDS) if (notes[kind].length > 0) out.text(`,"${kind}":${notes.json(kind)}`);
   }
-  out.literal(END);
+  out.byte(END);
 };
 
 /** Only the first line of a snapshot starts at the margin. */
@@ -170,11 +168,11 @@ const linesOfStack = onceEach(({ entries, cut }: StackReading) =>
 export const writeSnapshotText: SnapshotWriter = (out, machine) => {
   const { time } = machine;
   const seconds = Math.floor(time / NS_A_SECOND);
-  out.literal(HASH);
+  out.byte(HASH);
   out.decimal(machine.number);
-  out.literal(SPACE);
+  out.byte(SPACE);
   out.decimal(seconds);
-  out.literal(POINT);
+  out.byte(POINT);
   out.nineDigits(Math.max(0, time - seconds * NS_A_SECOND) | 0);
   out.literal(threadTextsAt(machine).text);
   out.literal(headingOf(machine.hitPlace).text);

@@ -27,7 +27,7 @@ export class FoundText {
   rest: Absence | undefined = undefined;
 
   set(source: Uint8Array, start: number, end: number, rest: Absence | undefined): this {
-    this.source = source;
+    if (source !== this.source) this.source = source;
     this.start = start;
     this.end = end;
     this.rest = rest;
@@ -82,7 +82,7 @@ export class FieldPart {
 
   #search(machine: Machine): number {
     const { slot, offset, size } = this;
-    return machine.lengthOf(slot) < offset + size || machine.hasMasks(slot) ? NONE : machine.startOf(slot) + offset;
+    return machine.unmaskedLengthOf(slot) < offset + size ? NONE : machine.startOf(slot) + offset;
   }
 }
 
@@ -182,13 +182,12 @@ export class TermCompiler {
     if (!part) return search;
     const { slot, offset } = part;
     return (machine, size) => {
-      const length = Math.min(machine.lengthOf(slot) - offset, size);
-      if (length < 0 || machine.hasOwnState || machine.hasMasks(slot)) return search(machine, size);
+      const length = Math.min(machine.unmaskedLengthOf(slot) - offset, size);
+      if (length < 0 || machine.hasOwnState) return search(machine, size);
       const { bytes } = machine;
       const start = machine.startOf(slot) + offset;
       const limit = start + length;
-      let end = terminated ? start : limit;
-      while (end < limit && bytes[end] !== 0) end++;
+      const end = terminated ? machine.zeroFrom(start, limit) : limit;
       return end < limit || length === size ? found.set(bytes, start, end, undefined) : search(machine, size);
     };
   }

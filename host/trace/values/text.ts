@@ -3,22 +3,26 @@
 import { isUtf8 } from "node:buffer";
 import { BYTE_BITS, CHAR, isChar, isDuration } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
-import { AsciiEscapes, type ByteWriter, codeOf, FIRST_NON_ASCII, Literal, textOf } from "../../model/byte-writer.js";
+import { type ByteWriter, codeOf, FIRST_NON_ASCII, Literal, textOf } from "../../model/byte-writer.js";
 import type { OutputFormat } from "../../model/collection.js";
+import { Escapes } from "../../model/escapes.js";
 import type { Type } from "../../model/type.js";
 import { exactDurationText } from "./calendar.js";
-import { numberOf } from "./json.js";
+import { writeFloat } from "./json.js";
 import {
   isBare,
   isTuple,
   type NamedReading,
   onceEachValue,
   type Reading,
+  type RecordReading,
   type ScalarReading,
+  type Template,
   type TextReading,
 } from "./reading.js";
 import { decoded, integerOf, meaningOf } from "./scalars.js";
 import type { StackEntry } from "./stack.js";
+import { makeTemplate } from "./template.js";
 import { forTerminal } from "./terminal.js";
 
 const CUT = "...";
@@ -100,11 +104,12 @@ function bytesText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }, format: 
   return listText(items, cut);
 }
 
-const FOR_TERMINAL = new AsciiEscapes(forTerminal);
-const IN_STRINGS = new AsciiEscapes((text) => forTerminal(withinQuotes(text)));
+const FOR_TERMINAL = new Escapes(forTerminal);
+const IN_STRINGS = new Escapes((text) => forTerminal(withinQuotes(text)));
 const QUOTE = codeOf('"');
 const [COMMA, OPEN, CLOSE] = [new Literal(", "), new Literal("{"), new Literal("}")];
 const [OPEN_TUPLE, CLOSE_TUPLE] = [new Literal("("), new Literal(")")];
+const [OPEN_KEY, CLOSE_KEY] = [new Literal("["), new Literal("] = ")];
 const [OPEN_SYMBOL, CLOSE_SYMBOL] = [new Literal(" <"), new Literal(">")];
 const usualScalarText = onceEachValue((type, bits) => forTerminal(scalarText(bits, type)));
 
@@ -120,15 +125,14 @@ function writeAddress(out: ByteWriter, { low, high, symbol }: ScalarReading): vo
 
 function writeScalar(out: ByteWriter, scalar: ScalarReading): void {
   if (scalar.label !== undefined) writeForTerminal(out, `(${scalar.label}) `);
-  const number = isChar(scalar.type) || isDuration(scalar.type) ? NaN : numberOf(scalar);
-  if (!Number.isNaN(number)) out.decimal(number);
+  if (scalar.isPlainNumber) out.integer(scalar.low, scalar.high, scalar.isSigned);
   else if (scalar.form === "address") writeAddress(out, scalar);
-  else out.text(usualScalarText(scalar));
+  else if (!writeFloat(out, scalar)) out.text(usualScalarText(scalar));
 }
 
 function writeString(out: ByteWriter, text: TextReading): void {
   out.byte(QUOTE);
-  if (!IN_STRINGS.writeBytes(out, text.source, text.start, text.end)) writeForTerminal(out, stringText(text));
+  if (!IN_STRINGS.writeBytes(out, text)) writeForTerminal(out, stringText(text));
   out.byte(QUOTE);
   if (text.cut) out.text(CUT);
 }
@@ -145,29 +149,11 @@ function writeAny(out: ByteWriter, reading: Reading, format?: ScalarText): void 
       return format ? writeForTerminal(out, format(reading.bits, reading.type)) : writeScalar(out, reading);
     case "text":
       return format ? writeForTerminal(out, bytesText(reading, format)) : writeString(out, reading);
-    case "array": {
-      const { items, cut } = reading;
-      out.literal(OPEN);
-      for (let index = 0; index < items.length; index++) {
-        if (index > 0) out.literal(COMMA);
-        writeReading(out, items[index]!, format);
-      }
-      if (cut) out.text(CUT);
-      return out.literal(CLOSE);
-    }
-    case "record": {
-      const { members, cut, keys } = reading;
-      const hasNames = !isTuple(reading);
-      out.literal(hasNames ? OPEN : OPEN_TUPLE);
-      for (let index = 0; index < members.length; index++) {
-        if (index > 0) out.literal(COMMA);
-        if (keys) writeKey(out, keys[index]!);
-        else if (hasNames) writeName(out, members[index]!);
-        writeReading(out, members[index]![1], format);
-      }
-      if (cut) out.text(CUT);
-      return out.literal(hasNames ? CLOSE : CLOSE_TUPLE);
-    }
+    case "array":
+      return writeArray(out, reading.items, reading.cut, format);
+    case "record":
+      if (!reading.templates || format) return writeRecord(out, reading, format);
+      return writeTemplate(out, (reading.templates.text ??= makeTemplate(reading, writeRecord)));
     case "variant":
       writeForTerminal(out, reading.name);
       if (isBare(reading)) return;
@@ -184,10 +170,48 @@ function writeAny(out: ByteWriter, reading: Reading, format?: ScalarText): void 
   }
 }
 
+function writeArray(out: ByteWriter, items: readonly Reading[], cut: boolean, format?: ScalarText): void {
+  out.literal(OPEN);
+  for (let index = 0; index < items.length; index++) {
+    if (index > 0) out.literal(COMMA);
+    writeReading(out, items[index]!, format);
+  }
+  if (cut) out.text(CUT);
+  out.literal(CLOSE);
+}
+
+function writeRecord(out: ByteWriter, record: RecordReading, format?: ScalarText): void {
+  const { members, cut, keys } = record;
+  const hasNames = !isTuple(record);
+  out.literal(hasNames ? OPEN : OPEN_TUPLE);
+  for (let index = 0; index < members.length; index++) {
+    const member = members[index]!;
+    if (index > 0) out.literal(COMMA);
+    if (keys) writeKey(out, keys[index]!);
+    else if (hasNames) writeName(out, member);
+    writeReading(out, member[1], format);
+  }
+  if (cut) out.text(CUT);
+  out.literal(hasNames ? CLOSE : CLOSE_TUPLE);
+}
+
+function writeTemplate(out: ByteWriter, { holes, end }: Template): void {
+  for (let index = 0; index < holes.length; index++) {
+    const hole = holes[index]!;
+    const reading = hole.slot[1];
+    out.literal(hole.before);
+    if (reading.kind === "text") writeString(out, reading);
+    else if (reading.kind !== "scalar") writeAny(out, reading);
+    else if (reading.isSmallNatural) out.natural(reading.low);
+    else writeScalar(out, reading);
+  }
+  out.literal(end);
+}
+
 function writeKey(out: ByteWriter, key: Reading): void {
-  out.text("[");
+  out.literal(OPEN_KEY);
   writeReading(out, key);
-  out.text("] = ");
+  out.literal(CLOSE_KEY);
 }
 
 const nameText = (name: string): string => `${forTerminal(name)} = `;

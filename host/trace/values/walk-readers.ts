@@ -8,18 +8,24 @@ import {
   type PointerShape,
 } from "../../compile/expression/shape.js";
 import { targetWalk, type WalkCall } from "../../compile/expression/walks.js";
+import { FIRST_NON_ASCII } from "../../model/byte-writer.js";
 import { cached } from "../../model/memo.js";
 import type { ItemProgram } from "../../model/probe.js";
 import { DATA, FORMAT_MEMBER } from "../../model/view.js";
 import { Absence, NOT_COLLECTED } from "./absence.js";
 import { plainText } from "./json.js";
-import type { Machine } from "./machine.js";
+import { Machine } from "./machine.js";
 import { Context, isGap, Length, type Reader } from "./reader-context.js";
-import { isBare, isTuple, lasting, memberOf, type NamedReading, type Reading, TextReading } from "./reading.js";
+// prettier-ignore
+import {
+  arrayReading, copyInto, isBare, isTuple, lasting, memberOf, type Reading, recordReading, shorten, type Slot, TextReading,
+} from "./reading.js";
 import { type FoundWalk, walkFinder } from "./recorded-walks.js";
 
 /** The member that names the class of a C++ object. */
 const TYPE_MEMBER = "$type";
+
+const isMissing = ({ kind }: Reading): boolean => kind === "missing";
 
 const NIL: Reading = { kind: "null", word: "nil" };
 
@@ -29,12 +35,12 @@ interface ItemReader {
   readonly value: Reader;
 }
 
-/** They last. */
+/** They last until the next reading. */
 interface Items {
   readonly keys: Reading[];
   readonly values: Reading[];
   /** Of the last one's dynamic type. */
-  name?: string | undefined;
+  name: string | undefined;
   cut: boolean;
 }
 
@@ -42,6 +48,11 @@ interface Items {
 export class WalkReader {
   readonly find: (machine: Machine) => FoundWalk | Absence;
   readonly #readers = new Map<ItemProgram, ItemReader>();
+  readonly #items: Items = { keys: [], values: [], name: undefined, cut: false };
+  readonly #array = arrayReading(this.#items.values);
+  readonly #map = recordReading([], false, this.#items.keys);
+  /** It is made at the first reading. */
+  #machine: Machine | undefined = undefined;
 
   constructor(
     private readonly context: Context,
@@ -53,38 +64,48 @@ export class WalkReader {
   /** No more than `most`. */
   items({ holder, walk }: FoundWalk, most: number): Items {
     const { context } = this;
-    const items: Items = { keys: [], values: [], cut: holder.isShort(walk.slot) };
-    const hasMore = holder.visitItems(walk, (item, program) => {
-      if (items.values.length === most || context.partsLeft-- <= 0) return true;
-      const reader = cached(this.#readers, program, () => this.#compile(item, program, walk.field.walker.depth));
+    const items = this.#items;
+    const { keys, values } = items;
+    let keyCount = 0;
+    let count = 0;
+    let reader: ItemReader | undefined;
+    items.name = undefined;
+    const add = (item: Machine, program: ItemProgram): true | undefined => {
+      if (count === most || context.partsLeft-- <= 0) return true;
+      if (reader?.context.compiler !== item.compiler) reader = this.#readerOf(item, program, walk.field.walker.depth);
       reader.context.partsLeft = context.partsLeft;
-      if (reader.key) items.keys.push(lasting(reader.key.read(item)));
+      if (reader.key) copyInto(keys, keyCount++, reader.key.read(item));
       // A Go interface that holds a nil pointer is not nil itself.
       const isNil = program.name?.startsWith("*") && item.evaluate(DATA) === 0n;
-      items.values.push(isNil ? NIL : lasting(reader.value.read(item)));
+      copyInto(values, count++, isNil ? NIL : reader.value.read(item));
       items.name = program.name;
       context.partsLeft = reader.context.partsLeft;
       return undefined;
-    });
-    const [lastKey, last] = [items.keys.at(-1), items.values.at(-1)];
+    };
+    const hasMore = holder.visitItems(walk, add, (this.#machine ??= new Machine(undefined)));
+    shorten(keys, keyCount);
+    shorten(values, count);
+    const lastKey = keyCount > 0 ? keys[keyCount - 1] : undefined;
     const isKeyCut = lastKey?.kind === "text" && lastKey.cut && lastKey.bytes.length < context.limits.stringSize;
-    const hasRoomEnded = isKeyCut || [lastKey, last].some((it) => it && isGap(it));
-    if (hasRoomEnded) for (const list of [items.keys, items.values]) list.pop();
-    items.cut ||= hasRoomEnded || hasMore === true;
+    const hasRoomEnded = isKeyCut || (lastKey && isGap(lastKey)) || (count > 0 && isGap(values[count - 1]!));
+    if (hasRoomEnded) for (const list of [keys, values]) list.pop();
+    items.cut = holder.isShort(walk.slot) || hasRoomEnded || hasMore === true;
     return items;
   }
 
   /** `size` is how many items the container says that it has. Any other number means that it was changing, or is corrupt. */
   container(found: FoundWalk, isMap: boolean, size: number | undefined): Reading {
-    const { keys, values, cut: isShort } = this.items(found, size ?? Infinity);
-    const cut = isShort || values.length < (size ?? 0);
-    const [first] = [...keys, ...values];
+    const { keys, values, cut } = this.items(found, size ?? Infinity);
     // Parts that are all missing make one missing value.
-    if (first && [...keys, ...values].every(({ kind }) => kind === "missing")) return first;
-    if (!isMap) return { kind: "array", items: values, cut };
-    const distinct = distinctNamer();
-    const members = keys.map((key, index): NamedReading => [distinct(keyText(key)), values[index]!]);
-    return { kind: "record", members, keys, cut };
+    if (values.length > 0 && values.every(isMissing) && keys.every(isMissing)) return keys[0] ?? values[0]!;
+    const reading = isMap ? this.#map : this.#array;
+    reading.cut = cut || values.length < (size ?? 0);
+    if (isMap) nameEntries(this.#map.members, keys, values);
+    return reading;
+  }
+
+  #readerOf(item: Machine, program: ItemProgram, depth: number): ItemReader {
+    return this.#readers.get(program) ?? cached(this.#readers, program, () => this.#compile(item, program, depth));
   }
 
   #compile({ compiler }: Machine, { key, value }: ItemProgram, depth: number): ItemReader {
@@ -108,8 +129,39 @@ function simpleText(reading: Reading): string | undefined {
 }
 
 function keyText(key: Reading): string {
+  if (key.kind === "scalar" && key.isSmallNatural) return String(key.low);
   if (key.kind === "missing") return `<${key.why}>`;
   return simpleText(key) ?? plainText(key) + (key.kind === "text" ? "..." : "");
+}
+
+/** Whether `name` is `keyText(key)`, as far as that is quick to tell. A map mostly has the keys that it had at the last hit. */
+function isNameOf(key: Reading, name: string): boolean {
+  if (key.kind !== "text" || key.cut || key.end - key.start !== name.length) return false;
+  const { source, start } = key;
+  for (let at = 0; at < name.length; at++) {
+    const code = source[start + at]!;
+    if (code >= FIRST_NON_ASCII || code !== name.charCodeAt(at)) return false;
+  }
+  return true;
+}
+
+/** Makes `entries`, which are those of an earlier hit, those of these keys and values. Their names are distinct. */
+function nameEntries(entries: Slot[], keys: readonly Reading[], values: readonly Reading[]): void {
+  let hasNewName = false;
+  for (let index = 0; index < keys.length; index++) {
+    const key = keys[index]!;
+    const entry = index < entries.length ? entries[index] : undefined;
+    const name = entry && isNameOf(key, entry[0]) ? entry[0] : keyText(key);
+    if (entry?.[0] === name) entry[1] = values[index]!;
+    else {
+      entries[index] = [name, values[index]!, undefined];
+      hasNewName = true;
+    }
+  }
+  shorten(entries, keys.length);
+  if (!hasNewName) return;
+  const distinct = distinctNamer();
+  for (const entry of entries) entry[0] = distinct(entry[0]);
 }
 
 /** Shows a record as one text, where each member that the format names has one. */
@@ -168,7 +220,11 @@ export class DynamicReader implements Reader {
       }
       case "member":
         if (value.kind !== "record") return value;
-        return { ...value, members: [[TYPE_MEMBER, new TextReading(Buffer.from(name))], ...value.members] };
+        return {
+          ...value,
+          members: [[TYPE_MEMBER, new TextReading(Buffer.from(name))], ...value.members],
+          templates: undefined,
+        };
       case "label": {
         const pointer = lasting(this.#otherwise.read(machine));
         return pointer.kind === "scalar" ? Object.assign(pointer, { label: `${name} *` }) : pointer;
@@ -180,7 +236,9 @@ export class DynamicReader implements Reader {
   #withoutType(machine: Machine, found: FoundWalk | Absence): Reading {
     if (this.shape.style === "variant") return this.context.absent(found instanceof Absence ? found : NOT_COLLECTED);
     const declared = this.#otherwise.read(machine);
-    return declared.kind === "record" && !(found instanceof Absence) ? { ...declared, cut: true } : declared;
+    return declared.kind === "record" && !(found instanceof Absence)
+      ? { ...declared, cut: true, templates: undefined }
+      : declared;
   }
 }
 

@@ -1,11 +1,11 @@
 // Chrome's Trace Event Format, in its JSON object form.
 
 import type { Piece } from "../../command/output-file.js";
-import { ByteWriter, Literal } from "../../model/byte-writer.js";
+import { bytesOf, ByteWriter, codeOf, Literal } from "../../model/byte-writer.js";
 import { cached } from "../../model/memo.js";
 import { NS_IN } from "../../model/time.js";
 import { AS_TEXT, writeObject } from "../../trace/values/json.js";
-import { allLasting, type NamedReading } from "../../trace/values/reading.js";
+import type { NamedReading } from "../../trace/values/reading.js";
 import type { ExportSource } from "./source.js";
 import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } from "./timeline.js";
 
@@ -13,7 +13,8 @@ import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } fr
 const FIRST_MADE_UP_TID = 1 << 24;
 
 const [SLICE, INSTANT] = [new Literal(',\n{"ph":"X","dur":'), new Literal(',\n{"ph":"i","s":"t"')];
-const [ARGUMENTS, END] = [new Literal(',"args":'), new Literal("}")];
+const [ARGUMENTS, END] = [new Literal(',"args":'), codeOf("}")];
+const COMMA = codeOf(",");
 
 const text = AS_TEXT.plain;
 const microseconds = (nanoseconds: number): number => nanoseconds / NS_IN.us;
@@ -22,8 +23,8 @@ const idsOf = ({ pid, tid, name, index }: Track): string =>
 
 class ChromeWriter implements TimelineWriter {
   readonly #out = new ByteWriter();
-  /** By track: what its events have between their name and their time, and the values of its open slices. */
-  readonly #tracks: { readonly middle: Literal; readonly open: NamedReading[][] }[] = [];
+  /** By track: what its events have between their name and their time, and the values of its open slices as JSON. */
+  readonly #tracks: { readonly middle: Literal; readonly open: Buffer[] }[] = [];
   readonly #pids = new Set<number>();
   readonly #names = new Map<string, Literal>();
   #separator = "\n";
@@ -47,22 +48,34 @@ class ChromeWriter implements TimelineWriter {
 
   /** A slice is one event, at its end. */
   begin({ track, values }: TimelineEvent): void {
-    this.#tracks[track.index]!.open.push(allLasting(values));
+    this.#tracks[track.index]!.open.push(bytesOf((out) => writeObject(out, values)));
   }
 
   end(event: TimelineEvent, begin: TimelineEvent): void {
     const atEntry = this.#tracks[begin.track.index]!.open.pop()!;
-    const atReturn = event.values.map((named): NamedReading =>
-      atEntry.some((other) => other[0] === named[0]) ? [`${named[0]} (at return)`, named[1]] : named,
-    );
-    this.#out.literal(SLICE);
-    this.#out.decimal(microseconds(event.time - begin.time));
-    this.#finish(begin, atEntry.concat(atReturn));
+    const out = this.#out;
+    out.literal(SLICE);
+    out.decimal(microseconds(event.time - begin.time));
+    this.#describe(begin);
+    if (begin.values.length === 0) writeObject(out, event.values);
+    else out.bytes(atEntry);
+    if (begin.values.length > 0 && event.values.length > 0) {
+      const atReturn = event.values.map((named): NamedReading =>
+        begin.values.some((other) => other[0] === named[0]) ? [`${named[0]} (at return)`, named[1]] : named,
+      );
+      // The two objects become one, with a comma in place of the braces between them.
+      const between = --out.length;
+      writeObject(out, atReturn);
+      out.buffer[between] = COMMA;
+    }
+    out.byte(END);
   }
 
   instant(event: TimelineEvent): void {
     this.#out.literal(INSTANT);
-    this.#finish(event, event.values);
+    this.#describe(event);
+    writeObject(this.#out, event.values);
+    this.#out.byte(END);
   }
 
   counter(pid: number, name: string, time: number, value: number): void {
@@ -84,14 +97,13 @@ class ChromeWriter implements TimelineWriter {
     return this.#names.get(name) ?? cached(this.#names, name, () => new Literal(`,"name":${text(name)}`));
   }
 
-  #finish({ name, track, time }: TimelineEvent, values: readonly NamedReading[]): void {
+  /** Up to its values. */
+  #describe({ name, track, time }: TimelineEvent): void {
     const out = this.#out;
     out.literal(this.#nameLiteral(name));
     out.literal(this.#tracks[track.index]!.middle);
     out.decimal(microseconds(time));
     out.literal(ARGUMENTS);
-    writeObject(out, values);
-    out.literal(END);
   }
 }
 

@@ -4,10 +4,11 @@ import { hex } from "../../model/address.js";
 import { ByteWriter, codeOf, Literal } from "../../model/byte-writer.js";
 import type { Collection } from "../../model/collection.js";
 import { onceEach, onceEachInRuns } from "../../model/memo.js";
-import { meaningIn, Quoting, writeObject, writePlain } from "../../trace/values/json.js";
+import { IN_CELL, meaningIn, writeJson, writePlain } from "../../trace/values/json.js";
 import { type HitPlace, type Machine } from "../../trace/values/machine.js";
 import { collectedReaders, type Reader } from "../../trace/values/reader.js";
-import { isAbsent, isTuple, type Reading, type RecordReading } from "../../trace/values/reading.js";
+import { isAbsent, isTuple, type Reading } from "../../trace/values/reading.js";
+import { onceEachThread } from "../../trace/values/snapshot.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { ExportSource } from "./source.js";
 
@@ -57,23 +58,26 @@ function writeTextCell(out: ByteWriter, plain: ByteWriter): void {
 
 function isNumber(reading: Reading): boolean {
   if (reading.kind !== "scalar" || reading.form === "address") return false;
+  if (reading.form === "integer") return true;
   if (reading.form !== "other") return Number.isFinite(reading.number);
   return ["integer", "float"].includes(meaningIn(reading).kind);
 }
 
-/** Its JSON has quotes for certain. */
-const hasNames = (record: RecordReading): boolean => record.members.length > 0 && !isTuple(record);
+/** Whether its JSON is an object or an array that has a quote or a comma for certain. */
+function needsQuotes(reading: Reading): boolean {
+  if (reading.kind === "record") return reading.members.length > (isTuple(reading) ? 1 : 0);
+  return reading.kind === "array" ? reading.items.length > 1 : reading.kind === "stack" && reading.entries.length > 0;
+}
 
 const plain = new ByteWriter();
-const IN_CELL = new Quoting(true);
 
 function writeCell(out: ByteWriter, reading: Reading): void {
   if (isAbsent(reading)) return;
   if (isNumber(reading)) return writePlain(out, reading);
-  if (reading.kind === "record" && hasNames(reading)) {
-    // An object is no formula, and JSON has spelt out its control characters.
+  if (needsQuotes(reading)) {
+    // It is no formula, and JSON has spelt out its control characters.
     out.byte(QUOTE);
-    writeObject(out, reading.members, IN_CELL);
+    writeJson(out, reading, IN_CELL);
     return out.byte(QUOTE);
   }
   plain.length = 0;
@@ -81,19 +85,24 @@ function writeCell(out: ByteWriter, reading: Reading): void {
   writeTextCell(out, plain);
 }
 
-function writeNumber(out: ByteWriter, value: number): void {
-  out.decimal(value);
-  out.byte(COMMA);
+const threadCells = onceEachThread((pid, tid) => new Literal(`,${pid},${tid},`));
+
+/** What the rows of one place have alike. */
+interface Layout {
+  readonly beforeTime: Literal;
+  readonly place: Literal;
+  /** By column. */
+  readonly readers: readonly (Reader | undefined)[];
 }
 
-function writeRow(out: ByteWriter, machine: Machine, place: Literal, readers: readonly (Reader | undefined)[]): void {
-  writeNumber(out, machine.number);
-  writeNumber(out, machine.probe.tracepoint);
-  writeNumber(out, machine.time);
-  writeNumber(out, machine.pid);
-  writeNumber(out, machine.tid);
+function writeRow(out: ByteWriter, machine: Machine, { beforeTime, place, readers }: Layout): void {
+  out.decimal(machine.number);
+  out.literal(beforeTime);
+  out.decimal(machine.time);
+  out.literal(threadCells(machine));
   out.literal(place);
-  for (const reader of readers) {
+  for (let index = 0; index < readers.length; index++) {
+    const reader = readers[index];
     out.byte(COMMA);
     if (reader) writeCell(out, reader.read(machine));
   }
@@ -116,12 +125,10 @@ export function* exportCsv(source: ExportSource): Generator<Piece> {
     collection.collected.forEach(({ name }, at) => (readers[places.get(name)!] = collectedReaders(collection)[at]));
     return readers;
   });
-  const layoutAt = onceEachInRuns(({ probe, position, pc }: HitPlace) => ({
+  const layoutAt = onceEachInRuns(({ probe, position, pc }: HitPlace): Layout => ({
+    beforeTime: new Literal(`,${probe.tracepoint},`),
     place: new Literal([known(position.function), known(position.file), position.line, hex(pc)].join()),
     readers: readersOf(probe.collection),
   }));
-  yield* source.rowByRow((out, machine) => {
-    const { place, readers } = layoutAt(machine.hitPlace);
-    writeRow(out, machine, place, readers);
-  });
+  yield* source.rowByRow((out, machine) => writeRow(out, machine, layoutAt(machine.hitPlace)));
 }

@@ -84,12 +84,7 @@ function writeValue(out: ProtobufWriter, reading: Reading, intern: Intern): void
       if (reading.keys) return writeMap(out, reading.members, intern);
       return writeAnnotations(out, ANNOTATION.dictEntries, reading.members, intern);
     case "array":
-      for (const item of reading.items) {
-        const start = out.open(ANNOTATION.arrayValues);
-        writeValue(out, item, intern);
-        out.close(start);
-      }
-      return;
+      return writeItems(out, reading.items, intern);
     case "stack":
       return out.bytes(stackBytes(reading));
     case "null":
@@ -97,6 +92,19 @@ function writeValue(out: ProtobufWriter, reading: Reading, intern: Intern): void
       return out.stringField(ANNOTATION.string, `<${reading.kind === "null" ? reading.word : reading.why}>`);
     default:
       return writeAsString(out, reading);
+  }
+}
+
+function writeItems(out: ProtobufWriter, items: readonly Reading[], intern: Intern): void {
+  for (let index = 0; index < items.length; index++) {
+    const item = items[index]!;
+    if (item.kind === "scalar" && item.isSmallNatural) {
+      out.close(out.openWith(ANNOTATION.arrayValues, ANNOTATION.int, item.low));
+      continue;
+    }
+    const start = out.open(ANNOTATION.arrayValues);
+    writeValue(out, item, intern);
+    out.close(start);
   }
 }
 
@@ -113,8 +121,7 @@ function writeMap(out: ProtobufWriter, entries: readonly NamedReading[], intern:
 function writeAnnotations(out: ProtobufWriter, field: number, values: readonly NamedReading[], intern: Intern): void {
   for (let index = 0; index < values.length; index++) {
     const named = values[index]!;
-    const start = out.open(field);
-    out.integerField(ANNOTATION.nameIid, intern(named));
+    const start = out.openWith(field, ANNOTATION.nameIid, intern(named));
     writeValue(out, named[1], intern);
     out.close(start);
   }
@@ -248,7 +255,10 @@ class PerfettoWriter implements TimelineWriter {
     writeAnnotations(out, EVENT.annotations, values, this.#annotationNames.idOfValue);
     this.#closeEvent();
     if (!place || isSampled(place.probe) || this.#isHeap) return;
-    for (const named of values) if (isWorthPlotting(named[1])) this.#plot(track.pid, name, named[0], time, named[1]);
+    for (let index = 0; index < values.length; index++) {
+      const named = values[index]!;
+      if (isWorthPlotting(named[1])) this.#plot(track.pid, name, named[0], time, named[1]);
+    }
   }
 
   #plot(pid: number, event: string, key: string, time: number, value: ScalarReading): void {
@@ -313,8 +323,7 @@ class PerfettoWriter implements TimelineWriter {
     const out = this.#out;
     this.#openPacket();
     out.integerField(PACKET.timestamp, time);
-    this.#eventStart = out.open(PACKET.trackEvent);
-    out.integerField(EVENT.type, type);
+    this.#eventStart = out.openWith(PACKET.trackEvent, EVENT.type, type);
     out.integerField(EVENT.trackUuid, uuid);
   }
 
@@ -325,8 +334,7 @@ class PerfettoWriter implements TimelineWriter {
 
   #openPacket(): void {
     const out = this.#out;
-    this.#packetStart = out.open(TRACE.packet);
-    out.integerField(PACKET.sequenceId, SEQUENCE_ID);
+    this.#packetStart = out.openWith(TRACE.packet, PACKET.sequenceId, SEQUENCE_ID);
     out.integerField(PACKET.sequenceFlags, this.#flags);
     this.#flags = SEQUENCE_FLAGS.needsState;
   }

@@ -1,7 +1,6 @@
 // The wire format of Protocol Buffers. Readings go into it as bytes and halves, which no library for it takes.
 // With pbf in its place, a whole export takes a sixth longer.
 
-import { BYTE_BITS } from "../../compile/expression/types.js";
 import { ByteWriter } from "../../model/byte-writer.js";
 import { HALF_BITS } from "../../model/halves.js";
 import { HALF_RANGE, WORD } from "../../model/record-layout.js";
@@ -18,6 +17,13 @@ const enum Varint {
   mask = 0x7f,
   more = 0x80,
   longest = 10,
+}
+
+/** A tag and one byte. */
+const enum Pair {
+  bytes = 2,
+  bits = 16,
+  byteBits = 8,
 }
 
 export class ProtobufWriter extends ByteWriter {
@@ -50,9 +56,28 @@ export class ProtobufWriter extends ByteWriter {
     return this.length;
   }
 
+  /** As `open`, for a message whose first field is a whole number. */
+  openWith(field: number, firstField: number, value: number): number {
+    if ((value & Varint.mask) !== value || (field | firstField) > Varint.mask >> WireType.bits) {
+      const start = this.open(field);
+      this.integerField(firstField, value);
+      return start;
+    }
+    // The tag and the room for the length; then the first field's tag and its value.
+    const opening = (field << WireType.bits) | WireType.delimited;
+    const first = (firstField << WireType.bits) | WireType.varint | (value << Pair.byteBits);
+    const at = this.reserve(2 * Pair.bytes);
+    this.view.setInt32(at, opening | (first << Pair.bits), true);
+    return at + Pair.bytes;
+  }
+
   close(start: number): void {
     const size = this.length - start;
-    if (size < Varint.more) return void (this.buffer[start - 1] = size);
+    if (size < Varint.more) this.buffer[start - 1] = size;
+    else this.#closeLong(start, size);
+  }
+
+  #closeLong(start: number, size: number): void {
     // The length takes more than the one byte that was kept for it.
     const extra = Math.floor((HALF_BITS - 1 - Math.clz32(size)) / Varint.bits);
     this.reserve(extra);
@@ -74,8 +99,8 @@ export class ProtobufWriter extends ByteWriter {
   #tagAndByte(field: number, wireType: WireType, byte: number): void {
     const tag = (field << WireType.bits) | wireType;
     if (tag > Varint.mask) return (this.#varint(tag, 0), this.byte(byte));
-    const at = this.reserve(2);
-    this.view.setUint16(at, tag | (byte << BYTE_BITS), true);
+    const at = this.reserve(Pair.bytes);
+    this.view.setUint16(at, tag | (byte << Pair.byteBits), true);
   }
 
   #varint(low: number, high: number): void {

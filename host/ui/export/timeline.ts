@@ -6,7 +6,7 @@ import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
 import type { Piece } from "../../command/output-file.js";
 import { once, onceEachInRuns } from "../../model/memo.js";
-import { goroutineName, isGoroutineLane, taskNoun } from "../../model/task.js";
+import { goroutineName, isGoroutineLane, lacksGoroutine, laneOf, taskNoun } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
 import { SampledRows } from "../../tools/profile/samples.js";
@@ -29,7 +29,7 @@ export interface TimelineEvent {
   readonly time: number;
   readonly name: string;
   readonly place: HitPlace | undefined;
-  /** They last only until the next event. */
+  /** Their names last, and their readings only until the next event. */
   readonly values: readonly NamedReading[];
 }
 
@@ -107,6 +107,21 @@ class Timeline implements CallVisitor<Slice> {
     this.writer.instant(this.#event(this.#laneOf(hit.pid, hit.lane, hit.tid), hit.time, name, hit));
   }
 
+  /** In place of a visit, where no returns are traced and so nothing needs pairing. */
+  instants(columns: Columns): void {
+    const { sites } = this.source.calls.sites;
+    const machine = machineOver(columns);
+    const { count, probe, time, pid, tid, goroutine } = columns;
+    for (let row = 0; row < count; row++) {
+      const site = sites[probe[row]!]!;
+      if (site.role === "sampled") continue;
+      const place = machine.moveTo(row).hitPlace;
+      const name = site.role === "entry" ? site.function.name : this.#nameAt(place);
+      const { track } = this.#laneOf(pid[row]!, laneOf(goroutine[row]!, tid[row]!), tid[row]!);
+      this.writer.instant({ track, time: time[row]!, name, place, values: callValues(readingsAt(machine)) });
+    }
+  }
+
   /** Waits have a track of their own where calls have the thread's, since the two need not nest. */
   sampled(sampled: SampledRows, columns: Columns, row: number): void {
     const machine = machineOver(columns).moveTo(row);
@@ -167,16 +182,23 @@ function heapCounters({ file, selection }: ExportSource, writer: TimelineWriter)
   });
 }
 
-export function writeTimeline(source: ExportSource, writer: TimelineWriter): Generator<Piece> {
+export function* writeTimeline(source: ExportSource, writer: TimelineWriter): Generator<Piece> {
   const timeline = new Timeline(source, writer);
   const sampled = new SampledRows(source.file);
   const heap = isHeapTrace(source.file) ? heapCounters(source, writer) : undefined;
-  return source.visit(timeline, (columns) => {
+  const take = (columns: Columns | undefined): Piece => {
     if (columns) heap?.next();
     if (columns && sampled.event !== undefined) {
       for (const row of source.selection.rowsOf(columns))
         if (sampled.kindOf(columns, row)) timeline.sampled(sampled, columns, row);
     }
     return writer.take();
-  });
+  };
+  const needsPairer = source.calls.sites.hasReturns || source.file.probes.some(lacksGoroutine);
+  if (needsPairer || !source.selection.isWhole) return yield* source.visit(timeline, take);
+  for (const columns of source.chunks()) {
+    timeline.instants(columns);
+    yield take(columns);
+  }
+  yield take(undefined);
 }
