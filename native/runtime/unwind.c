@@ -290,23 +290,21 @@ static inline struct outcome walk_quickly(uint64_t *callers, const struct walk_s
     }
 }
 
-static OUT_OF_LINE uint64_t walk(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc,
-                                 bool is_at_call)
+// Gives a status where the stack is one that has been walked lately.
+struct outcome recall_stack(uint64_t *callers, uint64_t limit, uint64_t pc, uint64_t rbp, uint64_t rsp)
+{
+    return recall_walk(&(struct walk_start){pc, rsp, rbp, limit, LOAD(generation)}, callers);
+}
+
+// `registers` are the general ones at `pc`, in DWARF's order. Gives a status.
+// `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
+uint64_t walk_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
 {
     struct walk_start start = {pc, registers[RSP], registers[RBP], limit, LOAD(generation)};
     struct stack_memo *memo = begin_memo(&start);
     struct outcome quick = walk_quickly(callers, &start, memo);
     end_memo(memo, quick);
     return quick.ok ? quick.value : walk_fully(callers, limit, registers, pc, is_at_call);
-}
-
-// `registers` are the general ones at `pc`, in DWARF's order. Gives a status.
-// `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
-uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
-{
-    struct walk_start start = {pc, registers[RSP], registers[RBP], limit, LOAD(generation)};
-    struct outcome known = recall_walk(&start, callers);
-    return known.ok ? known.value : walk(callers, limit, registers, pc, is_at_call);
 }
 
 // Go keeps a chain of frame pointers and no .eh_frame, and a goroutine's stack has no room for the walk above.

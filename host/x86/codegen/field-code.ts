@@ -8,9 +8,17 @@ import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { EVENT_PC, plus, register, splitOffset } from "../../model/term.js";
 import { readsSeveralPointers } from "../frame-access.js";
 import { Label, loadInto } from "./assembler.js";
-import { type Failure, type HitFrame, IN_RAX, RECORD_REGISTER, ROOM_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import {
+  type Argument,
+  type Failure,
+  type HitFrame,
+  IN_RAX,
+  RECORD_REGISTER,
+  ROOM_REGISTER,
+  TAIL_REGISTER,
+} from "./hit-frame.js";
 import { type EmitFields, walkerRoutine } from "./item-code.js";
-import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
+import { accumulator, at, type Bits, eax, edx, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
 import type { TermCode } from "./term-code.js";
 import { callWalk } from "./walk-code.js";
 
@@ -179,17 +187,33 @@ export class FieldCode {
       const [top, framePointer] = [frameTop, register("rbp")].map((term) => this.terms.emitter(term, failure));
       return frame.call("capture_frame_chain", TAIL_REGISTER, limit, top!, framePointer!);
     }
+    // Unwind data may still look for registers where they were popped from, and a callee has written there since.
+    const pc = hasVaryingPc ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
+    const done = new Label();
+    const isNew = frame.aside(() => {
+      this.#walkStack(limit, pc, failure);
+      frame.code.jmp(done);
+    });
+    const [stackPointer, framePointer] = (["rsp", "rbp"] as const).map((it) =>
+      this.terms.emitter(register(it), failure),
+    );
+    frame.call("recall_stack", TAIL_REGISTER, limit, pc, framePointer!, stackPointer!);
+    frame.code.test(edx, edx);
+    frame.code.jumpIf("e", isNew);
+    frame.code.bind(done);
+  }
+
+  #walkStack(limit: number, pc: Argument, failure: Failure): void {
+    const { frame } = this;
     for (const name of GENERAL_REGISTERS.toReversed()) {
       this.terms.emit(register(name), failure);
       frame.push(rax);
     }
     frame.code.mov(rdx, rsp);
     const registers = (): void => frame.code.mov(rax, rdx);
-    const { base, offset } = splitOffset(frameAddress);
+    const { base, offset } = splitOffset(this.terms.site.frameAddress);
     const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
-    // Unwind data may still look for registers where they were popped from, and a callee has written there since.
-    const pc = hasVaryingPc ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
-    frame.call("capture_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
+    frame.call("walk_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }
 

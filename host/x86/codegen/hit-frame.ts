@@ -9,7 +9,7 @@ import { ARGUMENT_REGISTERS, type GeneralRegister } from "../../model/registers.
 import type { Term } from "../../model/term.js";
 import type { Throttle } from "./adaptive-sampling.js";
 import { type Assembler, type Condition, Label } from "./assembler.js";
-import { type HitStack, restoreFlags } from "./hit-stack.js";
+import { type Entering, type HitStack, restoreFlags } from "./hit-stack.js";
 import type { ProbeAtSite } from "./hit.js";
 import {
   at,
@@ -24,6 +24,7 @@ import {
   r15,
   rax,
   rbx,
+  rcx,
   type Register,
   rsp,
 } from "./operands.js";
@@ -159,17 +160,22 @@ export class HitFrame {
   ) {}
 
   /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
-  enter(registers: readonly GeneralRegister[], wholeFlags: boolean, isResumption = false): void {
+  enter(registers: readonly GeneralRegister[], wholeFlags: boolean, entering: Entering = {}): void {
     const { code } = this;
     const { hitStack } = this.surroundings;
     if (this.isRoutine) this.#saved.push(...ROUTINE_WORDS);
-    else hitStack.enter(code, this.#skipped, isResumption);
+    else hitStack.enter(code, this.#skipped, entering);
     for (const name of registers) code.push(general[name]);
     this.#saved.push(...registers);
-    if (!wholeFlags) return;
-    restoreFlags(code, hitStack.savedFlags(this.#depth));
-    code.emit("Pushfq");
-    this.#saved.push("eflags");
+    const savedRsp = entering.needsRsp && !this.isRoutine ? hitStack.savedRsp : undefined;
+    if (wholeFlags) {
+      if (savedRsp) code.mov(rcx, rax);
+      restoreFlags(code, hitStack.savedFlags(this.#depth));
+      code.emit("Pushfq");
+      if (savedRsp) code.mov(rax, rcx);
+      this.#saved.push("eflags");
+    }
+    if (savedRsp) code.noteRaxIsAt(savedRsp(this.#depth));
   }
 
   /** Where there are several ways out, `isUsual` marks the one that leaves things as if the frame had not run. */

@@ -16,10 +16,17 @@ const RESTORES_OVERFLOW = 0x7f;
 const KEY_BITS = 32;
 const ENTRY_SIZE_BITS = Math.log2(WORD);
 
+export interface Entering {
+  /** Where the thread can have no stack, the runtime then leads the goroutine itself. */
+  readonly isResumption?: boolean;
+  /** Leaves what rsp was in rax, if the stack has a `savedRsp`. A load of that would wait for the stack to be found. */
+  readonly needsRsp?: boolean;
+}
+
 /** `depth` is how many bytes have been pushed since `enter`. */
 export interface HitStack {
-  /** Goes to `skipped` where the thread can have no stack. At a resumption, the runtime then leads the goroutine itself. */
-  enter(code: Assembler, skipped: Label, isResumption?: boolean): void;
+  /** Goes to `skipped` where the thread can have no stack. */
+  enter(code: Assembler, skipped: Label, entering?: Entering): void;
   /** With nothing pushed. Of all the ways out of one `enter`, one binds its `skipped`. */
   leave(code: Assembler, skipped?: Label): void;
   savedRax(depth: number): Memory;
@@ -28,6 +35,7 @@ export interface HitStack {
   readonly knownGoroutine?: ((depth: number) => Memory) | undefined;
   /** Sets the register to what rsp was at the site, plus `offset`. It keeps the flags. */
   loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void;
+  readonly savedRsp?: ((depth: number) => Memory) | undefined;
 }
 
 function takeFlags(code: Assembler): void {
@@ -76,11 +84,15 @@ const COMPARE_KEY = assembledOnce((code) => {
   code.mov(rax, at(rax));
   code.cmp(eax, KEY);
 });
-const SWITCH_STACK = assembledOnce((code) => {
+const SAVE_RSP = assembledOnce((code) => {
   code.emit("Shr_rm64_imm8", rax, KEY_BITS);
   code.emit("Shl_rm64_imm8", rax, NATIVE.STACK_ALIGNMENT_BITS);
   code.mov(at(rax, NATIVE.STACK_TOP_OFFSET + HIT_STACK.program_stack), rsp);
-  code.lea(rsp, at(rax, NATIVE.STACK_TOP_OFFSET));
+});
+const SWITCH_STACK = assembledOnce((code) => code.lea(rsp, at(rax, NATIVE.STACK_TOP_OFFSET)));
+const EXCHANGE_STACKS = assembledOnce((code) => {
+  code.lea(rax, at(rax, NATIVE.STACK_TOP_OFFSET));
+  code.emit("Xchg_rm64_r64", rsp, rax);
 });
 const SWITCH_BACK = assembledOnce((code) => {
   const noSignal = new Label();
@@ -114,7 +126,7 @@ export class ThreadStack implements HitStack {
     });
   }
 
-  enter(code: Assembler, skipped: Label, isResumption = false): void {
+  enter(code: Assembler, skipped: Label, { isResumption, needsRsp }: Entering = {}): void {
     const { cache, find } = cached(this.#constants, code, () => this.#emitConstants(code));
     code.data(this.#park);
     const lookUp = code.bind();
@@ -131,7 +143,8 @@ export class ThreadStack implements HitStack {
     code.relative(encode("Add_r64_rm64", [rax, RELATIVE]), cache);
     code.data(COMPARE_KEY());
     code.jumpIf("ne", missed);
-    code.data(SWITCH_STACK());
+    code.data(SAVE_RSP());
+    code.data(needsRsp ? EXCHANGE_STACKS() : SWITCH_STACK());
   }
 
   leave(code: Assembler, skipped?: Label): void {
@@ -148,12 +161,14 @@ export class ThreadStack implements HitStack {
     return threadLocal(this.scratch.flags, 16);
   }
 
+  readonly savedRsp = (depth: number): Memory => at(rsp, depth + HIT_STACK.program_stack);
+
   knownGoroutine(depth: number): Memory {
     return at(rsp, depth + HIT_STACK.goroutine);
   }
 
   loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void {
-    code.mov(to, at(rsp, depth + HIT_STACK.program_stack));
+    code.mov(to, this.savedRsp(depth));
     if (offset !== 0) code.lea(to, at(to, offset));
   }
 

@@ -29,7 +29,7 @@ export function emitEntryValues(code: Assembler, surroundings: Surroundings, slo
 /** Tells the runtime that the program has come to this place, and with which stack pointer. */
 export function emitNotice(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): void {
   const frame = new HitFrame(code, surroundings);
-  frame.enter(["rcx", "rdx"], false, routine === "notice_resumption");
+  frame.enter(["rcx", "rdx"], false, { isResumption: routine === "notice_resumption" });
   frame.call(routine, () => frame.loadProgramStack(rax, 0));
   frame.leave();
 }

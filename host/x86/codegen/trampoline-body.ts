@@ -62,9 +62,12 @@ export function hasOnlyHits({ resumptions, entryProbes, exits, tailCallHooks }: 
   return resumptions.length + entryProbes.length + exits.length + tailCallHooks.length === 0;
 }
 
-function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCallHooks }: TrampolineBody): void {
+function enter(frame: HitFrame, body: TrampolineBody): void {
+  const { resumptions, hits, entryProbes, exits, tailCallHooks } = body;
+  // The first work at either end of a call is to find it by its frame.
+  const entering = { needsRsp: !hasOnlyHits(body) };
   if (exits.some((exit) => exit.isDeferred) || tailCallHooks.some(({ role }) => role === "return" || role === "leave"))
-    return frame.enter(EVERYTHING, true);
+    return frame.enter(EVERYTHING, true, entering);
   const programs = [...resumptions, ...hits, ...exits].map((probe) => probe.program);
   const kinds = entryProbes.map((entryProbe) => entryProbe.kind);
   const terms = [
@@ -87,6 +90,7 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
   frame.enter(
     registers,
     terms.some((term) => term.op === "register" && term.register === "eflags"),
+    entering,
   );
 }
 
