@@ -126,7 +126,7 @@ const terms = union<StoredTerm, "op">("op", {
   local: { offset: natural },
   threadMemory: {},
   call: { part: oneOf("duration", "kept", "keptLength", "hasReturned", "number", "isMatch") },
-  poll: { part: oneOf("begin", "future", "end", "running"), operands: listOf(term) },
+  poll: { part: oneOf("begin", "future", "end", "running", "enter", "leave", "current"), operands: listOf(term) },
   atEntry: { value: term },
   state: { name: string, occurrence: integer, update: optional(object({ kind: oneOf("set", "add"), operand: term })) },
   compareText: { left: text, right: text, ignoresCase: optional(oneOf(true)) },
