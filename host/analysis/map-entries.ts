@@ -1,4 +1,4 @@
-import { isNumber, type NamedReading, type Reading, TextReading } from "../trace/values/reading.js";
+import { isAsciiText, isNumber, type Reading, recordReading, TextReading } from "../trace/values/reading.js";
 import type { ValueType } from "./value-types.js";
 
 /**
@@ -11,9 +11,13 @@ export function mapEntries(keyType: ValueType): (reading: Reading) => Reading[] 
     if (reading.kind !== "record" || !reading.keys) return undefined;
     const { keys, members } = reading;
     if (!hasTextKeys && new Set(keys.filter(isNumber).map(({ bits }) => bits)).size < keys.length) return undefined;
-    return members.map(([name, value], index) => {
-      const key: NamedReading = ["key", hasTextKeys ? new TextReading(Buffer.from(name)) : keys[index]!];
-      return { kind: "record", members: [key, ["value", value]], cut: false };
+    return members.map((member, index) => {
+      const own = keys[index]!;
+      const key = hasTextKeys && !isAsciiText(own, member[0]) ? new TextReading(Buffer.from(member[0])) : own;
+      return recordReading([
+        ["key", key, undefined],
+        ["value", member[1], undefined],
+      ]);
     });
   };
 }

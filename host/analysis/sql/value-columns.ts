@@ -10,7 +10,14 @@ import { reasons } from "../../trace/values/absence.js";
 import { NONE } from "../../trace/values/body.js";
 import { machineOver } from "../../trace/values/machine.js";
 import { collectedReader, type Reader } from "../../trace/values/reader.js";
-import { type Reading, scalarReading, type StackReading, TextReading } from "../../trace/values/reading.js";
+import {
+  type Reading,
+  recordReading,
+  scalarReading,
+  type Slot,
+  type StackReading,
+  TextReading,
+} from "../../trace/values/reading.js";
 import { mapEntries } from "../map-entries.js";
 import { ABSENT, commonType, DistinctNames, type ValueType, valueTypeOf } from "../value-types.js";
 import type { ColumnUse } from "./column-use.js";
@@ -50,13 +57,15 @@ const STACK_ENTRY: ValueType = {
 
 function readingOf(value: string | number | null): Reading {
   if (value === null) return { kind: "missing", why: reasons.notKnown };
-  return typeof value === "string" ? new TextReading(Buffer.from(value)) : scalarReading(INT, BigInt(value));
+  if (typeof value === "number") return scalarReading(INT, BigInt(value));
+  const bytes = Buffer.from(value);
+  return Object.assign(new TextReading(bytes), { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length) });
 }
 
 const entriesOf = onceEach(({ entries }: StackReading) =>
   entries.map((entry): Reading => {
-    const members = Object.entries({ ...entry }).map(([name, value]) => [name, readingOf(value)] as const);
-    return { kind: "record", members, cut: false };
+    const members = Object.entries({ ...entry }).map(([name, value]): Slot => [name, readingOf(value), undefined]);
+    return recordReading(members);
   }),
 );
 

@@ -22,7 +22,19 @@ const gatherWords = hostLibrary.func("gather_words", "uint32_t", [
 ]);
 const pointInto = hostLibrary.func("void point_into(void *owner, uint32_t count, void *out)");
 
-/** Gathers the items of one vector, and is empty again after `copyTo`. */
+/** Copies items that it holds into an empty vector. */
+export type VectorFiller = (vector: duckdb.Vector) => void;
+
+/** `validity` has a bit for each item, and all of its buffer. */
+export function fillValidity(vector: duckdb.Vector, validity: Uint8Array<ArrayBuffer>): void {
+  duckdb.vector_ensure_validity_writable(vector);
+  duckdb.copy_data_to_vector_validity(vector, 0, validity.buffer, 0, validity.length);
+}
+
+const fillData = (vector: duckdb.Vector, data: Buffer): void =>
+  duckdb.copy_data_to_vector(vector, 0, data.buffer as ArrayBuffer, data.byteOffset, data.length);
+
+/** Gathers the items of one vector, and is empty again after `take`. */
 export abstract class VectorBuilder {
   protected readonly data = new ByteWriter();
   /** The indexes of the items that are null. */
@@ -72,20 +84,21 @@ export abstract class VectorBuilder {
     for (let byte = 0; byte < this.itemSize; byte++) this.data.buffer[at + byte] = 0;
   }
 
-  copyTo(vector: duckdb.Vector): void {
+  take(): VectorFiller {
     const { count } = this;
-    if (count > 0) this.copyItems(vector);
+    if (count === 0) return () => undefined;
+    const fillItems = this.takeItems();
     this.data.length = 0;
-    if (this.#nulls.length === 0) return;
+    if (this.#nulls.length === 0) return fillItems;
     const validity = new Uint8Array(Math.ceil(count / BYTE_BITS)).fill(-1);
     for (const index of this.#nulls) validity[Math.floor(index / BYTE_BITS)]! &= ~(1 << (index % BYTE_BITS));
     this.#nulls = [];
-    duckdb.vector_ensure_validity_writable(vector);
-    duckdb.copy_data_to_vector_validity(vector, 0, validity.buffer, 0, validity.length);
+    return (vector) => (fillItems(vector), fillValidity(vector, validity));
   }
 
-  protected copyItems(vector: duckdb.Vector): void {
-    duckdb.copy_data_to_vector(vector, 0, this.data.buffer.buffer, 0, this.data.length);
+  protected takeItems(): VectorFiller {
+    const data = this.data.take();
+    return (vector) => fillData(vector, data);
   }
 }
 
@@ -202,11 +215,15 @@ export class TextVector extends VectorBuilder {
     this.#separate();
   }
 
-  protected override copyItems(vector: duckdb.Vector): void {
-    duckdb.vector_assign_string_element_len(vector, 0, this.joined.lend());
+  protected override takeItems(): VectorFiller {
+    const { count } = this;
+    const [joined, data] = [this.joined.take(), this.data.take()];
     this.#start = 0;
-    pointInto(duckdb.vector_get_data(vector, STRING_SIZE), this.count, this.data.buffer);
-    super.copyItems(vector);
+    return (vector) => {
+      duckdb.vector_assign_string_element_len(vector, 0, joined);
+      pointInto(duckdb.vector_get_data(vector, STRING_SIZE), count, data);
+      fillData(vector, data);
+    };
   }
 
   #separate(): void {
@@ -236,8 +253,9 @@ export class StructVector extends VectorBuilder {
     for (const { vector } of this.members) vector.addNull();
   }
 
-  protected override copyItems(whole: duckdb.Vector): void {
-    this.members.forEach(({ vector }, index) => vector.copyTo(duckdb.struct_vector_get_child(whole, index)));
+  protected override takeItems(): VectorFiller {
+    const fillers = this.members.map(({ vector }) => vector.take());
+    return (whole) => fillers.forEach((fill, index) => fill(duckdb.struct_vector_get_child(whole, index)));
   }
 }
 
@@ -261,11 +279,14 @@ export class ListVector extends VectorBuilder {
     for (let index = 0; index < items.length; index++) this.elements.add(items[index]);
   }
 
-  protected override copyItems(vector: duckdb.Vector): void {
-    duckdb.list_vector_reserve(vector, this.#elementCount);
-    duckdb.list_vector_set_size(vector, this.#elementCount);
+  protected override takeItems(): VectorFiller {
+    const [count, fillElements, fillEntries] = [this.#elementCount, this.elements.take(), super.takeItems()];
     this.#elementCount = 0;
-    this.elements.copyTo(duckdb.list_vector_get_child(vector));
-    super.copyItems(vector);
+    return (vector) => {
+      duckdb.list_vector_reserve(vector, count);
+      duckdb.list_vector_set_size(vector, count);
+      fillElements(duckdb.list_vector_get_child(vector));
+      fillEntries(vector);
+    };
   }
 }

@@ -1,7 +1,6 @@
 // The body of one record, read where it lies: its fields, and the program's memory that they hold.
 
 import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
-import { roundUp } from "../../model/address.js";
 import { bigintOf, Halves } from "../../model/halves.js";
 import type { Field } from "../../model/probe.js";
 // prettier-ignore
@@ -281,7 +280,7 @@ export class Body extends Halves implements Memory {
   #laterTailStart(index: number): number {
     for (; this.#knownTails < index; this.#knownTails++) {
       const slot = this.layout.tailSlots[this.#knownTails]!;
-      const next = this.startOf(slot) + roundUp(Math.max(0, this.lengthOf(slot)), WORD);
+      const next = this.startOf(slot) + ((Math.max(0, this.lengthOf(slot)) + WORD - 1) & -WORD);
       this.#tailStarts[this.#knownTails] = Math.min(next, this.#end);
     }
     return this.#tailStarts[index - 1]!;

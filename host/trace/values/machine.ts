@@ -134,7 +134,7 @@ export class Machine extends Body {
     const programAt = walker.cases && programsOf(walker);
     const end = this.startOf(slot) + this.lengthOf(slot);
     for (let start = this.startOf(slot); start + WORD <= end; start = Math.max(item.end, start + WORD)) {
-      item.load(this.view, start, WORD);
+      if (programAt) item.load(this.view, start, WORD);
       const program = programAt ? programAt(item) : walker.item;
       if (program !== item.#program) item.compiler = compilerOf(itemCollectionOf((item.#program = program)));
       if (start + item.compiler.layout.fixedSize > end) break;

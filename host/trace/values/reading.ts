@@ -115,6 +115,17 @@ export class TextReading {
   }
 }
 
+/** Whether the reading is all of `text`, and that is ASCII. */
+export function isAsciiText(reading: Reading, text: string): boolean {
+  if (reading.kind !== "text" || reading.cut || reading.end - reading.start !== text.length) return false;
+  const { source, start } = reading;
+  for (let at = 0; at < text.length; at++) {
+    const code = source[start + at]!;
+    if (code >= FIRST_NON_ASCII || code !== text.charCodeAt(at)) return false;
+  }
+  return true;
+}
+
 /** Where a name comes again at every hit, writers keep here how they spell it. */
 export class Spellings {
   /** `format` is that of `collect/x`. */

@@ -8,7 +8,6 @@ import {
   type PointerShape,
 } from "../../compile/expression/shape.js";
 import { targetWalk, type WalkCall } from "../../compile/expression/walks.js";
-import { FIRST_NON_ASCII } from "../../model/byte-writer.js";
 import { cached } from "../../model/memo.js";
 import type { ItemProgram } from "../../model/probe.js";
 import { DATA, FORMAT_MEMBER } from "../../model/view.js";
@@ -18,7 +17,7 @@ import { Machine } from "./machine.js";
 import { Context, isGap, Length, type Reader } from "./reader-context.js";
 // prettier-ignore
 import {
-  arrayReading, copyInto, isBare, isTuple, lasting, memberOf, type Reading, recordReading, shorten, type Slot, TextReading,
+  arrayReading, copyInto, isAsciiText, isBare, isTuple, lasting, memberOf, type Reading, recordReading, shorten, type Slot, TextReading,
 } from "./reading.js";
 import { type FoundWalk, walkFinder } from "./recorded-walks.js";
 
@@ -134,24 +133,14 @@ function keyText(key: Reading): string {
   return simpleText(key) ?? plainText(key) + (key.kind === "text" ? "..." : "");
 }
 
-/** Whether `name` is `keyText(key)`, as far as that is quick to tell. A map mostly has the keys that it had at the last hit. */
-function isNameOf(key: Reading, name: string): boolean {
-  if (key.kind !== "text" || key.cut || key.end - key.start !== name.length) return false;
-  const { source, start } = key;
-  for (let at = 0; at < name.length; at++) {
-    const code = source[start + at]!;
-    if (code >= FIRST_NON_ASCII || code !== name.charCodeAt(at)) return false;
-  }
-  return true;
-}
-
 /** Makes `entries`, which are those of an earlier hit, those of these keys and values. Their names are distinct. */
 function nameEntries(entries: Slot[], keys: readonly Reading[], values: readonly Reading[]): void {
   let hasNewName = false;
   for (let index = 0; index < keys.length; index++) {
     const key = keys[index]!;
     const entry = index < entries.length ? entries[index] : undefined;
-    const name = entry && isNameOf(key, entry[0]) ? entry[0] : keyText(key);
+    // A map mostly has the keys that it had at the last hit.
+    const name = entry && isAsciiText(key, entry[0]) ? entry[0] : keyText(key);
     if (entry?.[0] === name) entry[1] = values[index]!;
     else {
       entries[index] = [name, values[index]!, undefined];

@@ -3,7 +3,7 @@
 import { mapEntries } from "../../analysis/map-entries.js";
 import { DistinctNames, type ValueType } from "../../analysis/value-types.js";
 import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
-import type { ByteWriter } from "../../model/byte-writer.js";
+import { bytesOf, type ByteWriter } from "../../model/byte-writer.js";
 import { onceEach } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { EnumType } from "../../model/type.js";
@@ -125,9 +125,17 @@ function listField(element: CtfField, itemsOf: (reading: Reading) => readonly Re
   };
 }
 
-const stackTexts = onceEach(({ entries }: StackReading) =>
-  entries.map((entry) => new TextReading(Buffer.from(`${entry.pc} in ${placeText(entry)}`))),
+const STACK_TEXTS = listField(TEXT_FIELD, (reading) =>
+  reading.kind === "stack"
+    ? reading.entries.map((entry) => new TextReading(Buffer.from(`${entry.pc} in ${placeText(entry)}`)))
+    : undefined,
 );
+const stackBytes = onceEach((stack: StackReading) => bytesOf((out) => STACK_TEXTS.write(out, stack)));
+
+const STACK_FIELD: CtfField = {
+  declare: (name) => STACK_TEXTS.declare(name),
+  write: (out, reading) => reading.kind === "stack" && (out.bytes(stackBytes(reading)), true),
+};
 
 /** An inner list needs a struct to hold its length. */
 function heldInList(type: ValueType): CtfField {
@@ -156,7 +164,7 @@ export function ctfFieldOf(type: ValueType): CtfField {
     case "float":
       return floatField(type.size);
     case "stack":
-      return listField(TEXT_FIELD, (reading) => (reading.kind === "stack" ? stackTexts(reading) : undefined));
+      return STACK_FIELD;
     case "list":
       return listField(heldInList(type.element), (reading) => (reading.kind === "array" ? reading.items : undefined));
     case "map": {
