@@ -3,6 +3,7 @@
 import { CURSOR, INTERVAL, NATIVE, PACKER, PROBE_SHAPE, QUEUED, RECORD } from "../generated/layout.js";
 import { MAX_SNAPSHOT_BYTES, type RecordLayout, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
+import { lazilyZeroed } from "../system/zeroed.js";
 import { SUMMARY_SIZE, writeSummary } from "./chunk.js";
 import type { ProbeCounts } from "./tally.js";
 
@@ -83,7 +84,7 @@ export const recordsOf = (source: Buffer, table: Buffer, at: number): Buffer =>
   source.subarray(table.readUInt32LE(at + CURSOR.position), table.readUInt32LE(at + CURSOR.end));
 
 export class SnapshotEncoder {
-  readonly #packer = Buffer.alloc(PACKER.size);
+  readonly #packer = lazilyZeroed(PACKER.size);
   readonly #chunk: Buffer;
   #shapes = Buffer.alloc(0);
   #heap = Buffer.alloc(0);

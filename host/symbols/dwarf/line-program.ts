@@ -125,13 +125,14 @@ export interface LineSequence extends Span {
   readonly cells: Uint32Array;
 }
 
-/** The rows of the sequence that is being run. */
-let rows = new Uint32Array(1024 * CELL.count);
+/** Room for the sequence that is being run. A longer one gets room of its own. */
+const usualRows = new Uint32Array(1024 * CELL.count);
 
 /** A large program has millions of rows, so the machine's registers are plain variables that no closure holds. */
 function runSequence(reader: ByteReader, header: LineHeader): LineSequence {
   const { opcodeBase, lineBase, lineRange, instructionSize } = header;
   let [size, start, address, file, line, column, view] = [0, 0, 0, 1, 1, 0, 0];
+  let rows = usualRows;
   let flags: number = header.startsAsStatement ? FLAG.statement : 0;
 
   while (!reader.atEnd) {

@@ -12,6 +12,7 @@ import { type CacheKey, mapBytes, storeBytes } from "../../system/cache.js";
 import { hostLibrary } from "../../system/host-library.js";
 import { libc, MAP, PROT } from "../../system/libc.js";
 import { libdeflate } from "../../system/libdeflate.js";
+import { discardPages } from "../../system/zeroed.js";
 import { loadLibrary, NULL, type Pointer, viewOf } from "../native.js";
 import type { ElfFile } from "./elf-file.js";
 import { borrowContents, libelf, type Section, SHDR, SHF_COMPRESSED } from "./libelf.js";
@@ -26,7 +27,6 @@ const SMALLEST_WORTH_THREADS = 64 * 1024;
 const LONG_INFLATION = 4 * 1024 * 1024;
 /** Writing has usually ended long before. A slow disk is not waited for. */
 const PATIENCE_FOR_WRITES_MS = 20;
-const MADV_DONTNEED = 4;
 
 const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *", unzstd: "void *" });
 /** A range of memory, as arguments. */
@@ -34,7 +34,6 @@ const BYTES = ["uintptr_t", "size_t"];
 const native = {
   map: hostLibrary.func("uintptr_t map_with_room(int, size_t, size_t)"),
   mapAt: libc.func("uintptr_t mmap(uintptr_t, size_t, int, int, int, long)"),
-  advise: libc.func("int madvise(uintptr_t, size_t, int)"),
   unmap: libc.func("int munmap(uintptr_t, size_t)"),
   begin: hostLibrary.func("begin_inflation", "uintptr_t", [koffi.pointer(Inflater), ...BYTES, ...BYTES]),
   end: hostLibrary.func("bool end_inflation(uintptr_t)"),
@@ -204,13 +203,8 @@ export class Inflations {
     const { offset, size } = this.#slots.get(section)!;
     this.#inflated.add(section);
     if (!isWorthCaching(section)) return;
-    // The stream is not read again. Its first and last pages may hold other things.
-    const first = roundUp(section.offset, PAGE_SIZE);
-    native.advise(
-      this.#image! + first,
-      roundUp(section.offset + section.size - first, PAGE_SIZE) - PAGE_SIZE,
-      MADV_DONTNEED,
-    );
+    // The stream is not read again.
+    discardPages(this.#image! + section.offset, this.#image! + section.offset + section.size);
     this.#writes.push(storeBytes(this.#keyOf(section), viewOf(this.#image! + offset, size)));
   }
 }
