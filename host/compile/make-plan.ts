@@ -17,6 +17,7 @@ import type { ProbeProgram } from "../model/probe.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
+import { collectBetweenPhases } from "../system/v8-flags.js";
 import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
 import { numberCalls } from "./call-numbers.js";
 import {
@@ -165,6 +166,7 @@ export function makePlan(compilation: Compilation): Plan {
     module.types().detach();
     if (freesCaches) module.forgetEntries();
   }
+  if (freesCaches) collectBetweenPhases();
   const patching = choosePatching(compilation, planner, compiledProbes);
   const { plan, guard, unguarded, warning } = patching;
   if (warning) warnings.push(warning);

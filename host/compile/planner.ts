@@ -13,7 +13,7 @@ import { Program } from "../symbols/program.js";
 import { MANY_SITES } from "../symbols/site.js";
 import { Symboliser } from "../symbols/symboliser.js";
 import { TypeFiles } from "../symbols/type-files/type-files.js";
-import { collectGarbage, tuneV8ForLongWork, withEagerTrimming } from "../system/v8-flags.js";
+import { collectBetweenPhases, collectGarbage, tuneV8ForLongWork, withEagerTrimming } from "../system/v8-flags.js";
 import { errors } from "./errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type BreakpointChooser, type Compilation, makePlan } from "./make-plan.js";
@@ -126,6 +126,7 @@ export class CachingPlanner implements Planner {
     RecentCache.forgetAll();
     this.#mayCollectGarbage = probes.length <= MOST_PROBES_FOR_A_COLLECTION;
     await imagesUnmapped();
+    if (isWide && this.#hasCompiled) collectBetweenPhases();
   }
 
   tidy(): void {

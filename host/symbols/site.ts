@@ -81,6 +81,9 @@ function functionEntry(this: SiteInScope): FileAddress | undefined {
 /** The function, perhaps inlined, that a site in the source stands for or lies in. */
 export const copyOf = (site: Site): ScopeLocation["copy"] => (site as Partial<SiteInScope>).where?.copy;
 
+/** For a site that `siteAt` has made. */
+export const whereOf = (site: Site): ScopeLocation => (site as SiteInScope).where;
+
 export function siteAt(where: ScopeLocation, kind: SiteKind, position: SourcePosition, doubts?: Site["doubts"]): Site {
   const [module, address] = [where.module, fileAddress(where.point.address)];
   const site: SiteInScope = { module, address, kind, position, where, scope, result, functionEntry, doubts };

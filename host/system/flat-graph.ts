@@ -39,9 +39,27 @@ const isNode = (value: unknown): value is object =>
   value !== null &&
   !(ArrayBuffer.isView(value) || value instanceof ArrayBuffer || value instanceof RegExp || value instanceof Date);
 
+/** An array would take twice the room for millions of them, and leave its outgrown copies in the heap. */
+class Integers {
+  length = 0;
+  #room = new Int32Array(1);
+
+  get all(): Int32Array {
+    return this.#room.subarray(0, this.length);
+  }
+
+  push(integer: number): void {
+    if (this.length === this.#room.length) {
+      const full = this.#room;
+      (this.#room = new Int32Array(2 * full.length)).set(full);
+    }
+    this.#room[this.length++] = integer;
+  }
+}
+
 export function flatten(root: object): FlatGraph {
   const [nodes, atoms] = [new Map<object, number>([[root, 0]]), new Map<unknown, number>()];
-  const [cells, starts, shapes, shapeTree] = [[] as number[], [] as number[], [] as string[][], newShapeTree()];
+  const [cells, starts, shapes, shapeTree] = [new Integers(), new Integers(), [] as string[][], newShapeTree()];
 
   const numberIn = <T>(known: Map<T, number>, value: T): number => {
     const number = known.get(value);
@@ -55,7 +73,8 @@ export function flatten(root: object): FlatGraph {
     return (numberIn(atoms, Object.is(value, -0) ? MINUS_ZERO : value) << SLOT_BITS) | SLOT.atom;
   };
   const addList = (shape: number, items: readonly unknown[]): void => {
-    cells.push(shape, items.length);
+    cells.push(shape);
+    cells.push(items.length);
     for (const item of items) cells.push(slotOf(item));
   };
   const addObject = (object: Plain): void => {
@@ -74,7 +93,7 @@ export function flatten(root: object): FlatGraph {
     else addObject(node as Plain);
   }
   const values = Array.from(atoms.keys(), (atom) => (atom === MINUS_ZERO ? -0 : atom));
-  return { cells: Int32Array.from(cells), starts: Int32Array.from(starts), shapes, atoms: values };
+  return { cells: cells.all, starts: starts.all, shapes, atoms: values };
 }
 
 export interface Reading {

@@ -66,7 +66,12 @@ export function tuneV8ForLongWork(): void {
   if (!isTuned) return;
   setFlagsFromString("--interrupt-budget=60000 --wasm-tiering-budget=1800000 --parallel-scavenge");
   // It would let the heap grow to four times what is live, and put passing objects among the lasting ones.
-  setFlagsFromString("--heap-growing-percent=50 --no-allocation-site-pretenuring");
+  setFlagsFromString("--heap-growing-percent=30 --no-allocation-site-pretenuring");
+}
+
+/** Between two phases of such work, so that what the first has left does not add to the peak of the next. */
+export function collectBetweenPhases(): void {
+  if (isCommand) collectGarbageNow();
 }
 
 /**

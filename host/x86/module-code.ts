@@ -12,6 +12,7 @@ import { throughRetpolines } from "./retpolines.js";
 /** A short branch reaches this far from its end, either way. */
 export const SHORT_REACH = 128;
 const LONGEST_PADDING = 256;
+const MANY_FUNCTIONS = 32;
 
 /** One function, with the filler that follows it. */
 export interface FunctionCode {
@@ -36,8 +37,8 @@ interface Text {
 /** A module's code, decoded a function at a time. */
 export class ModuleCode {
   /** By their places in the table. */
-  readonly #decoded = new Map<number, FunctionCode>();
-  readonly #neighbours = new Map<FunctionCode, FunctionCode[]>();
+  #decoded = new Map<number, FunctionCode>();
+  #neighbours = new Map<FunctionCode, FunctionCode[]>();
   #branchTargets: BranchTargets | undefined;
   #restartable: RestartableCode | undefined;
   #table: FunctionTable | undefined;
@@ -55,6 +56,13 @@ export class ModuleCode {
     this.#table ??= new FunctionTable(this);
     this.#restartable ??= new RestartableCode(this);
     this.#branchTargets ??= new BranchTargets(this.image);
+  }
+
+  /** A function that is decoded again has other objects for its instructions, so this must not be called while patches are planned. */
+  forgetIfMany(): void {
+    if (this.#decoded.size < MANY_FUNCTIONS) return;
+    this.#decoded = new Map();
+    this.#neighbours = new Map();
   }
 
   get #functions(): FunctionTable {
@@ -115,14 +123,15 @@ export class ModuleCode {
   }
 
   functionAt(address: number): FunctionCode | undefined {
-    return this.functionsWithin(address, address + 1)[0];
+    const index = this.#functions.firstEndingAfter(address);
+    return this.#functions.startOf(index) <= address ? this.#numbered(index) : undefined;
   }
 
   functionsWithin(start: number, end: number): FunctionCode[] {
     const functions = this.#functions;
     const found: FunctionCode[] = [];
     for (let index = functions.firstEndingAfter(start); functions.startOf(index) < end; index++)
-      found.push(cached(this.#decoded, index, () => this.#decode(functions.at(index), functions.startOf(index + 1))));
+      found.push(this.#numbered(index));
     return found;
   }
 
@@ -184,6 +193,11 @@ export class ModuleCode {
   #neighboursOf(code: FunctionCode): readonly FunctionCode[] {
     const from = Math.max(0, code.start - SHORT_REACH);
     return cached(this.#neighbours, code, () => this.functionsWithin(from, code.end + SHORT_REACH));
+  }
+
+  #numbered(index: number): FunctionCode {
+    const functions = this.#functions;
+    return cached(this.#decoded, index, () => this.#decode(functions.at(index), functions.startOf(index + 1)));
   }
 
   #decode(range: FunctionRange, nextStart: number): FunctionCode {

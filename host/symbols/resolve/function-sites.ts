@@ -11,6 +11,7 @@ import type { ElfSymbol } from "../elf/symbols.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
 import { afterStackCheck, prologueOf } from "../go/stack-check.js";
 import { goPositionOf } from "../go/starts.js";
+import { codeOf } from "../module-code.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
@@ -20,7 +21,7 @@ import { registerWord } from "../scope/places.js";
 import { isOptimized } from "../scope/result.js";
 import { prologueEnd } from "../scope/site-frame.js";
 import { restartOf } from "../scope/tail-recursion.js";
-import { type Site, siteAt } from "../site.js";
+import { MANY_SITES, type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
 import { DOUBT, foldingDoubts, hasLostRecursion } from "./doubts.js";
@@ -147,9 +148,11 @@ export function resolveFunction(
   const starts = search(image, modules, new NamePattern(location.name), location.file);
   if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
   return starts.flatMap(
-    reporting("finding sites", (it) =>
-      it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it),
-    ),
+    reporting("finding sites", (it) => {
+      // To decode a whole program again for its patches costs less than to hold it while the variables are read.
+      if (starts.length >= MANY_SITES) codeOf(it.module).forgetIfMany();
+      return it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it);
+    }),
   );
 }
 

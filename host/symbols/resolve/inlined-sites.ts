@@ -2,7 +2,6 @@
 // sites go on the ways into that loop.
 
 import type { SourcePosition } from "../../model/location.js";
-import { once } from "../../model/memo.js";
 import { type Approach, indexOfInstruction, type Instruction, leaves, waysInto } from "../../x86/index.js";
 import { AT } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -10,7 +9,7 @@ import type { CodeView } from "../dwarf/line-table.js";
 import { calleeNames, codeOf, NEVER_RETURNING } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
-import { type Site, siteAt } from "../site.js";
+import { copyOf, type Site, siteAt, whereOf } from "../site.js";
 import { DOUBT, foldingDoubts, loopDoubts, markDoubts } from "./doubts.js";
 import { entriesOf, ownerOfRow } from "./duplicated-code.js";
 import { flowOf } from "./function-flow.js";
@@ -18,6 +17,12 @@ import { siteOnWay } from "./site-on-way.js";
 import { isBypassed, isHoisted, mayBeUnrolled, type Step, stepsIn, unrolledCopies } from "./unrolled-loops.js";
 
 const NOT_YET_SET = "not computed yet: the hit comes just before the loop that the function opens with";
+
+/** One of its own that an inlined function opens with. */
+interface Loop {
+  readonly head: CodeView;
+  readonly ways: Approach[] | "unclear";
+}
 
 function isCodeOf(copy: FunctionCopy, address: number): boolean {
   const lines = copy.unit.lines();
@@ -38,14 +43,15 @@ function headBefore(module: ObjectFile, copy: FunctionCopy, point: CodeView): Co
 }
 
 /** The ways into a loop of the inlined function's own that begins at `head`. Undefined where there is no such loop. */
-function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Approach[] | "unclear" | undefined {
+function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Loop["ways"] | undefined {
   const code = codeOf(module).functionAt(head);
   const index = code?.targets.has(head) ? indexOfInstruction(code, head) : -1;
   if (!code || index < 0) return undefined;
   const previous = code.instructions[index - 1];
-  const leadsHere = (it: Instruction): boolean => it.target === head || (it === previous && !leaves(it));
-  if (!code.instructions.some((it) => leadsHere(it) && copy.covers(it.address))) return undefined;
   const flow = flowOf(module, code);
+  const isInCopy = ({ address }: Instruction): boolean => copy.covers(address);
+  const isFallenInto = previous && !leaves(previous) && isInCopy(previous);
+  if (!isFallenInto && !flow.branchesTo(head).some((from) => isInCopy(code.instructions[from]!))) return undefined;
   const ways = waysInto(flow, index, NOT_YET_SET);
   const isPadding = (address: number): boolean =>
     code.instructions[indexOfInstruction(code, address)]?.role === "filler";
@@ -80,30 +86,44 @@ function beginningsOf(module: ObjectFile, copy: FunctionCopy): { points: CodeVie
   return { points: copies.map((address) => ({ address, view: 0 })), isUnclear: false };
 }
 
-export function inlinedSites(image: Image, module: ObjectFile, copy: FunctionCopy, position: SourcePosition): Site[] {
+function loopAt(module: ObjectFile, copy: FunctionCopy, point: CodeView): Loop | undefined {
+  const head = copy.isGo ? undefined : headBefore(module, copy, point);
+  const ways = head && waysIntoLoop(module, copy, head.address);
+  return ways && { head, ways };
+}
+
+/** It works out again how the site was found. To keep that for each of a glob's sites would take tens of megabytes. */
+function doubtsOfInlined(this: Site): string[] {
+  const { module, point, entry } = whereOf(this);
+  const copy = copyOf(this)!;
   const { outermost } = copy;
-  const entry = outermost.entry?.address;
+  const loop = loopAt(module, copy, point);
   const { points, isUnclear } = beginningsOf(module, copy);
-  const isMissed = once(() => {
-    const sites = points.map((it) => it.address);
-    if (!mayBeUnrolled(module, outermost)) return false;
-    return isBypassed(module, outermost, stepsIn(module, copy), sites) || isHoisted(module, copy, sites);
-  });
-  return points.flatMap((first) => {
-    const head = copy.isGo ? undefined : headBefore(module, copy, first);
-    const ways = head && waysIntoLoop(module, copy, head.address);
-    const point = head && Array.isArray(ways) ? head : first;
-    // Vector code further in may be that of a loop of its own.
-    const isOwn = (step: Step): boolean => step.operation.address === point.address;
-    const doubts = (): string[] => [
-      ...foldingDoubts(module, entry),
-      ...(copy.marksStatements && !copy.die.has(AT.entryPc, "own") ? [DOUBT.unmarkedEntry] : markDoubts(copy)),
-      ...(ways
-        ? [ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn]
-        : loopDoubts(module, outermost, point.address, isOwn)),
-      ...(isUnclear || isMissed() ? [DOUBT.unrolled] : []),
-    ];
-    const site = siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position, doubts);
-    return Array.isArray(ways) ? ways.map((way) => siteOnWay(site, way)) : site;
-  });
+  const sites = points.map((it) => it.address);
+  const isMissed = (): boolean =>
+    mayBeUnrolled(module, outermost) &&
+    (isBypassed(module, outermost, stepsIn(module, copy), sites) || isHoisted(module, copy, sites));
+  // Vector code further in may be that of a loop of its own.
+  const isOwn = (step: Step): boolean => step.operation.address === point.address;
+  return [
+    ...foldingDoubts(module, entry),
+    ...(copy.marksStatements && !copy.die.has(AT.entryPc, "own") ? [DOUBT.unmarkedEntry] : markDoubts(copy)),
+    ...(loop
+      ? [loop.ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn]
+      : loopDoubts(module, outermost, point.address, isOwn)),
+    ...(isUnclear || isMissed() ? [DOUBT.unrolled] : []),
+  ];
+}
+
+export function inlinedSites(image: Image, module: ObjectFile, copy: FunctionCopy, position: SourcePosition): Site[] {
+  const entry = copy.outermost.entry?.address;
+  const siteOf = (point: CodeView): Site =>
+    siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position, doubtsOfInlined);
+  const sites: Site[] = [];
+  for (const point of beginningsOf(module, copy).points) {
+    const loop = loopAt(module, copy, point);
+    if (!loop || loop.ways === "unclear") sites.push(siteOf(point));
+    else for (const way of loop.ways) sites.push(siteOnWay(siteOf(loop.head), way));
+  }
+  return sites;
 }
