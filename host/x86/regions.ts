@@ -1,5 +1,6 @@
 // A region is a run of instructions that moves to a trampoline. This keeps a module's regions from colliding.
 
+import { firstIndexWhere } from "../model/search.js";
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, type ModuleCode, SHORT_REACH } from "./module-code.js";
 
@@ -82,11 +83,16 @@ export class Regions {
 
   /** Takes room for a jump in filler that never runs, within reach of a short jump at the start of `span`. */
   takeIslandInPadding(span: InstructionSpan): number | undefined {
+    const from = startOf(span) + SHORT_JUMP_SIZE;
+    const reach = { start: from - SHORT_REACH, end: from + SHORT_REACH + JUMP_SIZE };
     for (const code of this.#functionsNear(span)) {
       // A symbol without a size may name data, so its bytes are left alone unless it is traced itself.
       if (code.isUnsized && code !== span.code) continue;
       let free = 0;
-      for (const [index, instruction] of code.instructions.entries()) {
+      const first = firstIndexWhere(code.instructions, (it) => endOf(it) > reach.start);
+      const last = firstIndexWhere(code.instructions, (it) => it.address >= reach.end);
+      for (let index = first; index < last; index++) {
+        const instruction = code.instructions[index]!;
         const inSpan = code === span.code && index >= span.first && index <= span.last;
         const isSpare = instruction.role === "filler" && !inSpan && !this.holding(instruction);
         // The signature before an abort handler is often the operand of a `nop` that never runs.

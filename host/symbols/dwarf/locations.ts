@@ -1,6 +1,7 @@
 // Location lists are read here and not by libdw, which ignores their views and gives up on a whole list at the first
 // operation that it does not know.
 
+import { cached, onceEach } from "../../model/memo.js";
 import type { ByteReader } from "../byte-reader.js";
 import type { Span } from "../span.js";
 import { AT } from "./constants.js";
@@ -57,6 +58,22 @@ function addViews(unit: Unit, entries: ListEntry[], viewsOffset: number, listOff
   }
 }
 
+/** In bytes. The key of a longer expression would not be a small integer. */
+const LONGEST_SHARED = 3;
+
+/** By their bytes. Nearly every variable is in a register, or at a small offset from one. */
+const shortExpressionsOf = onceEach<Unit, Map<number, DwarfExpression>>(() => new Map());
+
+function expressionAt(unit: Unit, offset: number, size: number): DwarfExpression {
+  const decode = (): DwarfExpression => decodeExpression(listSection(unit, offset).take(size), unit);
+  if (size > LONGEST_SHARED) return decode();
+  return cached(
+    shortExpressionsOf(unit),
+    listSection(unit, offset).unsigned(size) * (LONGEST_SHARED + 1) + size,
+    decode,
+  );
+}
+
 function holdsAt(entry: ListEntry, { address, view }: CodeView): boolean {
   const begun = entry.start < address || (entry.start === address && entry.startView <= view);
   return begun && (address < entry.end || (address === entry.end && view < entry.endView));
@@ -109,6 +126,6 @@ export class Locations {
   }
 
   #expressionOf(entry: ListEntry): DwarfExpression {
-    return (entry.decoded ??= decodeExpression(listSection(this.unit, entry.offset).take(entry.size), this.unit));
+    return (entry.decoded ??= expressionAt(this.unit, entry.offset, entry.size));
   }
 }

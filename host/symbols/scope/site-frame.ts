@@ -1,4 +1,4 @@
-import { cached, once } from "../../model/memo.js";
+import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { missing, splitOffset, type Term, ZERO } from "../../model/term.js";
 import { absent, OPTIMIZED_OUT } from "../../model/value.js";
@@ -38,6 +38,8 @@ function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwind
 export class SiteFrame {
   /** The site is the function's entry: registers and stack are as the caller left them. */
   readonly isEntry: boolean;
+  #address: Term | undefined;
+  #base: DwarfExpression | null | undefined;
 
   /** `owner` is the out-of-line function, where DWARF describes one. `entry` is its first instruction. */
   constructor(
@@ -50,12 +52,17 @@ export class SiteFrame {
     this.isEntry = go ? point.address <= prologueOf(module, go).checked : point.address === entry;
   }
 
-  readonly address = once((): Term => {
-    const described = this.#addressAt(this.point.address);
-    return described ?? (this.isEntry ? offsetBy(registerWord(REGISTER.rsp), WORD) : missing(WHY.noUnwindData));
-  });
+  address(): Term {
+    return (this.#address ??=
+      this.#addressAt(this.point.address) ??
+      (this.isEntry ? offsetBy(registerWord(REGISTER.rsp), WORD) : missing(WHY.noUnwindData)));
+  }
 
-  readonly #baseExpression = once(() => this.owner && Locations.of(this.owner.die, AT.frameBase)?.at(this.point));
+  #baseExpression(): DwarfExpression | undefined {
+    if (this.#base === undefined)
+      this.#base = (this.owner && Locations.of(this.owner.die, AT.frameBase)?.at(this.point)) ?? null;
+    return this.#base ?? undefined;
+  }
 
   /** LLVM's frame base is rsp or rbp as they are in the function's body. gcc's is the frame address, good anywhere. */
   get #baseRegister(): number | undefined {
@@ -67,7 +74,10 @@ export class SiteFrame {
     const expression = this.#baseExpression();
     if (this.#baseRegister !== undefined) return registerWord(this.#baseRegister);
     if (!expression) return missing(OPTIMIZED_OUT);
-    return compute(expression, registersOnly(this.module.addressTerm(this.point.address), this.address)).term;
+    return compute(
+      expression,
+      registersOnly(this.module.addressTerm(this.point.address), () => this.address()),
+    ).term;
   }
 
   inPrologue(): boolean {
@@ -98,13 +108,13 @@ export class SiteFrame {
   }
 
   /** False in an epilogue, on a path that needs no frame, and while arguments are being pushed. */
-  readonly #baseIsInPlace = once((): boolean => {
+  #baseIsInPlace(): boolean {
     const depth = this.#depthAt(this.point.address);
     if (depth === undefined || !this.owner) return true;
     if (this.#baseRegister === REGISTER.rbp) return false;
     const bodyDepth = this.#depthAt(prologueEnd(this.owner));
     return bodyDepth === WORD || bodyDepth === depth;
-  });
+  }
 
   #addressAt(address: number): Term | undefined {
     const row = this.module.frames.rowAt(address);
