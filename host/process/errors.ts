@@ -1,4 +1,5 @@
 import { constants } from "node:os";
+import { hex } from "../model/address.js";
 import { DOCTOR, refused, TracepinError, UNTOUCHED } from "../model/error.js";
 import { describeErrno } from "../system/errno.js";
 import { readPtraceScope } from "../system/proc.js";
@@ -60,6 +61,11 @@ export const errors = {
     refused(
       `thread ${tid} shares its thread-local storage with another, as after a raw clone, and hits keep registers there`,
       "--kernel-reads keeps them on the program's stack instead",
+    ),
+  generatedCall: (pid: number, address: bigint) =>
+    refused(
+      `process ${pid} has generated code that may change signal handling, by a system call at ${hex(address)}, and so could take tracepin's traps`,
+      "tracepoints with --method jump need no traps",
     ),
   noBuffer: (why: string) =>
     refused(

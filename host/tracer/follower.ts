@@ -23,6 +23,8 @@ export const REASONS_TO_LEAVE: Readonly<Record<number, string>> = {
   [NATIVE.REQUEST_RAW_CLONE]: "started a thread that shares its thread-local storage; --kernel-reads traces on",
   [NATIVE.REQUEST_MEMORY_LIMIT]: "limited or locked its memory, and the run's would have counted against that",
   [NATIVE.REQUEST_NO_ACCESS]: "asked its parent to trace it, or forbade all but root to do so",
+  [NATIVE.REQUEST_GENERATED_CALL]:
+    "generated code that changes signal handling by a system call of its own, which could take tracepin's traps",
 };
 
 export class Follower {

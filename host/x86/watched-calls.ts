@@ -1,5 +1,5 @@
 // Finds the `syscall` instructions through which a module may change its signal handling, start a process or a
-// program, or confine itself.
+// program, confine itself, or make memory executable.
 
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
@@ -19,7 +19,9 @@ export const GUARDED_CALLS: readonly number[] = [
   SYSCALL.execve,
   SYSCALL.execveat,
 ];
-export const PROCESS_CALLS: readonly number[] = [
+/** Each takes the protection as its third argument. */
+const MAPPING_CALLS: readonly number[] = [SYSCALL.mmap, SYSCALL.mprotect, SYSCALL.pkey_mprotect];
+const CONTROL_CALLS: readonly number[] = [
   SYSCALL.clone,
   SYSCALL.clone3,
   SYSCALL.vfork,
@@ -34,6 +36,7 @@ export const PROCESS_CALLS: readonly number[] = [
   SYSCALL.mlockall,
   SYSCALL.ptrace,
 ];
+export const PROCESS_CALLS: readonly number[] = [...CONTROL_CALLS, ...MAPPING_CALLS];
 
 export interface WatchedCall {
   readonly address: number;
@@ -95,13 +98,16 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
     // To patch data that only looks like a call would be worse than to miss one.
     return (isPassedIn || numbers.some((it) => numbersLoaded.has(it))) && isReached(address);
   };
+  // Too many functions load such small numbers for a doubtful call to be watched.
+  const seemsToBe = (numbers: readonly number[], { address, source }: (typeof calls)[number]): boolean =>
+    source !== undefined && "number" in source && numbers.includes(source.number) && isReached(address);
   return calls
     .map((call) => {
       const next = call.address + SYSCALL_BYTES.length;
       return {
         address: call.address,
         changesSignals: mayBe(SIGNAL_CALLS, call),
-        changesProcess: mayBe(PROCESS_CALLS, call),
+        changesProcess: mayBe(CONTROL_CALLS, call) || seemsToBe(MAPPING_CALLS, call),
         childStart: mayBe([SYSCALL.clone3], call) && !targets.has(next) ? next : undefined,
       };
     })

@@ -13,6 +13,7 @@ static const int64_t HANDLER_PATIENCE = 10 * MILLISECOND;
 
 static const struct code_change *change;
 static bool uses_thread_blocks;
+static bool has_generated_call;
 static struct loaded_set *undone;
 static struct loaded_set *placed;
 // All that the runtime listed before the change.
@@ -232,7 +233,7 @@ static void swap_code(struct held *any, const struct poke *pokes)
             admit_guard(thread, thread->frames);
         move_thread(thread, thread->frames, into_placed);
     }
-    error = call_routine(any, process.runtime.begin_tracing, 0);
+    error = call_routine(any, process.runtime.begin_tracing, has_generated_call);
     // A thread's first trap must find our alternate stack. For a jump, the thread sees to that itself, unless it is in
     // a handler: that may be running on the program's alternate stack, where a new frame would overwrite it.
     FOR_EACH_IN_USE(thread)
@@ -284,10 +285,23 @@ static bool load_sets(struct loaded_set **first, const uint64_t *addresses, uint
     return true;
 }
 
+static bool has_hook(uint64_t address)
+{
+    return into_placed(address);
+}
+
+// A trap cannot do without the guard, but a read through a pointer can.
+static bool check_generated_code(void)
+{
+    uint64_t call = change->guard_after != change->guard_before ? find_generated_signal_call(has_hook) : 0;
+    has_generated_call = call;
+    return call && change->guard_after == GUARD_TRAPS ? fail(FAILURE_GENERATED_CALL, process.pid, (int64_t)call) : true;
+}
+
 static bool prepare_code(const uint64_t *addresses)
 {
     if (!load_sets(&undone, addresses, change->undone_count, false) || !load_listed_sets(&listed) ||
-        !load_sets(&placed, addresses + change->undone_count, change->placed_count, true))
+        !load_sets(&placed, addresses + change->undone_count, change->placed_count, true) || !check_generated_code())
         return false;
     long error = undone ? 0 : change_each(NULL, placed, CHECK_PATCHES);
     for (const struct loaded_set *loaded = placed; loaded && !undone && !error; loaded = loaded->next)

@@ -49,6 +49,7 @@ const char *format_path(char *path, const char *pattern, long first, long second
 bool read_text(const char *path, char *text, uint64_t size);
 // The first number after that label, with any decimal point left out. Zero where there is none.
 uint64_t number_after(const char *text, const char *label, int base);
+uint64_t number_at(const char *text, int base);
 
 struct task_status {
     char state;
@@ -69,6 +70,10 @@ uint32_t count_threads(int32_t pid);
 struct mapping {
     uint64_t start;
     uint64_t end;
+    // Both of its file. The inode is zero where it has none.
+    uint64_t offset;
+    uint64_t inode;
+    bool is_executable;
     bool is_c_library;
 };
 
@@ -88,6 +93,8 @@ extern struct process {
 
 void begin_process(const struct order *order);
 void end_process(void);
+// A file of /proc. The two % stand for the process and for one of its threads.
+long open_in_process(const char *pattern, int flags);
 // Whether it still runs the program that the request is about.
 bool is_same_program(void);
 bool read_mappings(void);
@@ -272,6 +279,11 @@ bool is_frame_at(uint64_t address);
 // A thread that is in a hit has left its own stack.
 uint64_t program_stack_from(uint64_t rsp);
 void store_frame(struct found_frame *found);
+
+// ---- generated_code.c
+
+// A `syscall` outside every library that may change signal handling, or zero. The process runs meanwhile.
+uint64_t find_generated_signal_call(bool (*has_hook)(uint64_t address));
 
 // ---- patch_sets.c
 

@@ -51,7 +51,7 @@ static bool is_digit(char letter)
     return letter >= '0' && letter <= '9';
 }
 
-static uint64_t number_at(const char *text, int base)
+uint64_t number_at(const char *text, int base)
 {
     uint64_t number = 0;
     for (; is_digit(*text) || *text == '.'; text++)

@@ -29,7 +29,7 @@ void end_process(void)
 }
 
 // Once its main thread has ended, /proc shows a process's memory only under the others.
-static long open_in_process(const char *pattern, int flags)
+long open_in_process(const char *pattern, int flags)
 {
     char path[PATH_SIZE];
     struct task_status status;
@@ -86,6 +86,12 @@ static void add_mapping(const char *line, const char *end)
 {
     struct mapping mapping = {.start = take_hex(&line)};
     mapping.end = take_hex(&line);
+    mapping.is_executable = line[sizeof "rw" - 1] == 'x';
+    line += sizeof "rwxp";
+    mapping.offset = take_hex(&line);
+    // The device.
+    take_hex(&line);
+    mapping.inode = number_at(line, DECIMAL);
     const char *name = NULL;
     bool is_file = false;
     for (; line < end; line++) {

@@ -97,6 +97,8 @@ enum failure {
     FAILURE_BUSY,
     FAILURE_SHARED_THREAD_BLOCK,
     FAILURE_TABLES,
+    // The result is the address of its `syscall`.
+    FAILURE_GENERATED_CALL,
 };
 
 // In the order of the kernel's `struct user_regs_struct`.

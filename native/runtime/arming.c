@@ -54,11 +54,13 @@ long place_dependent(const struct patch_set *set)
 }
 
 // Before the patches of the listed patch sets are placed.
-long begin_tracing(void)
+long begin_tracing(bool has_generated_call)
 {
     // A forked child inherits this, and opens its gate itself if it is fit to join the run.
     static bool has_begun;
     guard_install();
+    if (has_generated_call)
+        stop_faulting();
     if (!has_begun) {
         has_begun = true;
         STORE(gate.writers, settings.writers);

@@ -125,7 +125,7 @@ static void leave_before(enum request reason)
         leave_by_itself();
 }
 
-// Runs before each system call that starts a thread, a process or a program, or that confines this one.
+// Runs before each system call that starts a thread, a process or a program, confines this one, or maps code.
 void before_system_call(const struct system_call *call)
 {
     int number = (int)call->number;
@@ -158,6 +158,10 @@ void before_system_call(const struct system_call *call)
         leave_before(REQUEST_MEMORY_LIMIT);
     } else if (shuts_out_host(call)) {
         leave_before(REQUEST_NO_ACCESS);
+    } else if (exposes_signal_call(call)) {
+        stop_faulting();
+        if (guard_takes_traps())
+            leave_before(REQUEST_GENERATED_CALL);
     } else if (!can_trace_after(call)) {
         leave_before(REQUEST_SECCOMP);
     }

@@ -27,8 +27,12 @@ static uint32_t level;
 static sigset_t fatal_signals;
 static sigset_t guarded;
 static struct sigaction program_actions[LAST_SIGNAL + 1];
-// Code that has no hooks, such as a JIT's, has put a handler for faults in the guard's place.
-static bool is_displaced;
+// Code that has no hooks, such as a JIT's, has put a handler for faults in the guard's place, or is able to.
+enum {
+    IS_DISPLACED = 1,
+    MAY_BE_DISPLACED = 2
+};
+static uint8_t displacement;
 static siginfo_t blocked_trap;
 bool clears_handlers;
 
@@ -62,6 +66,8 @@ bool guard_handles(int signal)
 
 static OUT_OF_LINE bool learn_whether_may_fault(void)
 {
+    if (thread_marks() & MARK_NEVER_FAULT)
+        return false;
     sigset_t blocked = FAULT_SIGNALS;
     change_mask(SIG_BLOCK, NULL, &blocked);
     if (blocked & FAULT_SIGNALS)
@@ -70,30 +76,37 @@ static OUT_OF_LINE bool learn_whether_may_fault(void)
     return true;
 }
 
-static OUT_OF_LINE void check_guard(void)
+void stop_faulting(void)
 {
-    __atomic_fetch_sub(&settings.control->guard_checks, 1, __ATOMIC_RELAXED);
-    STORE(is_displaced, !guard_handles(SIGSEGV) || !guard_handles(SIGBUS));
-    change_marks(0, MARK_MAY_FAULT);
+    __atomic_fetch_or(&displacement, MAY_BE_DISPLACED, __ATOMIC_RELAXED);
 }
 
-static OUT_OF_LINE bool find_whether_may_fault(void)
+static inline bool may_fault_as_last_checked(void)
 {
-    if (!guard_is_in())
+    if (LOAD(displacement))
         return false;
-    if (LOAD(settings.control->guard_checks) > 0)
-        check_guard();
-    if (LOAD(is_displaced))
-        return false;
-    uint64_t marks = thread_marks();
-    return marks & (MARK_MAY_FAULT | MARK_NEVER_FAULT) ? !(marks & MARK_NEVER_FAULT) : learn_whether_may_fault();
+    if (__builtin_expect((thread_marks() & (MARK_MAY_FAULT | MARK_NEVER_FAULT)) == MARK_MAY_FAULT, true))
+        return true;
+    return learn_whether_may_fault();
+}
+
+static OUT_OF_LINE bool may_fault_after_check(void)
+{
+    __atomic_fetch_sub(&settings.control->guard_checks, 1, __ATOMIC_RELAXED);
+    if (guard_handles(SIGSEGV) && guard_handles(SIGBUS))
+        __atomic_fetch_and(&displacement, ~IS_DISPLACED, __ATOMIC_RELAXED);
+    else
+        __atomic_fetch_or(&displacement, IS_DISPLACED, __ATOMIC_RELAXED);
+    change_marks(0, MARK_MAY_FAULT);
+    return may_fault_as_last_checked();
 }
 
 bool guard_may_fault(void)
 {
-    bool is_usual = guard_is_in() && LOAD(settings.control->guard_checks) <= 0 && !LOAD(is_displaced) &&
-                    (thread_marks() & (MARK_MAY_FAULT | MARK_NEVER_FAULT)) == MARK_MAY_FAULT;
-    return __builtin_expect(is_usual, true) || find_whether_may_fault();
+    if (__builtin_expect(!guard_is_in(), false))
+        return false;
+    bool is_check_due = __builtin_expect(LOAD(settings.control->guard_checks) > 0, false);
+    return is_check_due ? may_fault_after_check() : may_fault_as_last_checked();
 }
 
 void raise_signal(int signal, const siginfo_t *info)

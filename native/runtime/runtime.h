@@ -109,6 +109,10 @@ struct writer *join_run(void);
 extern bool clears_handlers;
 bool guard_takes_traps(void);
 bool guard_may_fault(void);
+// For the rest of the run, since code that has no hooks may take the guard's faults at any moment.
+void stop_faulting(void);
+// Whether the call makes code executable that may change signal handling, and has no hooks.
+bool exposes_signal_call(const struct system_call *call);
 
 // Through the kernel, making the mapping writable for a moment if need be. Gives a negated error number, or zero.
 long write_code(const struct code_mapping *mapping, uint64_t address, const uint8_t *bytes, uint64_t length);

@@ -172,6 +172,8 @@ function errorFor(failure: number, { tid, result }: Reply, { pid = 0, purpose = 
       return errors.busyInTrap(tid);
     case GUARDIAN.FAILURE_SHARED_THREAD_BLOCK:
       return errors.sharedThreadBlock(tid);
+    case GUARDIAN.FAILURE_GENERATED_CALL:
+      return errors.generatedCall(pid, result);
     default:
       return errors.tablesOverwritten(pid);
   }
