@@ -16,6 +16,8 @@ const SIZES = {
 const CHARACTER_SIZES = { CString: 1, Utf8String: 1, Utf16String: 2 };
 const MS_A_SECOND = 1000;
 const DEEPEST_FLATTENING = 1000;
+/** Each may nest in the one before, which takes 200 bytes of the stack. */
+const MOST_GROUPS = 1000;
 
 function wrapTimers(): void {
   for (const name of ["_setTimeout", "_setInterval"] as const) {
@@ -88,9 +90,32 @@ function boundFlattening(): void {
   };
 }
 
+function checkPattern(pattern: unknown): void {
+  if (pattern instanceof RegExp) return;
+  const isRegExp = (pattern as RegExp | undefined)?.[Symbol.match] !== undefined;
+  const source = String(isRegExp ? (pattern as RegExp).source : pattern);
+  for (const opening of "([")
+    if (source.split(opening, MOST_GROUPS + 2).length > MOST_GROUPS + 1)
+      throw new RangeError(`a regular expression can have \`${opening}\` only ${MOST_GROUPS} times`);
+}
+
+/** The parser of regular expressions recurses as `flat` does. The runtime bounds those that are literals. */
+function boundPatterns(): void {
+  const checking = <Compiler extends object>(compiler: Compiler): Compiler =>
+    new Proxy(compiler as (...given: unknown[]) => unknown, {
+      apply: (target, self, given: unknown[]) => (checkPattern(given[0]), target.apply(self, given)),
+      construct: (target, given: unknown[], kind) => (checkPattern(given[0]), Reflect.construct(target, given, kind)),
+    }) as Compiler;
+  const [patterns, texts] = [RegExp.prototype, String.prototype] as unknown as Record<string, object>[];
+  for (const name of ["match", "matchAll", "search"]) texts![name] = checking(texts![name]!);
+  patterns!.compile = checking(patterns!.compile!);
+  globalThis.RegExp = RegExp.prototype.constructor = checking(RegExp);
+}
+
 export function adaptFridaGlobals(): void {
   wrapTimers();
   wrapMessages();
   checkReads();
   boundFlattening();
+  boundPatterns();
 }

@@ -1,7 +1,8 @@
 // Bounds the time, heap and stack of an agent script, from inside the process, so that it needs no host.
 //
 // Frida builds QuickJS without its check of the stack, gives it an allocator that has no limit, and exports none of its
-// functions. So the script's runtime is found on the stack, and its allocator and interrupt handler are replaced.
+// functions. So the script's runtime is found on the stack, and its allocator, interrupt handler and way into
+// the parser are replaced.
 #include "runtime.h"
 
 struct js_allocator {
@@ -15,6 +16,9 @@ struct js_value {
     uint64_t payload;
     int64_t tag;
 };
+
+typedef struct js_value evaluator(void *context, struct js_value this, const char *source, uint64_t length,
+                                  const char *file, int flags, int scope);
 
 // `JSRuntime` and `JSContext`, as the pinned Frida has them.
 // NOLINTBEGIN(readability-magic-numbers)
@@ -42,6 +46,9 @@ struct js_context {
     uint8_t prototypes[424];
     // Calls and backward jumps count this down. At zero it is set to USUAL_POLLS, and `must_stop` is asked.
     int32_t polls_left;
+    const void *modules[2];
+    const void *compile_regexp;
+    evaluator *evaluate;
 };
 // NOLINTEND(readability-magic-numbers)
 
@@ -60,6 +67,13 @@ enum {
     // Frida's bindings do not expect a small allocation to fail, so one succeeds for this long past the limit.
     LARGE_BLOCK = KB * KB,
     HEAP_OF_GRACE = 16 * KB * KB,
+    // Of the parser's stack. The dearest token, an opening parenthesis, takes 480 bytes, and a function's nesting
+    // 1,450.
+    BYTES_A_TOKEN = 640,
+    BYTES_A_BRACKET = 2 * KB,
+    // In the flags of `evaluate`.
+    SOURCE_KIND_MASK = 3,
+    SOURCE_IS_MODULE = 1,
 };
 
 struct script_limits script_limits;
@@ -67,6 +81,7 @@ struct script_limits script_limits;
 static struct {
     struct js_allocator allocator;
     struct js_context *context;
+    evaluator *evaluate;
     uint64_t thread_block;
     uint64_t stack_top;
     int64_t heap_bytes;
@@ -83,11 +98,17 @@ static void condemn(enum script_verdict verdict)
         script_limits.verdict = verdict;
 }
 
-// Gives whether even the room that is kept for reporting has gone. Frida's Interceptor runs a script on other threads.
-static bool check_stack(void)
+// Negative past the limit. Frida's Interceptor runs a script on other threads.
+static int64_t stack_left(void)
 {
     uint64_t used = fs_base() == script.thread_block ? script.stack_top - (uint64_t)__builtin_frame_address(0) : 0;
-    int64_t excess = (int64_t)used - (int64_t)script_limits.stack_kb * KB;
+    return (int64_t)script_limits.stack_kb * KB - (int64_t)used;
+}
+
+// Gives whether even the room that is kept for reporting has gone.
+static bool check_stack(void)
+{
+    int64_t excess = -stack_left();
     if (excess > 0)
         condemn(SCRIPT_OUT_OF_STACK);
     return excess > (int64_t)script_limits.stack_kb * KB / 2;
@@ -176,6 +197,46 @@ static void *resize(void *state, void *block, uint64_t size)
     return resized;
 }
 
+static bool is_in_word(char letter)
+{
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
+           letter == '_';
+}
+
+// Never too few, since strings and comments are taken for code.
+static int64_t count_tokens(const char *source, uint64_t length)
+{
+    int64_t count = 0;
+    for (const char *at = source; at < source + length; at++)
+        count += (uint8_t)*at > ' ' && !(at > source && is_in_word(at[0]) && is_in_word(at[-1]));
+    return count;
+}
+
+static int64_t depth_of_brackets(const char *source, uint64_t length)
+{
+    int64_t depth = 0;
+    int64_t deepest = 0;
+    for (const char *at = source; at < source + length; at++) {
+        depth += *at == '(' || *at == '[' || *at == '{';
+        depth -= depth > 0 && (*at == ')' || *at == ']' || *at == '}');
+        deepest = depth > deepest ? depth : deepest;
+    }
+    return deepest;
+}
+
+// The parser recurses with no poll and no allocation, and any token can take it deeper. So text that a script makes
+// must fit however it nests. A module, which is the script itself with its packages, is too long for that rule.
+static struct js_value evaluate(void *context, struct js_value this, const char *source, uint64_t length,
+                                const char *file, int flags, int scope)
+{
+    static const char REFUSAL[] = "throw new RangeError('the source is too long or too deep for the stack')";
+    int64_t need = (flags & SOURCE_KIND_MASK) == SOURCE_IS_MODULE ? depth_of_brackets(source, length) * BYTES_A_BRACKET
+                                                                  : count_tokens(source, length) * BYTES_A_TOKEN;
+    bool fits = need <= stack_left();
+    return script.evaluate(context, this, fits ? source : REFUSAL, fits ? length : sizeof REFUSAL - 1, file, flags,
+                           scope);
+}
+
 static bool is_context(uint64_t address)
 {
     struct js_context context = {0};
@@ -197,10 +258,12 @@ bool limit_script(void)
             continue;
         struct js_context *context = (struct js_context *)*word;
         struct js_runtime *runtime = context->runtime;
-        script = (typeof(script)){runtime->allocator, context, fs_base(), (uint64_t)frame, .turn = UINT32_MAX};
+        script = (typeof(script)){runtime->allocator, context,         context->evaluate,
+                                  fs_base(),          (uint64_t)frame, .turn = UINT32_MAX};
         runtime->allocator.allocate = allocate;
         runtime->allocator.release = release;
         runtime->allocator.resize = resize;
+        context->evaluate = evaluate;
         runtime->must_stop = must_stop;
         runtime->on_rejection = on_rejection;
         context->polls_left = POLLS_A_CHECK;

@@ -172,6 +172,40 @@ test("each script that runs away is unloaded, with its line; a kill lets a held 
   expect(await program.ended).toMatchObject({ status: 0, stdout: expect.stringMatching(/^ready\n(did 1, .*\n){6}$/) });
 });
 
+test("text that is nested a million deep overflows no parser", async () => {
+  const script = write(
+    scratchDirectory(),
+    "deep.js",
+    IMPORTS,
+    "const deep = (text) => text.repeat(1e6);",
+    "const AsyncFunction = (async () => {}).constructor;",
+    "const outcomeOf = (parse) => { try { return parse(); } catch (error) { return error.name; } };",
+    "const sources = [...['(', '!', 'a=', 'if(a)', 'new\\u00a0'].map(deep), `/${deep('(?:')}/`];",
+    "const parsers = [eval, Function, AsyncFunction];",
+    "const compilers = [RegExp, (it) => new /a/.constructor(it), (it) => /a/.compile(it), (it) => ''.search(it)];",
+    "tracepoint('step', () => emit({",
+    "  sources: new Set(sources.flatMap((source) => parsers.map((parse) => outcomeOf(() => parse(source))))),",
+    "  patterns: new Set(compilers.map((compile) => outcomeOf(() => compile(deep('(?:'))))),",
+    "  classes: outcomeOf(() => new RegExp(deep('['), 'v')),",
+    "  plain: [eval('('.repeat(500) + 'sources.length' + ')'.repeat(500)), 'abc'.match('b(.)')[1], /a/ instanceof RegExp],",
+    "}));",
+    "onEnd(() => JSON.parse(deep('[')));",
+  );
+  const program = await startProgram("target/stepper.c");
+  const run = startTracepin(["trace", "--json", "-p", program.pid, "--agent-script", script]);
+  await run.printed("tracing ");
+  program.send("1\n");
+  program.child.stdin.end();
+
+  const { stdout, stderr } = await run.ended;
+  const refused = ["RangeError"];
+  expect(valuesIn(stdout), stderr).toEqual([
+    { sources: refused, patterns: refused, classes: "RangeError", plain: [6, "c", true] },
+  ]);
+  expect(stderr).toContain("the script has overflowed its stack");
+  expect((await program.ended).status).toBe(0);
+});
+
 test("what a slow script cannot take is counted as lost, and it has its last call when a signal kills the program", async () => {
   const [program, cwd, file] = [await startProgram("target/stepper.c"), scratchDirectory(), newTracePath()];
   const script = write(
