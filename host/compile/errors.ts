@@ -3,6 +3,11 @@ import { refused, TracepinError, UNTOUCHED } from "../model/error.js";
 export const errors = {
   unguardedGo: (why: string) =>
     refused(`Go code is traced only with its signal handling watched, and ${why}`, UNTOUCHED),
+  noUnwinderHook: (module: string) =>
+    refused(
+      `the unwinder in ${module} has no room for a hook, without which it could not pass a signal handler's frame`,
+      "--kernel-reads leaves signal handling alone",
+    ),
   noLibraryNotice: () =>
     refused("--pending needs the dynamic loader's notice to debuggers, and no patch fits there", UNTOUCHED),
   keepsTooMuch: (text: string): TracepinError =>

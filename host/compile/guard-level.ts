@@ -5,7 +5,9 @@ import { holdsCodeAddresses } from "../model/collection.js";
 import type { SiteKind } from "../model/location.js";
 import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
 import { walksStack } from "../model/statement.js";
-import { readsBeyondFrame } from "../x86/index.js";
+import { codeOf } from "../symbols/module-code.js";
+import type { ObjectFile } from "../symbols/object-file.js";
+import { findRestorers, readsBeyondFrame } from "../x86/index.js";
 import { type CompiledProbe, isSignalled, keptAtEntry } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import type { Compilation } from "./make-plan.js";
@@ -52,6 +54,10 @@ function followsPointers({ program, collection: { scope }, entryProbe }: Compile
   );
 }
 
+/** Go's own handlers never switch stacks. */
+const hasBareRestorer = (module: ObjectFile): boolean =>
+  findRestorers(codeOf(module)).some(({ start, hasUnwindData }) => !hasUnwindData && !module.isGoAt(start));
+
 /** Without the guard there can be no trap, and hits run on the program's stack. */
 function planWithGuard(
   request: Compilation,
@@ -77,6 +83,8 @@ function planWithGuard(
   const plan = planner.plan(method, {
     systemCallsIn: modules,
     includesSignals: true,
+    // The unwinders that are loaded already have their hooks, or must go on without.
+    includesBareRestorers: program.modules.some((module) => !libraries?.includes(module) && hasBareRestorer(module)),
     watchesMemory: has("watch"),
     notices,
   });

@@ -10,6 +10,8 @@ import type { ObjectFile } from "../symbols/object-file.js";
 import type { TailCallSite, Site } from "../symbols/site.js";
 import { progress } from "../system/progress.js";
 import {
+  findRestorers,
+  findRestorerTests,
   findSystemCalls,
   findWatchedCalls,
   type Method,
@@ -21,6 +23,7 @@ import {
   type PatchRequest,
 } from "../x86/index.js";
 import { codeOf } from "../symbols/module-code.js";
+import { errors } from "./errors.js";
 import { threadBlocksOf } from "./program-facts.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
@@ -48,6 +51,8 @@ export interface RunPlan {
 export interface Watching {
   readonly systemCallsIn: readonly ObjectFile[];
   readonly includesSignals: boolean;
+  /** Restorers that have no unwind data are hooked too, and with them the unwinders that know those by their bytes. */
+  readonly includesBareRestorers?: boolean;
   readonly watchesMemory?: boolean;
   readonly notices: readonly Notice[];
 }
@@ -174,7 +179,11 @@ export class SitePlanner {
 
     const kept = new Map<number, { hookedAt: number; values: Term[] }>();
     const notices: { hookedAt: number; routine: RuntimeSymbol }[] = [];
-    const restorers = watching.includesSignals && watching.systemCallsIn.includes(module) ? code.restorers : [];
+    const isGuarded = watching.includesSignals && watching.systemCallsIn.includes(module);
+    const restorers = (isGuarded ? findRestorers(code) : []).filter(
+      ({ start, hasUnwindData }) => hasUnwindData || (watching.includesBareRestorers && !module.isGoAt(start)),
+    );
+    const restorerTests = isGuarded && watching.includesBareRestorers ? findRestorerTests(code) : [];
     const systemCalls = restorers.map(({ instructions }) => instructions.at(-1)!.address);
     const tailCallHooks: ModulePlan["tailCallHooks"][number][] = [];
     for (const tailCallHook of this.#wantedIn(module).tailCallHooks.values()) {
@@ -205,6 +214,12 @@ export class SitePlanner {
       });
     }
 
+    for (const { hookedAt } of restorerTests) {
+      want(hookedAt, { callsOnly: false, method: "jump" }, (placed) => {
+        if (placed.kind !== "placed") throw errors.noUnwinderHook(module.name);
+      });
+    }
+
     const watchChecks: number[] = [];
     for (const { next } of watching.watchesMemory ? findSystemCalls(code) : []) {
       if (!next) continue;
@@ -219,7 +234,8 @@ export class SitePlanner {
       });
     }
 
-    const isEntered = (address: number): boolean => module.isGo && isEnteredByRuntime(module, address);
+    const isEntered = (address: number): boolean =>
+      (module.isGo && isEnteredByRuntime(module, address)) || restorerTests.some(({ next }) => next === address);
     const { outcomes: decided, displacesFault, ...patches } = planPatches(code, requests, restorers, isEntered);
     const hook = resumption === undefined ? undefined : decided.at(-1)!;
     if (hook && (hook.kind !== "placed" || hook.method !== "jump"))
@@ -227,6 +243,15 @@ export class SitePlanner {
     [...sites].forEach((site, index) => outcomes.set(site, decided[index]!));
     takers.forEach((take, index) => take(decided[sites.size + index]!));
     gaps.displacesFault ||= displacesFault;
-    return { module: module.key, ...patches, entries: kept, notices, systemCalls, watchChecks, tailCallHooks };
+    return {
+      module: module.key,
+      ...patches,
+      entries: kept,
+      notices,
+      systemCalls,
+      watchChecks,
+      restorerTests,
+      tailCallHooks,
+    };
   }
 }

@@ -8,6 +8,7 @@ import type { Collection } from "./collection.js";
 import type { SiteKind, SourcePosition } from "./location.js";
 import type { EntryProgram, ProbeProgram } from "./probe.js";
 import type { PatchMethod } from "./raw-snapshot.js";
+import type { GeneralRegister } from "./registers.js";
 import type { Term } from "./term.js";
 
 export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
@@ -166,7 +167,16 @@ export interface ModulePlan {
   readonly systemCalls: readonly number[];
   /** Instructions just after system calls, which may have changed watched memory. */
   readonly watchChecks: readonly number[];
+  readonly restorerTests: readonly RestorerTest[];
   readonly tailCallHooks: readonly (TailCallHook & { readonly hookedAt: number })[];
+}
+
+/** An unwinder's comparison of the code that `base` points to with the code that signal handlers return into. */
+export interface RestorerTest {
+  readonly hookedAt: number;
+  /** The instruction after it. */
+  readonly next: number;
+  readonly base: GeneralRegister;
 }
 
 /**

@@ -17,6 +17,7 @@ export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code
 export { type Operation, operationsIn } from "./operations.js";
 export { FunctionFlow } from "./register-origins.js";
 export { liveRegisters, registersWrittenIn } from "./register-use.js";
+export { findRestorers, findRestorerTests } from "./restorers.js";
 export { throughRetpolines } from "./retpolines.js";
 export { isSigreturn } from "./abi.js";
 export { destinationOf, entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";

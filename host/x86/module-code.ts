@@ -2,7 +2,7 @@ import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { cached } from "../model/memo.js";
 import { firstIndexWhere } from "../model/search.js";
-import { isSigreturn, sigreturnCode } from "./abi.js";
+import { isSigreturn } from "./abi.js";
 import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { type FunctionRange, FunctionTable, SYSCALL_BYTES } from "./function-ranges.js";
@@ -99,22 +99,6 @@ export class ModuleCode {
         return found;
       }),
     ));
-  }
-
-  /**
-   * The code that signal handlers return into, where it may be patched. Unwinders know it by its bytes unless it has
-   * unwind data, which starts a byte early. It takes no tracepoint, so `functionAt` gives it no instructions.
-   */
-  get restorers(): FunctionCode[] {
-    return this.systemCallBytes.flatMap((call) => {
-      const end = call + SYSCALL_BYTES.length;
-      const start = end - sigreturnCode().length;
-      if (!sigreturnCode().equals(this.bytes(start, end)) || Number(this.rangeAt(start)?.start) !== start - 1)
-        return [];
-      const instructions: Instruction[] = [];
-      this.visit(start, end, (decoded, address) => instructions.push(summarize(decoded, address)) > 0);
-      return { start, end, instructions, targets: new Set<number>(), opaque: false };
-    });
   }
 
   rangeAt(address: number): Range<FileAddress> | undefined {

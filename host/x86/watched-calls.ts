@@ -4,7 +4,7 @@
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
 import { onceEach } from "../model/memo.js";
-import { isSigreturn } from "./abi.js";
+import { isSigreturn, sigreturnCode } from "./abi.js";
 import { isImmediate, visitInstructions, wholeOf } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
@@ -20,8 +20,8 @@ export const GUARDED_CALLS: readonly number[] = [
   SYSCALL.execveat,
 ];
 /** Each takes the protection as its third argument. */
-const MAPPING_CALLS: readonly number[] = [SYSCALL.mmap, SYSCALL.mprotect, SYSCALL.pkey_mprotect];
-const CONTROL_CALLS: readonly number[] = [
+export const MAPPING_CALLS: readonly number[] = [SYSCALL.mmap, SYSCALL.mprotect, SYSCALL.pkey_mprotect];
+export const PROCESS_CALLS: readonly number[] = [
   SYSCALL.clone,
   SYSCALL.clone3,
   SYSCALL.vfork,
@@ -36,7 +36,6 @@ const CONTROL_CALLS: readonly number[] = [
   SYSCALL.mlockall,
   SYSCALL.ptrace,
 ];
-export const PROCESS_CALLS: readonly number[] = [...CONTROL_CALLS, ...MAPPING_CALLS];
 
 export interface WatchedCall {
   readonly address: number;
@@ -101,13 +100,17 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
   // Too many functions load such small numbers for a doubtful call to be watched.
   const seemsToBe = (numbers: readonly number[], { address, source }: (typeof calls)[number]): boolean =>
     source !== undefined && "number" in source && numbers.includes(source.number) && isReached(address);
+  // restorers.ts has those that unwinders know by their bytes.
+  const isUnknownRestorer = (call: (typeof calls)[number]): boolean =>
+    seemsToBe([SYSCALL.rt_sigreturn], call) &&
+    !isSigreturn(bytes.subarray(Math.max(0, call.address + SYSCALL_BYTES.length - sigreturnCode().length - start)));
   return calls
     .map((call) => {
       const next = call.address + SYSCALL_BYTES.length;
       return {
         address: call.address,
-        changesSignals: mayBe(SIGNAL_CALLS, call),
-        changesProcess: mayBe(CONTROL_CALLS, call) || seemsToBe(MAPPING_CALLS, call),
+        changesSignals: mayBe(SIGNAL_CALLS, call) || isUnknownRestorer(call),
+        changesProcess: mayBe(PROCESS_CALLS, call) || seemsToBe(MAPPING_CALLS, call),
         childStart: mayBe([SYSCALL.clone3], call) && !targets.has(next) ? next : undefined,
       };
     })

@@ -205,7 +205,9 @@ enum guard_level {
 };
 
 enum {
-    MAX_PATCH = 5
+    MAX_PATCH = 5,
+    // The code that signal handlers return into is patched from here on: see host/x86/restorers.ts.
+    RESTORER_PREFIX_SIZE = 1,
 };
 
 enum patch_flags {
@@ -505,6 +507,7 @@ static inline uint32_t first_thread_slot(uint64_t fs_base)
 struct system_call {
     uint64_t arguments[6];
     uint64_t number;
+    uint64_t stack_pointer;
 };
 
 // Open calls lie in tables, one for each size of slot, at places that their frames' addresses select.

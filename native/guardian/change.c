@@ -161,7 +161,7 @@ static void leave_frames_to_hook(struct held *thread)
         return;
     for (struct found_frame *found = thread->frames; found; found = found->next) {
         const struct loaded_set *loaded = found->moved_from ? placed : NULL;
-        while (loaded && !patch_at(&loaded->set, found->frame.return_address))
+        while (loaded && !patch_at(&loaded->set, found->frame.return_address + RESTORER_PREFIX_SIZE))
             loaded = loaded->next;
         if (!loaded)
             continue;

@@ -150,9 +150,8 @@ bool may_need_return_hook(uint64_t context)
            (entrance_on_return(&next.uc_mcontext) || (next.uc_sigmask & NEEDED_BY_HITS));
 }
 
-void before_sigreturn(const struct thread *thread)
+void before_sigreturn(const struct thread *thread, struct ucontext *context)
 {
-    struct ucontext *context = (struct ucontext *)thread->stack.program_stack;
     struct sigcontext *registers = &context->uc_mcontext;
     uint64_t entrance = entrance_on_return(registers);
     bool moves = entrance || is_diverted(registers->ss);
@@ -160,7 +159,7 @@ void before_sigreturn(const struct thread *thread)
     sigset_t mask = 0;
     if (moves)
         change_mask(SIG_BLOCK, &all_signals, &mask);
-    if (thread->stack.deferred_count > 0)
+    if (thread && thread->stack.deferred_count > 0)
         return (void)(moves && change_mask(SIG_SETMASK, &mask, NULL));
     if (is_diverted(registers->ss))
         end_diversion(context);

@@ -391,8 +391,7 @@ struct outcome guarded_system_call(const struct system_call *call)
     if ((int)call->number == __NR_execve || (int)call->number == __NR_execveat)
         return guarded_exec(call, thread);
     if ((int)call->number == __NR_rt_sigreturn) {
-        if (thread)
-            before_sigreturn(thread);
+        before_sigreturn(thread, (struct ucontext *)call->stack_pointer);
         return LEFT_TO_PROGRAM;
     }
     if (!needs_guard(call, thread))

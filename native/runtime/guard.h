@@ -34,8 +34,8 @@ void keep_blocked_trap(const siginfo_t *info);
 sigset_t hidden_signals(void);
 // Does to the pretended state of SIGTRAP what sigprocmask would. `named` says that its set has the signal.
 void mark_trap_blocking(long how, bool named);
-// In delivery.c: the hook on glibc's rt_sigreturn, and whether it has anything to do for the context at that address.
-void before_sigreturn(const struct thread *thread);
+// In delivery.c: the hook on rt_sigreturn, and whether it has anything to do for the context at that address.
+void before_sigreturn(const struct thread *thread, struct ucontext *context);
 bool may_need_return_hook(uint64_t context);
 // To this thread.
 void raise_signal(int signal, const siginfo_t *info);

@@ -28,6 +28,7 @@ import {
   emitLookAtWatches,
   emitNotice,
   emitProcessHook,
+  emitRestorerTest,
 } from "./hooks.js";
 import type { GeneratedCode } from "./link.js";
 import { type CallKind, callSizeOf, FRAME_AT_EDGE } from "./open-calls.js";
@@ -152,7 +153,11 @@ class ModuleHooks {
       ];
       return plan.guard === "none" ? hooks.slice(0, 1) : hooks;
     });
-    return [...entries, ...checks, ...this.#allStops.map((stop) => this.#hookAt(stop)), ...notices, ...systemCalls];
+    const restorerTests = module.restorerTests.map(({ hookedAt, next, base }): Hook => {
+      return { address: hookedAt, stage: "guard", emit: (code) => emitRestorerTest(code, base, this.#live(next)) };
+    });
+    const stops = this.#allStops.map((stop) => this.#hookAt(stop));
+    return [...entries, ...checks, ...stops, ...notices, ...systemCalls, ...restorerTests];
   }
 
   /** The probes of the process's watches and of its fatal signals. */
