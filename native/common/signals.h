@@ -17,7 +17,7 @@ enum {
     RESUME_FLAG = 1 << 16,
     // No alternate stack has this flag. In a frame, it keeps sigreturn from changing the thread's.
     INVALID_STACK_FLAG = 4,
-    // In a frame's `uc_flags`, where the kernel ignores them: what the guard pretended of SIGTRAP as the signal came.
+    // In a frame's `uc_flags`, where the kernel ignores them: SIGTRAP is to be as the frame's mask says, or blocked.
     TRAP_WAS_OPEN = 1 << 29,
     TRAP_WAS_BLOCKED = 1 << 30,
     XSAVE_ALIGNMENT = 64,

@@ -166,9 +166,12 @@ void before_sigreturn(const struct thread *thread, struct ucontext *context)
     else if (entrance)
         registers->rip = entrance;
     sigset_t hidden = hidden_signals();
+    // The hook may run again, and the bit is about to leave the mask.
+    if (context->uc_sigmask & hidden)
+        context->uc_flags = (context->uc_flags & ~(uint64_t)TRAP_WAS_OPEN) | TRAP_WAS_BLOCKED;
     if (hidden)
         mark_trap_blocking(context->uc_flags & TRAP_WAS_OPEN ? SIG_SETMASK : SIG_BLOCK,
-                           (context->uc_sigmask & hidden) || (context->uc_flags & TRAP_WAS_BLOCKED));
+                           context->uc_flags & TRAP_WAS_BLOCKED);
     if (context->uc_sigmask & FAULT_SIGNALS)
         change_marks(0, MARK_MAY_FAULT);
     registers->oldmask = context->uc_sigmask &= ~hidden;
@@ -334,14 +337,31 @@ static struct signal_frame *place_frame(struct signal_frame *frame, const struct
     return moved;
 }
 
+// The handler's masks may have SIGTRAP only if the hook on its return will take that out again.
+static void show_trap_blocking(struct ucontext *context, const struct arrival *arrival)
+{
+    bool was_blocked = thread_marks() & MARK_TRAP_BLOCKED;
+    bool will_be_hooked =
+        entrance_of((uint64_t)arrival->action.sa_restorer + RESTORER_PREFIX_SIZE, 1U << POINT_FIRST) &&
+        (this_thread() || !settings.has_thread_stacks);
+    context->uc_flags |= was_blocked && !will_be_hooked ? TRAP_WAS_BLOCKED : TRAP_WAS_OPEN;
+    if (!will_be_hooked)
+        return;
+    // The handler's mask lacks a signal that was blocked only in sigsuspend, ppoll and the like, which set their own.
+    bool stays_blocked = was_blocked && !(context->uc_sigmask & ~arrival->handler_mask);
+    bool is_blocked = stays_blocked || (arrival->handler_mask & SIGNAL_BIT(SIGTRAP));
+    change_marks(is_blocked ? MARK_TRAP_BLOCKED : 0, MARK_TRAP_BLOCKED);
+    context->uc_sigmask |= was_blocked ? SIGNAL_BIT(SIGTRAP) : 0;
+}
+
 // Without floating-point state, sigreturn gives a thread the clean one that a handler starts with.
 static void enter_handler(struct ucontext *entry, struct signal_frame *frame, const struct arrival *arrival)
 {
     frame->return_address = (uint64_t)arrival->action.sa_restorer;
     frame->info = arrival->info;
-    frame->context.uc_mcontext.oldmask = frame->context.uc_sigmask;
     if (guard_takes_traps())
-        frame->context.uc_flags |= thread_marks() & MARK_TRAP_BLOCKED ? TRAP_WAS_BLOCKED : TRAP_WAS_OPEN;
+        show_trap_blocking(&frame->context, arrival);
+    frame->context.uc_mcontext.oldmask = frame->context.uc_sigmask;
     *entry = frame->context;
     entry->uc_stack.ss_flags |= INVALID_STACK_FLAG;
     entry->uc_sigmask = arrival->handler_mask & (guard_takes_traps() ? ~SIGNAL_BIT(SIGTRAP) : ~0UL);

@@ -60,9 +60,6 @@ const HITS = {
 /** Those that raise a signal of tracepin's own. */
 const SIGNALLING = ["a bad pointer", "a trap"] as const;
 
-const withoutTrap = (report: string) =>
-  report.replace(/(?<=inside |saved )\w+/g, (bits) => `${parseInt(bits, 16) & ~parseInt(mask("TRAP"), 16)}`);
-
 const numbersIn = (file: string) => valuesOf(readTrace(file).snapshots, "n");
 
 test.each(Object.entries(OUTCOMES))("the case %s passes untraced", (name, outcome) => {
@@ -103,18 +100,10 @@ describe.each(Object.entries(WAYS_IN))("%s", (_, trace) => {
     },
   );
 
-  test("a handler that meets a bad pointer has the mask that it has untraced", async () => {
-    const run = await trace(HITS["a bad pointer"], command("masks"));
+  test.each(SIGNALLING)("a handler that meets %s has the mask that it has untraced", async (hit) => {
+    const run = await trace(HITS[hit], command("masks"));
 
     expect(run).toMatchObject(OUTCOMES.masks);
-    expect(numbersIn(run.file)).toEqual(Object.keys(MASKS).map(() => 0));
-  });
-
-  // The kernel kills a thread that meets a trap with SIGTRAP blocked, and sets a handler's mask without a system call.
-  test("a handler that meets a trap has that mask too, but for SIGTRAP", async () => {
-    const run = await trace(HITS["a trap"], command("masks"));
-
-    expect([run.status, withoutTrap(run.stdout)]).toEqual([0, withoutTrap(OUTCOMES.masks.stdout)]);
     expect(numbersIn(run.file)).toEqual(Object.keys(MASKS).map(() => 0));
   });
 
