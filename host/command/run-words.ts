@@ -85,9 +85,11 @@ export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): 
 
 export function summarize(info: TraceInfo, { output, onFull }: { output?: string; onFull?: string }): void {
   const mends = [onFull !== "wait" && "--on-full wait loses none", "a larger --buffer-size takes longer bursts"];
+  // A script's losses have warnings of their own.
+  const unhandled = info.tracepoints.reduce((sum, tracepoint) => sum + (tracepoint.unhandled ?? 0), 0);
   const where = output === undefined ? "" : ` in ${output}`;
   say(`recorded ${count(info.frames, "snapshot")}${where}, ${countMissing(info)}: ${STOP_WORDS[info.stop]}`, [
-    ...(info.lost > 0 ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : []),
+    ...(info.lost > unhandled ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : []),
     ...(info.stop === "exec" ? ["--follow-forks follows it into the next program"] : []),
   ]);
   for (const tracepoint of info.tracepoints)

@@ -258,6 +258,7 @@ export class Catalogue {
     return this.#tracepoints.map((spec, index) => {
       const {
         lost,
+        unhandled,
         skipped,
         undecided,
         overwritten = 0,
@@ -267,7 +268,16 @@ export class Catalogue {
       const [number, frames] = [index + 1, end.frames[index] ?? 0];
       const hits = Math.max(0, frames - (end.steps[index] ?? 0)) + lost + skipped + overwritten;
       const sites = this.#sitesOf(number);
-      const counts = { hits, frames, lost, overwritten, undecided, unsampled, withdrawn };
+      const counts = {
+        hits,
+        frames,
+        lost,
+        ...(unhandled && { unhandled }),
+        overwritten,
+        undecided,
+        unsampled,
+        withdrawn,
+      };
       const state = {
         enabled: !this.#disabled.has(number),
         ...(this.#deleted.has(number) && { deleted: true as const }),

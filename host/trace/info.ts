@@ -27,6 +27,8 @@ export interface TracepointInfo {
   readonly hits: number;
   readonly frames: number;
   readonly lost: number;
+  /** Those of `lost` that an agent script did not take. Absent where there is none. */
+  readonly unhandled?: number;
   /** Hits whose place newer ones took, under `--circular`. */
   readonly overwritten: number;
   /** Times that the condition could not be evaluated, as through a bad pointer. They are not hits. */

@@ -15,8 +15,10 @@ export type StopReason =
 
 /** The hits of one tracepoint that gave no snapshot. */
 export interface Misses {
-  /** For want of room in the buffer. */
+  /** For want of room in the buffer, or by an agent script. */
   readonly lost: number;
+  /** Those of `lost` that had left the buffer, and that an agent script did not take. */
+  readonly unhandled?: number;
   /** Passed over by `every`, or left out by `--within`. */
   readonly skipped: number;
   /** Its condition could not be evaluated. */

@@ -350,6 +350,7 @@ const stateValues = optional(mapOf(string, bigint));
 const misses = listOf(
   object<Misses>({
     lost: natural,
+    unhandled: optional(natural),
     skipped: natural,
     undecided: natural,
     overwritten: optional(natural),

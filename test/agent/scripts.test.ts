@@ -206,6 +206,19 @@ test("text that is nested a million deep overflows no parser", async () => {
   expect((await program.ended).status).toBe(0);
 });
 
+test("a hit whose thread stopped waiting is blamed on that, and not on the buffer", async () => {
+  const program = await startProgram("target/stepper.c");
+  const late = 'tracepoint("step", (hit) => { for (;;) hit.evaluate("index"); }, { hold: 1 });';
+  const script = write(scratchDirectory(), "late.js", IMPORTS, late);
+  const run = await startTracepin(["trace", "-p", program.pid, "--agent-script", script]).printed("tracing ");
+  program.send("1\n");
+  program.child.stdin.end();
+
+  const { stderr } = await run.ended;
+  expect(stderr).toMatch(/hits were lost whose threads did not wait[^]*, 1 lost: /);
+  expect(stderr).not.toContain("buffer");
+});
+
 test("what a slow script cannot take is counted as lost, and it has its last call when a signal kills the program", async () => {
   const [program, cwd, file] = [await startProgram("target/stepper.c"), scratchDirectory(), newTracePath()];
   const script = write(
@@ -240,4 +253,8 @@ test("what a slow script cannot take is counted as lost, and it has its last cal
   expect((await run.ended).status, run.stderr).toBe(0);
   const { info, snapshots } = readTrace(file);
   expect(info.tracepoints[0]).toMatchObject({ hits: 300000, lost: 300000 - snapshots[0].values.seen });
+  // The shared buffer may have filled as well, on a busy machine.
+  const { lost, unhandled = 0 } = info.tracepoints[0];
+  expect(/the script (was too slow|had not come to)|lost whose script/.test(run.stderr)).toBe(unhandled > 0);
+  expect(run.stderr.includes("the buffer was full")).toBe(lost > unhandled);
 });

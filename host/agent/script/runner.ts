@@ -33,6 +33,9 @@ const OUTLIVING_MS = 3000;
 /** A longer time between two looks was the host's own doing. */
 const LONGEST_LOOK_MS = 1000;
 
+const tooSlow = (hits: number): string =>
+  `the script was too slow for ${count(hits, "hit")}: --on-full wait loses none, and a larger --buffer-size lets more wait`;
+
 /** It is never placed, and `ctl` takes it for gone. */
 // prettier-ignore
 const EMITTED: TracepointSpec = {
@@ -106,7 +109,7 @@ export class ScriptRunner implements AgentScript {
     const [host, instance] = [this.#host!, this.#instance];
     if (!host.isCongested()) this.#emitter.flush(host, this.#emitsAs);
     if (instance?.phase === "running") instance.deliver(host);
-    else host.hits.dropAll();
+    else this.#warnOfOrphans(host.hits.dropAll());
     this.#passes++;
     if (this.#outlived && performance.now() - this.#outlived.at > OUTLIVING_MS) this.#goOnWithout(this.#outlived);
     if (this.#task || this.#isOver) return;
@@ -127,7 +130,8 @@ export class ScriptRunner implements AgentScript {
       if (instance?.failure) this.#report(instance.failure, instance);
       this.#emitter.flush(host, this.#emitsAs);
     } finally {
-      host.hits.dropAll();
+      this.#warnOfOrphans(host.hits.dropAll());
+      if (host.hits.overflow > 0) host.warn(tooSlow(host.hits.overflow));
       this.#instance = undefined;
       this.#setHolds("none");
     }
@@ -155,6 +159,10 @@ export class ScriptRunner implements AgentScript {
 
   #sayError({ message, hints }: TracepinError): void {
     this.#say([`tracepin: ${message}`, ...hints].join("\n  "));
+  }
+
+  #warnOfOrphans(hits: number): void {
+    if (hits > 0) this.#host!.warn("hits were lost whose script had failed, ended or been replaced");
   }
 
   /** With `none`, every thread that waits for the script goes on. */
@@ -255,7 +263,7 @@ export class ScriptRunner implements AgentScript {
   async #unload(instance: ScriptInstance): Promise<void> {
     this.#instance = undefined;
     this.#setHolds("none");
-    instance.abandonHits();
+    this.#warnOfOrphans(instance.abandonHits());
     await this.#host!.change((present) => instance.without(present));
     await instance.unload();
   }
@@ -283,7 +291,7 @@ export class ScriptRunner implements AgentScript {
     instance.post({ is: "finish" });
     await this.#await(instance, () => (step(), instance.phase === "finished"), FINISHING_MS);
     const unseen = instance.abandonHits();
-    if (instance.failure) return;
+    if (instance.failure) return this.#warnOfOrphans(unseen);
     if (unseen > 0) host.warn(`the run ended with ${count(unseen, "hit")} that the script had not come to`);
     if (instance.phase !== "finished")
       host.warn(`the script's last call ${this.#isReachable ? "did not end in time" : "was not made"}`);

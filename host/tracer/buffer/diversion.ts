@@ -42,6 +42,8 @@ export class Diversion implements Sink {
   readonly notes: Note[] = [];
   /** Hits that come later than the script's end are left out, and not counted. */
   isClosed = false;
+  /** The hits that were lost since too many were waiting. */
+  overflow = 0;
   readonly #waiting: PackedSnapshots[] = [];
   #waitingBytes = 0;
   /** By probe. */
@@ -131,7 +133,7 @@ export class Diversion implements Sink {
     const { drops, room } = this.options;
     // A held thread adds no more while it waits, and would wait in vain.
     const isAwaited = [...chunk.counts.keys()].some((probe) => this.isHeld(probe));
-    if (drops && !isAwaited && this.#waitingBytes > room) return void this.#drop(chunk);
+    if (drops && !isAwaited && this.#waitingBytes > room) return void (this.overflow += this.#drop(chunk));
     this.#waiting.push(chunk);
     this.#waitingBytes += chunk.recordBytes;
   }

@@ -22,6 +22,8 @@ export interface CountingRules {
 /** The hits of one tracepoint that reached the host, and that its present writer has not written. */
 export interface HostCounts {
   readonly lost: number;
+  /** Those of `lost` that an agent script did not take. */
+  readonly unhandled?: number;
   /** In no call that matches `--within`, or handled by an agent script. */
   readonly outside: number;
   /** Written by a host that has since died. */
@@ -69,7 +71,7 @@ export function totalMisses(
   counts: readonly HostCounts[],
 ): Misses[] {
   const discards = rules.within ? readDiscards(buffer, rules.within) : [];
-  return counts.map(({ lost: lostInHost, outside, written }, index) => {
+  return counts.map(({ lost: lostInHost, unhandled, outside, written }, index) => {
     const { lost = 0, skipped = 0, undecided = 0, overwritten = 0 } = inProgram[index] ?? {};
     const spec = rules.specs[index];
     // Most of its records are of calls that fail its condition, and so are no hits.
@@ -77,6 +79,7 @@ export function totalMisses(
     const unsampled = spec ? unsampledHits(buffer, index + 1) : 0;
     return {
       lost: lost + lostInHost,
+      ...(unhandled && { unhandled }),
       skipped: skipped + (isExit ? 0 : outside + (discards[index + 1] ?? 0)) + (spec?.hasCondition ? 0 : unsampled),
       undecided,
       ...(overwritten + written > 0 && { overwritten: overwritten + written }),

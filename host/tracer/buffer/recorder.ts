@@ -348,6 +348,7 @@ export class Recorder {
       const diverted = (name: "lost" | "handled"): number => this.diversion?.counted(index + 1, name) ?? 0;
       return {
         lost: lost + filtered("lost") + diverted("lost") + lostSamples,
+        unhandled: diverted("lost"),
         outside: outside + filtered("outside") + diverted("handled"),
         written,
       };
