@@ -48,8 +48,10 @@ dist/agent.js: $(wildcard agent/*.*)
 dist/script-library.js: $(shell find agent/script) $(HOST) | native
 	node agent/script/build.js $@
 
-dist/agent/api.d.ts: agent/script/api.d.ts
-	install -D -m 644 $< $@
+# It stands alone, with the text of the one file that it imports.
+dist/agent/api.d.ts: agent/script/api.d.ts host/trace/values/snapshot-type.ts
+	mkdir -p $(@D)
+	grep -hv '^import type' $^ > $@
 
 $(GRAMMARS:%=dist/generated/%.js) $(COPIED): dist/%: host/%
 	install -D -m 644 $< $@

@@ -2,6 +2,8 @@
 
 /// <reference types="frida-gum" />
 
+import type { SnapshotOf } from "../../host/trace/values/snapshot-type.js";
+
 /**
  * A value of the program's, as `dump --json` has it: a number, a bigint beyond 2^53, a string for text, a pointer or an
  * enumerator, a boolean, an array, an object, or null where it is missing. Only the program knows which.
@@ -9,33 +11,8 @@
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type Value = any;
 
-/** One hit of a tracepoint: the snapshot that `dump --json` would print. */
-export interface Hit {
-  /** Its number among the hits of the script's callbacks, from 0. */
-  readonly frame: number;
-  readonly tracepoint: number;
-  /** Nanoseconds since the run began. */
-  readonly time: number;
-  readonly pid: number;
-  readonly tid: number;
-  readonly task: number | null;
-  readonly function: string | null;
-  readonly file: string | null;
-  readonly line: number | null;
-  readonly pc: string;
-  /** The same at the entry and the return of one call, where both are traced. */
-  readonly call?: number;
-  /** By the expression as typed. */
-  readonly values: { readonly [expression: string]: Value };
-  /** The reason for each null, by its path. */
-  readonly missing?: { readonly [path: string]: string };
-  /** The paths of texts, arrays and containers that go on past what is shown. */
-  readonly truncated?: readonly string[];
-  /** By path, the bytes in hex of each text that is not UTF-8. */
-  readonly bytes?: { readonly [path: string]: string };
-  /** By path, the symbol of each function pointer. */
-  readonly symbols?: { readonly [path: string]: string };
-}
+/** One hit of a tracepoint. Its `frame` is its number among the hits of the script's callbacks, from 0. */
+export type Hit = SnapshotOf<Value>;
 
 /** A struct in the program's memory. Each member is read when it is asked for, and a pointer gives its target or null. */
 export interface LiveObject {
