@@ -88,7 +88,8 @@ export async function collectGarbage(): Promise<void> {
   trimHeap();
 }
 
-const trimHeap = (): void => void libc.func("int malloc_trim(size_t)")(0);
+/** Gives back what malloc holds unused. */
+export const trimHeap = (): void => void libc.func("int malloc_trim(size_t)")(0);
 const mallopt = once(() => libc.func("int mallopt(int, int)"));
 const MALLOPT = { trimThreshold: -1, mmapThreshold: -3, arenaMax: -8 };
 const EAGER = { trimThreshold: 256 << 10, mmapThreshold: 4 << 20 };

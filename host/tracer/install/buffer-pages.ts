@@ -5,6 +5,7 @@ import koffi from "koffi";
 import type { LiveAddress } from "../../model/address.js";
 import { once } from "../../model/memo.js";
 import { libc } from "../../system/libc.js";
+import { trimHeap } from "../../system/v8-flags.js";
 import type { BufferLayout, SharedBuffer } from "../buffer/shared-buffer.js";
 
 /** The kernel maps the pages around one that is read, this many bytes of them. */
@@ -37,6 +38,8 @@ export function allocateBlocks(buffer: SharedBuffer): () => Promise<unknown> {
   buffer.populated = new Promise((done) => writev(descriptor, zeros, layout.blocks, done));
   return once(async () => {
     await buffer.populated;
+    // By now V8 has freed the files that planning read, and their pages would add to the buffer's at the peak.
+    trimHeap();
     for (const read of touchingReads(process.pid, koffi.address(cells) as bigint, layout)) readProcess(...read);
   });
 }
