@@ -38,9 +38,6 @@ export const COUNTDOWNS_A_WRITER = WRITER.size / COUNTDOWN.size;
 /** So many reads in each period check that the guard still handles faults. That costs three system calls. */
 const GUARD_CHECKS = { count: 32, periodMs: 10 };
 
-/** While one is populated, the host's other threads can map nothing. */
-const POPULATED_PIECES = 32;
-
 const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 };
 const F_ADD_SEALS = 1033;
 const F_SEAL_SHRINK = 2;
@@ -196,20 +193,6 @@ export class SharedBuffer {
     this.#holdHostMutex();
     this.beginTurn();
     watchBuffer(descriptor);
-  }
-
-  /** Has other threads allocate the pages before the tables. The buffer can be used meanwhile. */
-  populate(): void {
-    const { tables: size } = this.layout;
-    const piece = roundUp(size / POPULATED_PIECES, PAGE_SIZE);
-    const flags = MAP.SHARED | MAP.FIXED | MAP.POPULATE;
-    const populateFrom = (offset: number): Promise<unknown> => {
-      const range = [this.#address + BigInt(offset), Math.min(piece, size - offset)];
-      return new Promise((done) => mmap.async(...range, PROT.READ | PROT.WRITE, flags, this.descriptor, offset, done));
-    };
-    this.populated = Promise.all(
-      Array.from({ length: Math.ceil(size / piece) }, (_, index) => populateFrom(index * piece)),
-    );
   }
 
   get(field: Exclude<keyof typeof CONTROL, "size">): number {
