@@ -2,7 +2,7 @@
 
 import { type Collected, DEFAULT_LIMITS, type KeptScope } from "../../model/collection.js";
 import type { SiteKind } from "../../model/location.js";
-import { cached } from "../../model/memo.js";
+import { cached, once } from "../../model/memo.js";
 import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import { subterms, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
@@ -38,7 +38,8 @@ export interface ScopedSite extends ScriptSite {
   readonly hasVaryingPc?: boolean | undefined;
 }
 
-const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));
+const parsed = (names: readonly string[]): (() => Expression[]) =>
+  once(() => names.map((name) => parseExpression(`$${name}`)));
 
 const EACH_REGISTER = parsed(REGISTER_NAMES);
 const EACH_ARGUMENT_REGISTER = parsed(ARGUMENT_REGISTERS.map((_, index) => `arg${index}`));
@@ -54,10 +55,10 @@ const parsedOnce = (text: string): Expression => cached(parsedDefaults, text, ()
 /** What a tracepoint without `collect` collects. */
 export function defaultCollect({ kind, scope, defaults }: ScopedSite): readonly Expression[] {
   if (defaults) return defaults.map(parsedOnce);
-  if (kind === "address") return EACH_REGISTER;
+  if (kind === "address") return EACH_REGISTER();
   const numbered = scope.language === "go" ? EACH_GO_ARGUMENT_REGISTER : EACH_ARGUMENT_REGISTER;
-  if (scope.debugInfoAdvice) return scope.atCall ? numbered : EACH_REGISTER;
-  return kind === "line" ? ARGUMENTS_AND_LOCALS : ARGUMENTS;
+  if (scope.debugInfoAdvice) return scope.atCall ? numbered() : EACH_REGISTER();
+  return kind === "line" ? ARGUMENTS_AND_LOCALS() : ARGUMENTS();
 }
 
 function noting<T>(notes: Map<string, T>, name: string, found: T | undefined): T | undefined {
@@ -78,7 +79,7 @@ export function keptOf(scope: Scope, mentioned: Mentioned = { globals: NONE, typ
 
 /** Whether a tracepoint without `collect` collects the parameters there, and nothing else. */
 export function defaultsToArguments(site: ScopedSite): boolean {
-  return defaultCollect(site) === ARGUMENTS;
+  return defaultCollect(site) === ARGUMENTS();
 }
 
 const isTime = (tree: Syntax): boolean => tree.kind === "dollar" && tree.name === "time";
@@ -216,7 +217,7 @@ export class ProbeSite {
   #spread(group: Group, expression: Action): void {
     const format = expression.format && { format: expression.format };
     if (group === "stack") return void this.#collected.set(expression.text, { name: expression.text, kind: "stack" });
-    if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect({ ...register, ...format }));
+    if (group === "regs") return EACH_REGISTER().forEach((register) => this.collect({ ...register, ...format }));
     const isArgs = group === "args";
     for (const { name, ...value } of this.#variablesOf(group, expression)) {
       // A key that is already there is this parameter, a local that hides it, or a name that `as` gave.
