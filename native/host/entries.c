@@ -43,6 +43,13 @@ enum damage {
     UNKNOWN_ABBREVIATION,
 };
 
+// Which entries with a tag get rows. scan.ts has the same numbers.
+enum wanted {
+    NONE,
+    ALL,
+    THOSE_WITH_CODE,
+};
+
 // Doubles, which JavaScript reads without conversion.
 struct row {
     double offset;
@@ -72,6 +79,7 @@ struct encoding {
 struct abbreviation {
     uint64_t tag;
     bool has_children;
+    bool has_code;
     // NULL where the code has not been seen.
     const uint8_t *attributes;
     // An entry is skipped by stepping over this many bytes, and then the values of the attributes from `rest` on.
@@ -215,7 +223,8 @@ static struct abbreviation read_abbreviation(struct reader *table, struct encodi
     found.has_children = read_fixed(table, 1);
     found.attributes = table->next;
     const uint8_t *attribute = table->next;
-    for (uint64_t form; read_attribute(table, &form) != 0; attribute = table->next) {
+    for (uint64_t name, form; (name = read_attribute(table, &form)) != 0; attribute = table->next) {
+        found.has_code |= name == AT_low_pc || name == AT_ranges || name == AT_entry_pc;
         long size = found.rest ? 0 : size_of_form(form, encoding);
         if (size < 0)
             found.rest = attribute;
@@ -253,9 +262,7 @@ static inline void read_attributes(struct reader *entries, const struct abbrevia
         uint64_t value = read_value(entries, form, table->encoding);
         if (!row)
             continue;
-        if (attribute == AT_low_pc || attribute == AT_ranges || attribute == AT_entry_pc)
-            row->has_code = true;
-        else if (attribute == AT_name)
+        if (attribute == AT_name)
             row->has_own_name = true;
         else if (attribute == AT_declaration)
             row->is_declaration = true;
@@ -264,11 +271,11 @@ static inline void read_attributes(struct reader *entries, const struct abbrevia
     }
 }
 
-// Describes the entries from `start` to `end` whose tags have a true in `is_wanted`. Gives their number, which may be
+// Describes the entries from `start` to `end` that `wanted_by_tag` asks for. Gives their number, which may be
 // more than there was room for, or the damage negated.
 long scan_unit(const uint8_t *section, size_t unit_offset, size_t start, size_t end, int version, int offset_size,
                const uint8_t *abbreviations, size_t abbreviations_start, size_t abbreviations_end,
-               const bool *is_wanted, size_t tag_count, struct row *rows, long capacity)
+               const uint8_t *wanted_by_tag, size_t tag_count, struct row *rows, long capacity)
 {
     if (start > end || abbreviations_start > abbreviations_end)
         return -CUT_SHORT;
@@ -291,9 +298,11 @@ long scan_unit(const uint8_t *section, size_t unit_offset, size_t start, size_t 
             fail(&entries, UNKNOWN_ABBREVIATION);
             break;
         }
-        if (shape->tag < tag_count && is_wanted[shape->tag] && count++ < capacity) {
+        enum wanted wanted = shape->tag < tag_count ? wanted_by_tag[shape->tag] : NONE;
+        if ((wanted == ALL || (wanted == THOSE_WITH_CODE && shape->has_code)) && count++ < capacity) {
             struct row *row = &rows[count - 1];
-            *row = (struct row){offset, offset, (double)parent, (double)depth, (double)shape->tag, false, false, false};
+            *row =
+                (struct row){offset, offset, (double)parent, (double)depth, (double)shape->tag, shape->has_code, 0, 0};
             if (shape->has_children)
                 parent = count - 1;
             read_attributes(&entries, &table, shape->attributes, unit_offset, row);

@@ -9,7 +9,7 @@ struct row;
 // In entries.c.
 long scan_unit(const uint8_t *section, size_t unit_offset, size_t start, size_t end, int version, int offset_size,
                const uint8_t *abbreviations, size_t abbreviations_start, size_t abbreviations_end,
-               const bool *is_wanted, size_t tag_count, struct row *rows, long capacity);
+               const uint8_t *wanted_by_tag, size_t tag_count, struct row *rows, long capacity);
 
 struct scan {
     const uint8_t *section;
@@ -17,7 +17,7 @@ struct scan {
     int version, offset_size;
     const uint8_t *abbreviations;
     size_t abbreviations_start, abbreviations_end;
-    const bool *is_wanted;
+    const uint8_t *wanted_by_tag;
     size_t tag_count;
     struct row *rows;
     long capacity;
@@ -28,16 +28,16 @@ struct scan {
 static void *run_scan(void *argument)
 {
     struct scan *it = argument;
-    it->result =
-        scan_unit(it->section, it->unit_offset, it->start, it->end, it->version, it->offset_size, it->abbreviations,
-                  it->abbreviations_start, it->abbreviations_end, it->is_wanted, it->tag_count, it->rows, it->capacity);
+    it->result = scan_unit(it->section, it->unit_offset, it->start, it->end, it->version, it->offset_size,
+                           it->abbreviations, it->abbreviations_start, it->abbreviations_end, it->wanted_by_tag,
+                           it->tag_count, it->rows, it->capacity);
     return NULL;
 }
 
 // Takes what `scan_unit` does, and all of that must last until `end_scan`. NULL where no thread can be started.
 struct scan *begin_scan(const uint8_t *section, size_t unit_offset, size_t start, size_t end, int version,
                         int offset_size, const uint8_t *abbreviations, size_t abbreviations_start,
-                        size_t abbreviations_end, const bool *is_wanted, size_t tag_count, struct row *rows,
+                        size_t abbreviations_end, const uint8_t *wanted_by_tag, size_t tag_count, struct row *rows,
                         long capacity)
 {
     struct scan *job = malloc(sizeof *job);
@@ -51,7 +51,7 @@ struct scan *begin_scan(const uint8_t *section, size_t unit_offset, size_t start
                              abbreviations,
                              abbreviations_start,
                              abbreviations_end,
-                             is_wanted,
+                             wanted_by_tag,
                              tag_count,
                              rows,
                              capacity,

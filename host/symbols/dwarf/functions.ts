@@ -204,10 +204,12 @@ export class FunctionCopy {
 }
 
 const FUNCTION_TAGS = tagSet([TAG.subprogram, TAG.inlinedSubroutine]);
+/** In C++, nearly all the others declare members of classes. */
+const TAGS_OF_CODE = tagSet([TAG.subprogram, TAG.inlinedSubroutine], "those with code");
 
 /** Hashes the name of every function that has code in the unit. This is much cheaper than reading the functions. */
 export function hashFunctionNames(units: readonly Unit[]): Iterable<HashedNames> {
-  return hashNames(units, FUNCTION_TAGS);
+  return hashNames(units, TAGS_OF_CODE);
 }
 
 /** Adds a name for each of those hashes that `names` lacks. */

@@ -45,11 +45,14 @@ const native = {
 /** A name has the same hash with and without its template arguments. */
 export const hashName = hostLibrary.func("uint32_t hash_name(const char *)") as (name: string) => number;
 
-/** A 1 at each tag. */
+/** `enum wanted`. */
+const WANTED = { none: 0, all: 1, "those with code": 2 } as const;
+
+/** One of `WANTED` at each tag. */
 export type TagSet = Uint8Array;
 
-export function tagSet(tags: readonly number[]): TagSet {
-  return Uint8Array.from({ length: Math.max(...tags) + 1 }, (_, tag) => Number(tags.includes(tag)));
+export function tagSet(tags: readonly number[], which: keyof typeof WANTED = "all"): TagSet {
+  return Uint8Array.from({ length: Math.max(...tags) + 1 }, (_, tag) => WANTED[tags.includes(tag) ? which : "none"]);
 }
 
 function unlessDamaged(result: unknown, path: string): number {
