@@ -62,6 +62,7 @@ function typeOfValue(value: Value, limits: CollectionLimits, within: readonly Ty
       case "scalar":
         return scalarType(shape.type);
       case "sequence": {
+        if (shape.text) return TEXT;
         // Of an array in registers, the first element may be optimized out while others are not.
         const known = shape.place.kind === "memory" ? shape : { ...shape, place: inMemory(constant(0)) };
         return { kind: "list", element: part(elementAt(known, constant(0))) };

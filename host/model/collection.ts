@@ -1,6 +1,7 @@
 import type { Field } from "./probe.js";
 import type { Type } from "./type.js";
 import type { Macro, Scope, Value } from "./value.js";
+import type { DynamicType } from "./view.js";
 
 /** GDB's letters for the ways to show a number. */
 export type OutputFormat = "x" | "z" | "d" | "u" | "o" | "t" | "c";
@@ -34,6 +35,8 @@ export interface KeptScope extends Pick<
   readonly globals: ReadonlyMap<string, Value>;
   readonly types: ReadonlyMap<string, Type>;
   readonly macros?: ReadonlyMap<string, Macro> | undefined;
+  /** What `Scope.dynamicTypes` had once the tracepoint was bound. */
+  readonly reachedTypes?: ReadonlyMap<string, readonly DynamicType[]> | undefined;
   readonly errno?: Value;
   readonly entry?: KeptScope;
 }

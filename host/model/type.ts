@@ -20,6 +20,8 @@ export interface IntegerType extends Named {
    * counts nanoseconds, and a `time` those since 1970 began in UTC. An `ip` is an IPv4 or IPv6 address, in network order.
    */
   readonly role: "number" | "boolean" | "char" | "unicode" | "duration" | "time" | "ip";
+  /** It is `wchar_t`, `char16_t` or `char32_t`, whose arrays and pointers are text too. */
+  readonly isWideChar?: true | undefined;
 }
 
 export interface FloatType extends Named {

@@ -1,6 +1,7 @@
 import { cached } from "./memo.js";
 import type { Term } from "./term.js";
 import type { Dimension, Type } from "./type.js";
+import type { DynamicType } from "./view.js";
 
 /** Where the bytes of a value are, at one site. */
 export type Place =
@@ -79,6 +80,8 @@ export interface Scope {
   type(name: string): Type | undefined;
   /** As it is defined at the site's line. */
   readonly macro?: ((name: string) => Macro | undefined) | undefined;
+  /** The dynamic types that expressions have reached into, by the name of their holder's walk. A trace has no others. */
+  readonly dynamicTypes?: (() => Map<string, readonly DynamicType[]>) | undefined;
   /** The calling thread's `errno`. */
   errno(): Value;
 }

@@ -31,7 +31,7 @@ export interface DynamicType {
   readonly name: string;
   readonly value: Value;
   /** The type is a pointer, and the value is what that points to. */
-  readonly isTarget?: true;
+  readonly isTarget?: true | undefined;
 }
 
 export interface DynamicTypes {
@@ -45,6 +45,8 @@ export interface TypesNeeded {
   readonly depth: number;
   /** The tracepoint names its values. */
   readonly isAsked: boolean;
+  /** Only the types whose names it accepts are wanted, and all of those. */
+  readonly isNamed?: ((name: string) => boolean) | undefined;
 }
 
 /** A value whose type only a hit can tell. The walk yields one item: a word that tells the type, and the value's address. */
@@ -56,8 +58,16 @@ export interface DynamicView {
   readonly style: "variant" | "member" | "label";
   /** What is shown where the type is not known. */
   readonly otherwise: Value;
+  /** What this method gives is shown in place of the value. Types that lack it are not known. */
+  readonly method?: string | undefined;
   /** Only while a plan is made. */
   readonly types: { load?: ((need: TypesNeeded) => DynamicTypes) | undefined };
+}
+
+/** A walk for one look-up. Its items are the container's, and it fails where it cannot tell whether the key is there. */
+export interface LookUp {
+  readonly walk: Walk;
+  readonly arguments: readonly Term[];
 }
 
 export type View =
@@ -80,6 +90,10 @@ export type View =
       readonly arguments: readonly Term[];
       readonly size?: Term | undefined;
       readonly item: Item;
+      /** Only while a plan is made. The terms of what `load` gives take `object` to lie at `SELF`. */
+      readonly finder?:
+        | { readonly object: Value; readonly link: { load?: ((key: Value | undefined) => LookUp) | undefined } }
+        | undefined;
     }
   /** An owning pointer, which is shown as what it points to. */
   | { readonly kind: "pointer"; readonly pointer: Value }
@@ -129,6 +143,8 @@ export interface TypeSource {
   argumentsOf(type: Type): readonly (Type | bigint)[];
   alignmentOf(type: Type): number;
   typeNamed(name: string): Type | undefined;
+  /** The N of the rustc 1.N that described the type. Zero where that is not known. */
+  readonly rustRelease: number;
   /** The link loses its `load` when the types become plain data. */
   untilDetached<Link extends { load?: unknown }>(link: Link): Link;
 }

@@ -15,6 +15,7 @@ import { asRecorded, constant, splitOffset, type Term, type Text } from "../mode
 import type { Dimension, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
 import {
+  type DynamicType,
   type DynamicView,
   followPrinter,
   type Item,
@@ -178,7 +179,12 @@ const variant = union<Format3Struct, "kind">("kind", { struct, union: struct });
 
 // prettier-ignore
 const types = finished(union<Exclude<Type, StructType> | Format3Struct, "kind">("kind", {
-  integer: { ...small, signed: boolean, role: oneOf("number", "boolean", "char", "unicode", "duration", "time", "ip") },
+  integer: {
+    ...small,
+    signed: boolean,
+    role: oneOf("number", "boolean", "char", "unicode", "duration", "time", "ip"),
+    isWideChar: optional(oneOf(true)),
+  },
   float: { ...small, format: oneOf("f32", "f64", "x87", "f128") },
   enum: {
     ...small,
@@ -230,8 +236,10 @@ const dynamic = {
   arguments: listOf(term),
   style: oneOf("variant", "member", "label"),
   otherwise: value,
+  method: optional(string),
   types: { write: leftOut.write, read: () => ({}) } as unknown as Codec<DynamicView["types"]>,
 };
+type Items = Extract<View, { kind: "items" }>;
 const dynamicView = union<DynamicView, "kind">("kind", { dynamic });
 
 // prettier-ignore
@@ -240,7 +248,7 @@ const views = union<View, "kind">("kind", {
   value: { value },
   record: { members: listOf(object({ name: string, value })), format: optional(string) },
   elements: { element: type, first: term, length: term, isText: boolean },
-  items: { walk, arguments: listOf(term), size: optional(term), item },
+  items: { walk, arguments: listOf(term), size: optional(term), item, finder: leftOut as Codec<Items["finder"]> },
   pointer: { pointer: value },
   null: { word: string },
   choice: { condition: term, then: view, otherwise: view },
@@ -252,6 +260,8 @@ const printed = object<Printed>({
 });
 
 const variables = listOf(object<Variable>({ name: string, ...located, home: optional(term) }));
+
+const dynamicType = object<DynamicType>({ key: constantTerm, name: string, value, isTarget: optional(oneOf(true)) });
 
 const scope = object<KeptScope>({
   pc: constantTerm,
@@ -265,6 +275,7 @@ const scope = object<KeptScope>({
   globals: values,
   types: mapOf(string, type),
   macros: optional(mapOf(string, object({ parameters: optional(listOf(string)), body: string }))),
+  reachedTypes: optional(mapOf(string, listOf(dynamicType))),
   errno: optional(value),
 });
 

@@ -9,6 +9,7 @@ import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import * as access from "./access.js";
 import { builtin, entryValueIn } from "./builtins.js";
 import { compared, equalsName } from "./compare.js";
+import { anyMemberOf, asserted, dynamicMethod } from "./dynamic.js";
 import { misuse, Misuse } from "./errors.js";
 import { applied, FUNCTIONS, TEXT_METHODS } from "./functions.js";
 import { itemsOf, referent } from "./layout.js";
@@ -134,7 +135,7 @@ class Binder {
         return chosen(condition, then, otherwise);
       }
       case "member":
-        return this.#packageMember(node) ?? access.memberOf(this.value(node.operand), node.name, this.scope);
+        return this.#packageMember(node) ?? this.#member(this.value(node.operand), node.name);
       case "index":
         return this.#indexed(access.indexable(this.scope.language, this.value(node.operand)), node.index);
       case "call":
@@ -178,6 +179,11 @@ class Binder {
     return operand.kind === "name" ? packageMember(this.scope, operand.name, name) : undefined;
   }
 
+  #member(object: Value, name: string): Value {
+    const isAssertion = name.startsWith("(");
+    return isAssertion ? asserted(object, name.slice(1, -1).trim(), this.scope) : anyMemberOf(object, name, this.scope);
+  }
+
   #indexed(value: Value, index: Syntax): Value {
     const isPlainPointer = value.type.kind === "pointer" && !itemsOf(value);
     const container = isPlainPointer ? undefined : access.through(value, itemsOf);
@@ -187,7 +193,7 @@ class Binder {
 
   /** Undefined unless it is one that a printer gives, or a look-up in a container. */
   #method(object: Value, name: string, [given, ...more]: readonly Syntax[]): Value | undefined {
-    if (!given) return access.methodOf(object, name);
+    if (!given) return access.methodOf(object, name) ?? dynamicMethod(object, name, this.scope);
     if (more.length > 0) return undefined;
     if (LOOKUP_METHODS.includes(name)) return this.#indexed(access.containerIn(object), given);
     const items = MEMBERSHIP_METHODS.includes(name) ? searchable(access.containerIn(object)) : undefined;

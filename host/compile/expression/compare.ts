@@ -5,6 +5,7 @@ import { constant, missing, type Term, type Text } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { decayed, dereferenced, isVariant, nilWord } from "./access.js";
+import { equalInterfaces } from "./dynamic.js";
 import { misuse, reasons } from "./errors.js";
 import { isString, sequenceOf, upcast } from "./layout.js";
 import { NIL } from "./names.js";
@@ -19,11 +20,13 @@ import {
   isSigned,
   isTerminated,
   isWide,
+  isWideChar,
   UNSIGNED_LONG,
+  VOID,
   VOID_POINTER,
 } from "./types.js";
 import { compareX87, equalPairs, lessPair, x87Of } from "./wide-numbers.js";
-import { extended, isNonZero, isZero, negated, ONE, ZERO } from "./terms.js";
+import { both, extended, isNonZero, isZero, negated, ONE, ZERO } from "./terms.js";
 import { contentsOf, operandOf, payloadOf } from "./views.js";
 
 export type Comparator = "==" | "!=" | "<" | ">" | "<=" | ">=";
@@ -139,9 +142,38 @@ const isOfAddresses = (text: Value, { type }: Value): boolean =>
   isString(text) &&
   (isIntegral(type) || (type.kind === "pointer" && linkedType(type.target).kind === "void"));
 
+function encoded(text: string, unitSize: number): Buffer {
+  if (unitSize === Uint16Array.BYTES_PER_ELEMENT) return Buffer.from(text, "utf16le");
+  return Buffer.from(Uint32Array.from(text, (character) => character.codePointAt(0)!).buffer);
+}
+
+/** 0 or 1. Undefined unless the first is a wide string, and the second a literal. */
+function equalsWide(wide: Value, literal: Value): Term | undefined {
+  const bytes = literal.place.kind === "bytes" && asksForText(literal) ? textOf(literal) : undefined;
+  const value = bytes && (payloadOf(wide) ?? wide);
+  if (!value || typeof bytes === "string" || bytes.kind !== "literal") return undefined;
+  const sequence = sequenceOf(value);
+  const unit = sequence?.element ?? (value.type.kind === "pointer" ? linkedType(value.type.target) : VOID);
+  if (!isWideChar(unit) && !(isString(value) && unit.size > 1)) return undefined;
+  const place = sequence?.place ?? pointee(value.place, 0);
+  if (place.kind !== "memory") return missing(place.kind === "missing" ? place.why : reasons.notInMemory);
+  const wanted = encoded(Buffer.from(bytes.bytes).toString(), unit.size);
+  const [count, length] = [constant(wanted.length / unit.size), sequence?.length ?? UNBOUNDED];
+  const held: Text = { kind: "memory", address: place.address, length: constant(wanted.length), terminated: false };
+  const beginsAlike = isZero(orderOfTexts(held, { kind: "literal", bytes: wanted }));
+  const isFull = binary("equal", length, count);
+  if (isString(value) || !isTerminated(value.type)) return both(isFull, beginsAlike);
+  const endsThere = select(isFull, ONE, isZero(wordAt(slice(place, wanted.length, unit.size), unit.size)));
+  return select(binary("lessUnsigned", length, count), ZERO, both(beginsAlike, endsThere));
+}
+
 function relate(operator: Comparator, relation: Relation, left: Value, right: Value): Term {
+  const isSameWide = relation === "equal" ? (equalsWide(left, right) ?? equalsWide(right, left)) : undefined;
+  if (isSameWide) return isSameWide;
   if ((asksForText(left) || asksForText(right)) && !isOfAddresses(left, right) && !isOfAddresses(right, left))
     return relateWords(relation, orderOfTexts(textOf(left), textOf(right)), ZERO, true);
+  const areSame = relation === "equal" ? equalInterfaces(left, right) : undefined;
+  if (areSame) return areSame;
   const [a, b] = [decayed(left), decayed(right)];
   if (isArithmetic(a.type) && isArithmetic(b.type)) return relateNumbers(relation, commonType(a.type, b.type), a, b);
   if ([a.type, b.type].every((type) => type.kind === "pointer" || isIntegral(type))) {

@@ -52,6 +52,16 @@ export const misuse = {
     ),
   ambiguousMember: (name: string, choices: readonly string[]): Misuse =>
     new Misuse(`\`${name}\` is ambiguous`, [`write one of: ${nameList(choices)}`], name),
+  notDynamic: (type: Type): Misuse =>
+    new Misuse(`\`${type.name}\` is not an interface, a trait object or a class with virtual functions`),
+  unknownDynamicType: (holder: Type, name: string, known: readonly string[]): Misuse =>
+    new Misuse(
+      `\`${name}\` is not among the types that \`${holder.name}\` is known to hold`,
+      didYouMean(name, known),
+      name,
+    ),
+  severalTypes: (name: string): Misuse =>
+    new Misuse(`several types are called \`${name}\``, ["name a member without the type"], name),
   incomplete: (type: Type): Misuse => new Misuse(`the layout of \`${type.name}\` is not known here`),
   notPointer: (type: Type): Misuse =>
     new Misuse(`\`${type.name}\` is not a pointer`, type.kind === "integer" ? ["cast it first, as in *(int *)x"] : []),
@@ -128,6 +138,10 @@ export const reasons = {
   onlyWhole: (expression: string): string => `it is from the call's entry: to compute with it, write ${expression}`,
   notShown: "it has no such member at this hit",
   otherVariant: "the enum holds another variant",
+  otherType: "it holds another type",
+  noResult: (method: string): string => `only the program can work out \`${method}()\` for its type`,
+  notInOnePiece: "its text is not kept in one piece",
+  comparedByValue: "only the program can compare two values of this type",
   beyondDouble: "outside the range of a double",
   unknownLayout: (type: Type): string => `the layout of \`${type.name}\` is not known`,
 };

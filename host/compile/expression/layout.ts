@@ -46,7 +46,7 @@ export interface Sequence {
 
 type Indexable = Omit<Sequence, "length"> & Partial<Sequence>;
 
-const MOST_BYTES_PICKED_FROM = 128;
+export const MOST_BYTES_PICKED_FROM = 128;
 
 /** A member's value. `fitsInt` marks a bit field that C promotes to int, whatever type it was declared with. */
 export type MemberValue = Value & { readonly fitsInt?: true };

@@ -11,7 +11,7 @@ import { termsOfPlace } from "./places.js";
 import { countOf } from "./scalars.js";
 import { shapeOf } from "./shape.js";
 import { both, isZero, provided, ZERO } from "./terms.js";
-import { type Items, readsVariables } from "./views.js";
+import { type Items, readsVariables, termAt } from "./views.js";
 import { walkOverElements } from "./walks.js";
 
 /** A printer's own variables would be taken for the item's. */
@@ -19,22 +19,32 @@ function refuseVariables({ place }: Value): void {
   if (termsOfPlace(place).some(readsVariables)) throw new Misuse("a printer can look up only a constant");
 }
 
+/** Gives the search that has this result. */
+type Searching = (result: Pick<Search, "gives"> | Pick<Search, "isTest">) => Search;
+
 /** `test` is in terms of the item. Its parts that are of the site are worked out once, before the walk. */
-function matching(items: Items, test: Term): Search {
+function matching(items: Items, test: Term, key: Value | undefined): Searching {
   const sought: Term[] = [];
   const matches = substituted(test, (part) => {
     if (part.op === "constant" || part.op === "missing" || readsVariables(part)) return undefined;
     return variable(items.walk.words + sought.push(part));
   });
-  return { ...searchIn(items), sought, matches };
+  const { finder, size } = items;
+  const lookUp = finder?.link.load?.(key);
+  const given = lookUp?.arguments.map((term) => termAt(term, finder!.object.place));
+  return (result) => {
+    const whole = { ...searchIn(items), sought, matches, ...result };
+    const recorded = size ? { ...whole, size } : whole;
+    return lookUp ? { ...whole, walk: lookUp.walk, arguments: given!, standsFor: recorded } : recorded;
+  };
 }
 
-function valueFound({ item: { value } }: Items, search: Search, isNull: Term | undefined, why: string): Value {
+function valueFound({ item: { value } }: Items, search: Searching, isNull: Term | undefined, why: string): Value {
   const where = (holds: Term, term: Term): Term => provided(isNull ? both(isZero(isNull), holds) : holds, term, why);
   const word = (term: Term): Term =>
-    substituted(term, (part) => (part.op === "variable" ? { ...search, gives: part.index } : undefined));
+    substituted(term, (part) => (part.op === "variable" ? search({ gives: part.index }) : undefined));
   const { type, place, length } = value;
-  if (place.kind === "word") return { type, place: inWord(where({ ...search, isTest: true }, word(place.term))) };
+  if (place.kind === "word") return { type, place: inWord(where(search({ isTest: true }), word(place.term))) };
   if (place.kind !== "memory") return value;
   // An item's address is never zero, so one search tells both whether it is there and where.
   const address = word(place.address);
@@ -48,7 +58,7 @@ export function lookedUp({ view, isNull }: Container<Items>, sought: Value): Val
   const { key } = view.item;
   refuseVariables(sought);
   const test = key ? compared("==", key, sought) : binary("equal", variable(view.walk.words), countOf(sought));
-  return valueFound(view, matching(view, test), isNull, key ? reasons.noSuchKey : reasons.outOfRange);
+  return valueFound(view, matching(view, test, key && sought), isNull, key ? reasons.noSuchKey : reasons.outOfRange);
 }
 
 /** The items of any container but a text, those of an array too. */
@@ -62,6 +72,6 @@ export function searchable(value: Value): Container<Items> | undefined {
 /** 0 or 1: whether a map has this key, or another container this item. */
 export function holdsItem({ view, isNull }: Container<Items>, sought: Value): Term {
   refuseVariables(sought);
-  const search = matching(view, compared("==", view.item.key ?? view.item.value, sought));
-  return select(isNull ?? ZERO, ZERO, { ...search, isTest: true });
+  const search = matching(view, compared("==", view.item.key ?? view.item.value, sought), sought);
+  return select(isNull ?? ZERO, ZERO, search({ isTest: true }));
 }

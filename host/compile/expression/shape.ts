@@ -2,23 +2,26 @@
 
 import { pointsToCode } from "../../model/code-pointers.js";
 import type { CollectionLimits } from "../../model/collection.js";
-import { load, type Term } from "../../model/term.js";
+import { constant, load, type Term } from "../../model/term.js";
 import { linkedType, type PointerType, type StructType, type Type } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
+import { inMemory, type Place, type Value } from "../../model/value.js";
 import { type DynamicView, type NamedValue, viewOf } from "../../model/view.js";
 import { reasons } from "./errors.js";
 import {
   checkedLength,
   holdsVariant,
   type NamedMember,
+  searchIn,
   type Sequence,
   sequenceOf,
   shownMembersOf,
   targetOf,
 } from "./layout.js";
 import { computed, onwards, slice, wordAt, wordsAt } from "./places.js";
-import { isChar, isIncomplete, isTerminated, pointerTo, VOID_POINTER, WORD_BYTES } from "./types.js";
+import { both, isZero, offsetBy } from "./terms.js";
+import { isChar, isIncomplete, isTerminated, isWideChar, pointerTo, VOID_POINTER, WORD_BYTES } from "./types.js";
 import { type Items, MAX_VIEWS_IN_A_ROW, type PlacedView, polymorphicViewAt, viewAt } from "./views.js";
+import { walkOverElements } from "./walks.js";
 import { X87 } from "./wide-numbers.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
@@ -110,6 +113,25 @@ function cString(place: Place, limit: number): Shape {
   return { ...text, place: { kind: "memory", address: pointer }, pointer };
 }
 
+/** The hit finds its zero unit first, so that nothing past the string is recorded. */
+function wideCString(value: Value, element: Type, limit: number): Shape {
+  const pointer = wordAt(value.place, WORD_BYTES);
+  const place = inMemory(pointer);
+  // One unit more tells a text that just fits from one that is cut.
+  const units = { kind: "sequence", element, place, limit: limit + 1, isContainer: false } as const;
+  const call = walkOverElements({ ...units, length: both(pointer, constant(limit)) });
+  if (!call) return scalar(value);
+  const matches = isZero(wordAt(call.item.value.place, element.size));
+  const count = both(wordAt(place, element.size), { ...searchIn({ kind: "items", ...call }), matches });
+  const length = offsetBy(count, 1);
+  return {
+    kind: "choice",
+    condition: pointer,
+    then: { ...units, length, text: { terminated: true, limit } },
+    otherwise: scalar(value),
+  };
+}
+
 /** A count that the user gave as a constant, after `@`, is not cut to the limits. */
 export function askedLength({ length }: Value): number | undefined {
   return length?.op === "constant" ? Number(length.value) : undefined;
@@ -120,7 +142,11 @@ function elements(value: Value, sequence: Sequence, limits: CollectionLimits, is
   if (place.kind === "missing") return place;
   if (dimensions && sequence.length?.op === "missing") return { kind: "missing", why: sequence.length.why };
   const length = sequence.length && checkedLength(sequence.length);
-  if (isText) {
+  if (isText && element.size > 1 && length) {
+    const text = { terminated: isTerminated(value.type), limit: askedLength(value) ?? limits.stringSize };
+    return { kind: "sequence", element, place, length, limit: text.limit + 1, isContainer: false, text };
+  }
+  if (isText && element.size === 1) {
     // `char tail[0]` is how older C spells a flexible array member.
     const isOpenEnded = value.type.kind === "array" && value.type.length === 0 && !value.length;
     const limit = askedLength(value) ?? limits.stringSize;
@@ -236,10 +262,11 @@ function shaped(value: Value, shaping: Shaping): Shape {
   if (view && ++shaping.views > MAX_VIEWS_IN_A_ROW) return { kind: "missing", why: reasons.circularView };
   if (view) return asContainer(viewed(view, shaping));
   const sequence = sequenceOf(value);
-  if (sequence) return elements(value, sequence, limits, isChar(sequence.element));
+  if (sequence) return elements(value, sequence, limits, isChar(sequence.element) || isWideChar(sequence.element));
   switch (type.kind) {
     case "pointer":
       if (isContainerReference(type)) return shaped(targetOf(linkedType(type.target), place), shaping);
+      if (isWideChar(linkedType(type.target))) return wideCString(value, linkedType(type.target), limits.stringSize);
       return isChar(linkedType(type.target)) ? cString(place, limits.stringSize) : scalar(value);
     case "struct":
     case "union":

@@ -2,10 +2,11 @@
 
 import { select } from "../../model/arithmetic.js";
 import type { Term } from "../../model/term.js";
-import type { Type } from "../../model/type.js";
+import type { Member, Type } from "../../model/type.js";
 import { inMemory, type Value } from "../../model/value.js";
 import { type NamedValue, printedOf, viewOf } from "../../model/view.js";
 import { reasons } from "./errors.js";
+import { unqualified } from "./layout.js";
 import { chosenWords, placeProvided } from "./places.js";
 import { isZero } from "./terms.js";
 import { ELEMENTS, OPERAND, type PlacedView, viewAt } from "./views.js";
@@ -20,14 +21,21 @@ export function namedMethods(type: Type): NamedValue[] {
   return methods.filter(({ name }) => name !== OPERAND && name !== ELEMENTS);
 }
 
-const isAlike = (a: Type, b: Type): boolean => a.name === b.name && a.size === b.size;
+/** Private classes of two files may have one name. */
+export function isAlike(a: Type, b: Type): boolean {
+  if (a === b) return true;
+  const [own, others] = [a, b].map((it) => ("members" in it ? it.members : [])) as [Member[], Member[]];
+  const isLike = ({ name, offset, type }: Member, index: number): boolean =>
+    name === others[index]!.name && offset === others[index]!.offset && isAlike(type, others[index]!.type);
+  return unqualified(a) === unqualified(b) && a.size === b.size && own.length === others.length && own.every(isLike);
+}
 
-const provided = (condition: Term, value: Value): Value => ({
+export const provided = (condition: Term, value: Value, why = reasons.notShown): Value => ({
   ...value,
-  place: placeProvided(condition, value.place, value.type.size, reasons.notShown),
+  place: placeProvided(condition, value.place, value.type.size, why),
 });
 
-function chosen(condition: Term, then: Value, otherwise: Value): Value {
+export function chosen(condition: Term, then: Value, otherwise: Value): Value {
   const [a, b] = [then.place, otherwise.place];
   const areInMemory = a.kind === "memory" && b.kind === "memory";
   const place = areInMemory

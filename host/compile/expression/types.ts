@@ -74,6 +74,10 @@ const WELL_KNOWN_TYPES = new Map(
     }),
     ...["ssize_t", "intptr_t", "ptrdiff_t", "off_t", "isize"].map((name) => ({ ...LONG, name })),
     ...["size_t", "uintptr_t", "usize"].map((name) => ({ ...UNSIGNED_LONG, name })),
+    ...[{ ...INT, name: "wchar_t" }, { ...UNSIGNED_SHORT, name: "char16_t" }, CODE_POINT].map((type): Type => ({
+      ...type,
+      isWideChar: true,
+    })),
     { ...FLOAT, name: "f32" },
     { ...DOUBLE, name: "f64" },
   ].map((type): [string, Type] => [type.name, type]),
@@ -101,6 +105,10 @@ export function isTerminated(type: Type): boolean {
 
 export function isChar(type: Type): boolean {
   return type.kind === "integer" && type.role === "char";
+}
+
+export function isWideChar(type: Type): boolean {
+  return type.kind === "integer" && type.isWideChar === true;
 }
 
 export function isDuration(type: Type): boolean {

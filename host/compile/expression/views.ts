@@ -28,7 +28,7 @@ export function offsetInSelf(address: Term): number | undefined {
 export const readsVariables = (term: Term): boolean => [...subterms([term])].some(({ op }) => op === "variable");
 
 /** An object in registers has no address, but each of its words can be read. */
-function termAt(term: Term, self: Place): Term {
+export function termAt(term: Term, self: Place): Term {
   return substituted(term, (part) => {
     if (self.kind === "memory") return part.op === "variable" ? self.address : undefined;
     if (part.op === "variable") return missing(self.kind === "missing" ? self.why : reasons.notInMemory);
@@ -84,8 +84,10 @@ function placed(view: View, self: Place): PlacedView {
       return { ...view, members: view.members.map(({ name, value }) => ({ name, value: valueAt(value, self) })) };
     case "elements":
       return { ...view, place: placeFrom(view.first, self), length: term(view.length) };
-    case "items":
-      return { ...view, arguments: view.arguments.map(term), size: view.size && term(view.size) };
+    case "items": {
+      const finder = view.finder && { ...view.finder, object: valueAt(view.finder.object, self) };
+      return { ...view, arguments: view.arguments.map(term), size: view.size && term(view.size), finder };
+    }
     case "dynamic":
       return { ...view, arguments: view.arguments.map(term), otherwise: valueAt(view.otherwise, self) };
     case "pointer":
@@ -105,9 +107,15 @@ export function viewAt({ type, place }: Value): PlacedView | undefined {
 }
 
 /** An object may be of a derived class where a pointer or a reference leads to it, and not where it is a part or a local. */
-export function polymorphicViewAt({ type, place }: Value): PlacedView | undefined {
+export function polymorphicViewAt(value: Value): PlacedView | undefined {
+  const { place } = value;
+  return place.kind === "memory" && !splitOffset(place.address).offset ? classViewAt(value) : undefined;
+}
+
+/** For any object of a class with virtual functions, since each has a pointer to its vtable. */
+export function classViewAt({ type, place }: Value): PlacedView | undefined {
   const view = printedOf(type)?.polymorphic?.object;
-  return view && place.kind === "memory" && !splitOffset(place.address).offset ? placed(view, place) : undefined;
+  return view && place.kind === "memory" ? placed(view, place) : undefined;
 }
 
 /** A pointer to a class with virtual functions, as one that is shown with the name of its object's class. */

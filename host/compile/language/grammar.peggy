@@ -211,7 +211,9 @@ Dot "an operator" = "." / "->"
 OpenIndex "an operator" = "["
 OpenCall "an operator" = "("
 PostfixStep "an operator" = "++" / "--"
-MemberName "a member's name" = QualifiedName / $[0-9]+
+MemberName "a member's name" = QualifiedName / $[0-9]+ / $("(" Asserted+ ")")
+// The type of `x.(T)`, as its own language writes it.
+Asserted = [^()] / "(" Deeper Asserted* Shallower ")"
 
 Primary = Token / OpenGroup _ @Nested _ ")"
 OpenGroup "an expression" = "("
@@ -289,7 +291,8 @@ Character = "'" bytes:(Escape / ![\\'] @CodePoint) "'" {
   return node("character", offset(), { bytes: Uint8Array.from(bytes) });
 }
 
-String = '"' parts:(Escape / ![\\"] @CodePoint)* closed:'"'? {
+// A literal takes the width of the string that it is compared with, so its prefix says nothing.
+String = [LuU]? '"' parts:(Escape / ![\\"] @CodePoint)* closed:'"'? {
   if (closed === null) refuse.openString(offset());
   return node("string", offset(), { bytes: Uint8Array.from(parts.flat()) });
 }

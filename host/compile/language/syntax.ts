@@ -32,6 +32,7 @@ export type Syntax = { readonly at: number } & (
   | { readonly kind: "unary"; readonly operator: Prefix; readonly operand: Syntax }
   | { readonly kind: "binary"; readonly operator: Infix; readonly left: Syntax; readonly right: Syntax }
   | { readonly kind: "conditional"; readonly condition: Syntax; readonly then: Syntax; readonly otherwise: Syntax }
+  /** In `x.(T)` the name is `(T)`. */
   | { readonly kind: "member"; readonly operand: Syntax; readonly name: string }
   | { readonly kind: "index"; readonly operand: Syntax; readonly index: Syntax }
   | { readonly kind: "call"; readonly callee: Syntax; readonly operands: readonly Syntax[] }

@@ -14,13 +14,14 @@ import { countOf, integerOf } from "../expression/scalars.js";
 import { isZero } from "../expression/terms.js";
 import { INT128, isIntegral, isSigned, LONG, WORD_BYTES } from "../expression/types.js";
 import { viewAt } from "../expression/views.js";
-import { bindWalk } from "./bind-walk.js";
+import { bindWalk, type Finding } from "./bind-walk.js";
 import { interfaceView, type PrinterSource } from "./dynamic-types.js";
 import { constantOf, nameOf, PrinterScope, textOfLiteral } from "./evaluate.js";
 import {
   type Block,
   type Command,
   type ExpressionText,
+  NotForType,
   placing,
   PrinterMistake,
   type PrinterSyntax,
@@ -29,8 +30,8 @@ import {
   treeOfText,
 } from "./syntax.js";
 
-/** A `require` does not hold, so the printer is not for this type. */
-class NotForType extends Error {}
+/** Of UTF-8, UTF-16 and UTF-32. */
+const CODE_UNIT_SIZES = [1, 2, 4];
 
 const WALK_KINDS: readonly Statement["kind"][] = ["var", "assign", "loop", "tree"];
 
@@ -90,7 +91,7 @@ function viewOfCommand({ at, name, operands }: Command, scope: PrinterScope): Vi
     case "text":
     case "array": {
       const { target: element, address } = scope.evaluate(first, pointerIn);
-      const isText = name === "text" && element.kind === "integer" && element.size === 1;
+      const isText = name === "text" && element.kind === "integer" && CODE_UNIT_SIZES.includes(element.size);
       if (element.kind === "void")
         throw new PrinterMistake(first.at, misuse.voidPointer().message, misuse.voidPointer().hints);
       return { kind: "elements", element, first: address, length: scope.evaluate(second, numberIn), isText };
@@ -130,6 +131,7 @@ interface Progress {
   readonly members: readonly NamedValue[];
   readonly size?: Term;
   readonly variant?: string;
+  readonly finding?: Finding;
 }
 
 /** Members under a name, as a Rust enum has them. */
@@ -169,9 +171,11 @@ class PrinterBinder {
   readonly methods = new Map<string, Value>();
   #bound = 0;
 
+  constructor(private readonly refuse: Finding["refuse"]) {}
+
   /** Undefined where the statements only give methods. */
   view(block: Block, progress: Progress): View | undefined {
-    const { scope, members, size } = progress;
+    const { scope, members, size, finding } = progress;
     const [statement, ...rest] = block;
     if (!statement && progress.variant !== undefined) return namedRecord(scope.self, progress.variant, members);
     if (!statement) return members.length > 0 ? { kind: "record", members } : undefined;
@@ -183,6 +187,19 @@ class PrinterBinder {
       case "method":
         this.methods.set(statement.name, scope.value(statement.value));
         return this.view(rest, progress);
+      case "shownMethod": {
+        const binder = new PrinterBinder(this.refuse);
+        const printed = { view: binder.view(statement.body, { scope, members: [] }), methods: binder.methods };
+        if (!printed.view) throw new PrinterMistake(statement.at, "this method shows nothing");
+        const { type, place } = scope.self;
+        const name = `${type.name}::${statement.name}()`;
+        const result: Type = { kind: "struct", name, size: type.size, members: [], printer: { printed } };
+        this.methods.set(statement.name, { type: result, place });
+        return this.view(rest, progress);
+      }
+      case "find":
+      case "guess":
+        return this.view(rest, { ...progress, finding: { statement, scope, refuse: this.refuse } });
       case "member": {
         const member = { name: statement.name, value: scope.value(statement.value) };
         return this.view(rest, { ...progress, members: [...members, member] });
@@ -191,7 +208,7 @@ class PrinterBinder {
         return this.#choice(statement, rest, progress);
       case "command":
         if (statement.name === "require") {
-          if (!scope.evaluate(statement.operands[0]!, (it) => constantOf(isTrue(it)))) throw new NotForType();
+          scope.require(statement.operands[0]!);
           return this.view(rest, progress);
         }
         if (statement.name === "variant") {
@@ -201,20 +218,20 @@ class PrinterBinder {
         if (statement.name === "format") return formatted(statement.operands[0]!, progress);
         if (statement.name === "size")
           return this.view(rest, { ...progress, size: scope.evaluate(statement.operands[0]!, numberIn) });
-        return isOfWalk(statement) ? bindWalk(block, scope, size) : viewOfCommand(statement, scope);
+        return isOfWalk(statement) ? bindWalk(block, scope, size, finding) : viewOfCommand(statement, scope);
       default:
-        return bindWalk(block, scope, size);
+        return bindWalk(block, scope, size, finding);
     }
   }
 
   #choice(statement: Extract<Statement, { kind: "if" }>, rest: Block, progress: Progress): View | undefined {
-    const { scope, size } = progress;
+    const { scope, size, finding } = progress;
     const condition = scope.evaluate(statement.condition, isTrue);
     const branch = (block: Block): View | undefined => this.view([...block, ...rest], progress);
     if (condition.op === "constant") return branch(condition.value ? statement.then : statement.otherwise);
     const within = [...statementsIn([statement])];
     const endsPrinter = (it: Statement): boolean => it.kind === "command" && !isOfWalk(it);
-    if (within.some(isOfWalk) && !within.some(endsPrinter)) return bindWalk([statement, ...rest], scope, size);
+    if (within.some(isOfWalk) && !within.some(endsPrinter)) return bindWalk([statement, ...rest], scope, size, finding);
     const [then, otherwise] = [branch(statement.then), branch(statement.otherwise)];
     if (!then || !otherwise) throw new PrinterMistake(statement.at, "one way through this `if` shows nothing");
     // Operators look for the null case first.
@@ -225,8 +242,13 @@ class PrinterBinder {
 }
 
 /** Undefined where a `require` fails. Throws a `PrinterMistake` where the type lacks what the printer names. */
-export function bindPrinter({ body }: PrinterSyntax, type: Type, source: PrinterSource): Printed | undefined {
-  const binder = new PrinterBinder();
+export function bindPrinter(
+  { body }: PrinterSyntax,
+  type: Type,
+  source: PrinterSource,
+  refuse: Finding["refuse"],
+): Printed | undefined {
+  const binder = new PrinterBinder(refuse);
   try {
     return { view: binder.view(body, { scope: new PrinterScope(type, source), members: [] }), methods: binder.methods };
   } catch (error) {

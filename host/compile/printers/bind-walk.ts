@@ -4,21 +4,33 @@ import { substituted } from "../../model/arithmetic.js";
 import { constant, missing, type Term, TermNumbering, variable } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { inMemory, inWord, type Value } from "../../model/value.js";
-import type { Item, View } from "../../model/view.js";
+import type { Item, LookUp, View } from "../../model/view.js";
 import type { Step } from "../../model/walk.js";
 import { decayed, isTrue } from "../expression/access.js";
 import { Misuse } from "../expression/errors.js";
-import { arithmetic } from "../expression/operators.js";
+import { isString } from "../expression/layout.js";
+import { arithmetic, converted } from "../expression/operators.js";
 import { computed } from "../expression/places.js";
 import { integerOf } from "../expression/scalars.js";
+import { offsetBy } from "../expression/terms.js";
 import { INT, isIntegral, isScalar, isSigned, LONG, UNSIGNED_LONG, WORD_BYTES } from "../expression/types.js";
-import { offsetInSelf } from "../expression/views.js";
+import { offsetInSelf, readsVariables } from "../expression/views.js";
 import type { PrinterScope } from "./evaluate.js";
-import { type Block, type Command, type ExpressionText, placing, PrinterMistake, type Statement } from "./syntax.js";
+import {
+  type Block,
+  type Command,
+  type ExpressionText,
+  NotForType,
+  placing,
+  PrinterMistake,
+  type Statement,
+} from "./syntax.js";
 
 /** These bound the stack that a walk takes. */
 const MOST_VARIABLES = 64;
 const MOST_TREES = 4;
+
+const CUT: Step = { kind: "if", condition: missing("cut"), then: [], otherwise: [] };
 
 /** What a variable holds of a value. */
 function wordOf(value: Value): { type: Type; term: Term } {
@@ -44,6 +56,13 @@ function yielded(value: Value, words: Term[]): Value {
   return { type, place: inWord(word(integerOf(value))) };
 }
 
+const cutIf = (condition: Term): Step => ({
+  kind: "if",
+  condition,
+  then: [CUT],
+  otherwise: [],
+});
+
 const likenessOf = ({ key, value }: Item): string =>
   [key, value].map((it) => it && `${it.type.name} ${it.place.kind} ${!it.length}`).join();
 
@@ -52,7 +71,22 @@ class WalkBinder {
   variables = 1;
   words = 0;
   item: Item | undefined;
+  readonly isLookUp: boolean;
   #trees = 0;
+  /** The variable that counts down the items that are yet to come. */
+  #left: number | undefined;
+
+  /** A look-up's items must be like the container's `item`. */
+  constructor(item?: Item) {
+    this.item = item;
+    this.isLookUp = item !== undefined;
+  }
+
+  /** The walk is cut at its end, if its items were more or fewer than `size`. */
+  counted(block: Block, scope: PrinterScope, size: Term): Step[] {
+    const left = (this.#left = this.variables++);
+    return [{ kind: "set", variable: left, term: size }, ...this.block(block, scope), cutIf(variable(left))];
+  }
 
   block(block: Block, scope: PrinterScope): Step[] {
     const [statement, ...rest] = block;
@@ -102,10 +136,13 @@ class WalkBinder {
         return [{ kind: "tree", variable: index, root, left: left.term, right: right.term, body }];
       }
       default:
-        if (statement.kind === "command" && statement.name === "cut")
-          return [{ kind: "if", condition: missing("cut"), then: [], otherwise: [] }];
+        if (statement.kind === "command" && statement.name === "cut") return [CUT];
+        if (statement.kind === "command" && statement.name === "require" && this.isLookUp) {
+          scope.require(statement.operands[0]!);
+          return [];
+        }
         if (statement.kind === "command" && ["item", "entry"].includes(statement.name))
-          return [this.#yield(statement, scope)];
+          return this.#yield(statement, scope);
         throw new PrinterMistake(at, "this must come before the printer's variables, loops and items");
     }
   }
@@ -120,14 +157,16 @@ class WalkBinder {
     return { kind: "set", variable: term.index, term: result.term };
   }
 
-  #yield({ at, operands }: Command, scope: PrinterScope): Step {
+  #yield({ at, operands }: Command, scope: PrinterScope): Step[] {
     const words: Term[] = [];
     const [first, second] = operands.map((it) => scope.evaluate(it, (value) => yielded(value, words)));
     const item = second ? { key: first, value: second } : { value: first! };
     if (likenessOf((this.item ??= item)) !== likenessOf(item))
       throw new PrinterMistake(at, "all the items of a printer must have one type");
     this.words = words.length;
-    return { kind: "yield", words };
+    const left = this.#left;
+    const counting: Step[] = left ? [{ kind: "set", variable: left, term: offsetBy(variable(left), -1) }] : [];
+    return [{ kind: "yield", words }, ...counting];
   }
 }
 
@@ -151,22 +190,23 @@ function mapTerms(steps: readonly Step[], term: (it: Term) => Term, shift: numbe
   });
 }
 
+/** A word of the object itself, or of the key that is sought. */
+function isArgument(part: Term): boolean {
+  if (part.op === "variable") return part.index === 0;
+  if (part.op === "load" && offsetInSelf(part.address) !== undefined) return true;
+  return part.op !== "constant" && part.op !== "missing" && !readsVariables(part);
+}
+
 /**
  * The object's own words become the walk's arguments. So they are read once, from the record, and the object may be in
  * registers.
  */
-export function bindWalk(block: Block, scope: PrinterScope, size: Term | undefined): View {
-  const binder = new WalkBinder();
-  const bound = binder.block(block, scope);
-  const { item, words } = binder;
-  if (!item) throw new PrinterMistake(block[0]!.at, "this yields no `item` or `entry`");
-
+function walkOf(bound: readonly Step[], { words, variables }: WalkBinder, name: string): LookUp {
   const numbering = new TermNumbering();
   const given = new Map<number, Term>();
   const withArguments = (shift: number): Step[] => {
     const replace = (part: Term): Term | undefined => {
-      if (part.op === "variable" && part.index > 0) return variable(part.index + shift);
-      if (part.op !== "variable" && (part.op !== "load" || offsetInSelf(part.address) === undefined)) return undefined;
+      if (!isArgument(part)) return part.op === "variable" ? variable(part.index + shift) : undefined;
       given.set(numbering.of(part), part);
       return variable([...given.keys()].indexOf(numbering.of(part)));
     };
@@ -174,12 +214,51 @@ export function bindWalk(block: Block, scope: PrinterScope, size: Term | undefin
   };
   // The first pass counts the arguments, which come before the variables.
   withArguments(0);
-  const code = { variables: given.size + binder.variables - 1, steps: withArguments(given.size - 1) };
-  return {
-    kind: "items",
-    walk: { name: scope.self.type.name, words, code },
-    arguments: [...given.values()],
-    size,
-    item,
+  const code = { variables: given.size + variables - 1, steps: withArguments(given.size - 1) };
+  return { walk: { name, words, code }, arguments: [...given.values()] };
+}
+
+/** A printer's `find` or `guess`, with the names that it sees. */
+export interface Finding {
+  readonly statement: Extract<Statement, { kind: "find" | "guess" | "shownMethod" }>;
+  readonly scope: PrinterScope;
+  /** For a mistake in it, which only a look-up meets. Where this returns, the look-up goes through all the items. */
+  readonly refuse: (mistake: PrinterMistake) => void;
+}
+
+/** An integer takes the type of the keys, since another type may have another order. Undefined where it has neither kind. */
+function asKey(sought: Value, { key, value }: Item): Value | undefined {
+  const { type } = key ?? value;
+  if (isString(key ?? value)) return sought;
+  const operand = decayed(sought);
+  return isIntegral(type) && isIntegral(operand.type) ? converted(operand, type) : undefined;
+}
+
+export function bindWalk(block: Block, scope: PrinterScope, size?: Term, finding?: Finding): View {
+  const { self, source } = scope;
+  const binder = new WalkBinder();
+  const bound = binder.block(block, scope);
+  const { item } = binder;
+  if (!item) throw new PrinterMistake(block[0]!.at, "this yields no `item` or `entry`");
+
+  const lookUpOf = (key: Value | undefined): LookUp => {
+    const own = new WalkBinder(item);
+    const { statement, scope: outer } = (key && finding) ?? {};
+    const first = statement ? own.block(statement.body, outer!.with(statement.name, key!)) : [];
+    const isComplete = statement?.kind === "find";
+    const rest = isComplete ? [] : size ? own.counted(block, scope, size) : own.block(block, scope);
+    if (own.words === 0) throw new PrinterMistake(statement!.at, "this yields no `item` or `entry`");
+    return walkOf([...first, ...rest], own, self.type.name);
   };
+  const load = (sought: Value | undefined): LookUp => {
+    try {
+      return lookUpOf(sought && asKey(sought, item));
+    } catch (error) {
+      if (error instanceof PrinterMistake) finding?.refuse(error);
+      else if (!(error instanceof NotForType)) throw error;
+      return lookUpOf(undefined);
+    }
+  };
+  const finder = { object: self, link: source.untilDetached({ load }) };
+  return { kind: "items", ...walkOf(bound, binder, self.type.name), size, item, finder };
 }

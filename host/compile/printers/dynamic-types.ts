@@ -12,7 +12,7 @@ import {
 } from "../../model/view.js";
 import type { Step } from "../../model/walk.js";
 import { classesUnder, vtablesOf } from "../../symbols/dynamic-types/cpp.js";
-import { rustVtablesOf } from "../../symbols/dynamic-types/rust.js";
+import { rustVtablesOf, stringErrorVtablesOf } from "../../symbols/dynamic-types/rust.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { entryOf } from "../../symbols/types/origins.js";
 import { baseOf } from "../expression/layout.js";
@@ -32,7 +32,8 @@ const MOST_VTABLES_UNASKED = 300;
 
 const UNKNOWN: Value = { type: types.VOID, place: absent("its type is not known") };
 
-function breadthOf({ depth, isAsked }: TypesNeeded): Breadth {
+function breadthOf({ depth, isAsked, isNamed }: TypesNeeded): Breadth {
+  if (isNamed) return { most: Infinity, isThorough: true, isNamed };
   const isThorough = isAsked && depth <= DEEPEST.asked;
   const most = isThorough ? MOST_TYPES.asked : depth <= DEEPEST.usual ? MOST_TYPES.usual : MOST_TYPES.deep;
   return { most, isThorough: isThorough && depth === 1 };
@@ -51,15 +52,27 @@ function dynamicView(
   return { kind: "dynamic", walk, arguments: given, style, otherwise, types: source.untilDetached({ load: find }) };
 }
 
+const STRING_ERROR = "StringError";
+
 /** `header` bytes come before the value, which is then aligned. */
-function rustTypesIn(source: PrinterSource, holder: string, header: number, most: number): DynamicTypes {
+function rustTypesIn(source: PrinterSource, holder: string, header: number, { most, isNamed }: Breadth): DynamicTypes {
   const [, trait] = /\bdyn ([\w:]+)/.exec(holder) ?? [];
   const module = source.modules[0]!;
-  const vtables = new Map(rustVtablesOf(module).flatMap((it) => (it.trait === trait ? [[it.address, it]] : [])));
+  const vtables = new Map(
+    rustVtablesOf(module).flatMap((it) =>
+      it.trait === trait && isNamed?.(it.name) !== false ? [[it.address, it]] : [],
+    ),
+  );
   const isStandard = (name: string): number => Number(/^&?(std|core|alloc)::/.test(name));
   const chosen = [...vtables.values()].sort((a, b) => isStandard(a.name) - isStandard(b.name)).slice(0, most);
-  const cases = chosen.map(({ address, name, type: die }) => {
-    const type = module.types().typeOf(die);
+  const isError = /^(core|std)::error::Error$/.test(trait ?? "") && isNamed?.(STRING_ERROR) !== false;
+  const undescribed = isError ? stringErrorVtablesOf(module).filter((it) => !vtables.has(it)) : [];
+  const text = undescribed.length > 0 ? source.typeNamed("alloc::string::String") : undefined;
+  const typed = [
+    ...chosen.map((it) => ({ ...it, type: module.types().typeOf(it.type) })),
+    ...(text ? undescribed.map((address) => ({ address, name: STRING_ERROR, type: text })) : []),
+  ];
+  const cases = typed.map(({ address, name, type }) => {
     const place = inMemory(offsetBy(DATA, roundUp(header, source.alignmentOf(type))));
     return { key: module.addressTerm(address), name, value: { type, place } };
   });
@@ -73,7 +86,7 @@ export function interfaceView(source: PrinterSource, type: Type, selector: Term,
   return dynamicView(source, name, [selector, data], [SELECTOR, DATA], { style: "variant", otherwise }, (need) =>
     source.language === "go" && type.kind === "struct"
       ? goTypesIn(source.modules, type, breadthOf(need))
-      : rustTypesIn(source, name, header, breadthOf(need).most),
+      : rustTypesIn(source, name, header, breadthOf(need)),
   );
 }
 

@@ -1,6 +1,5 @@
 // The expressions of a printer. They are a tracepoint's, with the object's members in scope and a few functions on types.
 
-import { constants } from "node:os";
 import { binary } from "../../model/arithmetic.js";
 import { once } from "../../model/memo.js";
 import { constant, missing, type Term } from "../../model/term.js";
@@ -8,6 +7,8 @@ import { type EnumType, linkedType, type Type } from "../../model/type.js";
 import { absent, inMemory, type Scope, type Value } from "../../model/value.js";
 import { SELF } from "../../model/view.js";
 import { goTypesOf } from "../../symbols/dynamic-types/go.js";
+import { qualifiedName } from "../../symbols/dwarf/outline.js";
+import { entryOf } from "../../symbols/types/origins.js";
 import { strerror } from "../../system/libc.js";
 import { decayed, isTrue, sizeOfType } from "../expression/access.js";
 import { bindValue, pointingAt } from "../expression/bind.js";
@@ -19,8 +20,9 @@ import { BOOL, INT, IP_SIZES, keywordType, LONG, UNSIGNED_LONG, wellKnownType } 
 import { offsetInSelf } from "../expression/views.js";
 import type { Syntax, SyntaxOf } from "../language/syntax.js";
 import type { PrinterSource } from "./dynamic-types.js";
+import { murmurHash, sipBlocks } from "./hashes.js";
 import { matches, normalName } from "./patterns.js";
-import { type ExpressionText, placing, treeOfText } from "./syntax.js";
+import { type ExpressionText, NotForType, placing, treeOfText } from "./syntax.js";
 
 const ONLY_A_TYPE = absent("only its type is known");
 
@@ -82,13 +84,34 @@ function ipAddress({ type, place }: Value): Value {
     place: type.kind === "integer" ? { kind: "pieces", pieces: reversed } : place,
   };
 }
-/** As Go words them: the C library's texts, with a small first letter. */
-const errorTexts = once((): EnumType => {
-  const enumerators = [...new Set(Object.values(constants.errno))].map((number) => {
-    return { name: strerror(number).replace(/^[A-Z](?=[a-z])/, (it) => it.toLowerCase()), value: BigInt(number) };
-  });
+
+/** Linux's error numbers, as far as Go has texts for them. */
+const ERROR_NUMBERS = { last: 132, unused: [41, 58] };
+
+const errorTexts = (wording: (text: string) => string): EnumType => {
+  const numbers = Array.from({ length: ERROR_NUMBERS.last }, (_, index) => index + 1);
+  const enumerators = numbers
+    .filter((number) => !ERROR_NUMBERS.unused.includes(number))
+    .map((number) => ({ name: wording(strerror(number)), value: BigInt(number) }));
   return { ...LONG, kind: "enum", name: "errno", enumerators };
-});
+};
+const LIBC_ERRORS = once(() => errorTexts((text) => text));
+const GO_ERRORS = once(() => errorTexts((text) => text.replace(/^[A-Z](?=[a-z])/, (it) => it.toLowerCase())));
+
+/** The strings that their libraries order and hash by their bytes. A path is not one. */
+// prettier-ignore
+const BYTE_STRINGS = [
+  "std::basic_string<char,std::char_traits<char>,std::*allocator<char>>", "std::basic_string_view<char,std::char_traits<char>>",
+  "alloc::string::String", "&str", "alloc::boxed::Box<str,*>", "alloc::rc::Rc<str,*>", "alloc::sync::Arc<str,*>",
+];
+
+/** Behind any typedefs. */
+const ownNameOf = (type: Type): string => {
+  const entry = entryOf(type);
+  return normalName((entry && qualifiedName(entry)) ?? type.name);
+};
+
+const truth = (holds: boolean): Value => computed(BOOL, constant(Number(holds)));
 
 type Operands = readonly [Syntax, ...Syntax[]];
 type PrinterFunction = (within: Evaluation, operands: Operands) => Value;
@@ -101,11 +124,15 @@ const FUNCTIONS: Readonly<Record<string, PrinterFunction>> = {
     if (found === undefined) throw new Misuse(`\`${type.name}\` has no such template argument`);
     return typeof found === "bigint" ? computed(LONG, constant(found)) : { type: found, place: ONLY_A_TYPE };
   },
-  "has(x, member)": (it, [of, name]) => computed(BOOL, constant(Number(!!memberWithin(it.value(of), nameOf(name!))))),
-  'is(x, "pattern")': (it, [of, pattern]) => {
-    const holds = matches(normalName(textOfLiteral(pattern!)), normalName(it.value(of).type.name));
-    return computed(BOOL, constant(Number(holds)));
-  },
+  "has(x, member)": (it, [of, name]) => truth(!!memberWithin(it.value(of), nameOf(name!))),
+  'is(x, "pattern")': (it, [of, pattern]) =>
+    truth(matches(normalName(textOfLiteral(pattern!)), normalName(it.value(of).type.name))),
+  "same(T, U)": (it, [a, b]) => truth(ownNameOf(it.type(a)) === ownNameOf(it.type(b!))),
+  "is_integer(T)": (it, [of]) => truth(it.type(of).kind === "integer"),
+  "is_string(T)": (it, [of]) => truth(BYTE_STRINGS.some((pattern) => matches(pattern, ownNameOf(it.type(of))))),
+  "murmur(text)": (it, [of]) => murmurHash(it.value(of)),
+  "sip_blocks(key)": (it, [of]) => sipBlocks(it.value(of)),
+  "rust_release()": (it) => computed(LONG, constant(it.source.rustRelease)),
   "ip(x)": (it, [of]) => ipAddress(it.value(of)),
   'provided(condition, x, "reason")': (it, [condition, of, why]) => {
     const { type, place } = it.value(of!);
@@ -116,7 +143,8 @@ const FUNCTIONS: Readonly<Record<string, PrinterFunction>> = {
     const found = all.byName.get(textOfLiteral(name));
     return computed(LONG, constant(found ? all.hashOf(found) : -1));
   },
-  "strerror(n)": (it, [number]) => computed(errorTexts(), countOf(it.value(number))),
+  "strerror(n)": (it, [number]) =>
+    computed(it.source.language === "go" ? GO_ERRORS() : LIBC_ERRORS(), countOf(it.value(number))),
   "unwrap(x)": (it, [of]) => unwrapped(it.value(of)),
   "boxed(x, T)": (it, [of, wanted]) => {
     const [value, type] = [it.value(of), it.type(wanted!)];
@@ -213,7 +241,8 @@ class Evaluation {
     const [signature, apply] =
       Object.entries(FUNCTIONS).find(([it]) => callee.kind === "name" && it.startsWith(`${callee.name}(`)) ?? [];
     if (signature && apply) {
-      if (operands.length !== signature.split(",").length) throw new Misuse(`this is written \`${signature}\``);
+      if (operands.length !== (signature.endsWith("()") ? 0 : signature.split(",").length))
+        throw new Misuse(`this is written \`${signature}\``);
       return this.#named(apply(this, operands as Operands), node.at);
     }
     const object = callee.kind === "member" ? { ...callee, operand: this.#rewritten(callee.operand) } : callee;
@@ -241,6 +270,10 @@ export class PrinterScope {
   evaluate<T>(expression: ExpressionText, use: (value: Value) => T): T {
     const evaluation = new Evaluation(this.source, this.self, this.names, expression.text);
     return placing(expression.at, () => use(evaluation.value(treeOfText(expression))));
+  }
+
+  require(condition: ExpressionText): void {
+    if (!this.evaluate(condition, (it) => constantOf(isTrue(it)))) throw new NotForType();
   }
 
   value(expression: ExpressionText): Value {

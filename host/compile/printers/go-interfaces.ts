@@ -12,6 +12,7 @@ import {
   linkToView,
   SELECTOR,
   SELF,
+  type TypesNeeded,
   type View,
   viewOf,
 } from "../../model/view.js";
@@ -25,12 +26,17 @@ import { computed } from "../expression/places.js";
 import { isZero, offsetBy, provided, shiftedLeft, shiftedRight } from "../expression/terms.js";
 import * as types from "../expression/types.js";
 
+function complexOf(part: Type): Type {
+  const members = ["real", "imag"].map((name, index) => ({ name, type: part, offset: index * part.size }));
+  return { kind: "struct", name: `complex ${part.name}`, size: 2 * part.size, members };
+}
+
 /** By `reflect.Kind`, from 1. A named type of these kinds needs no case of its own. */
 // prettier-ignore
 const GO_SCALARS: readonly (Type | undefined)[] = [
   undefined, types.BOOL, types.LONG, types.SIGNED_CHAR, types.SHORT, types.INT, types.LONG, types.UNSIGNED_LONG,
   types.UNSIGNED_CHAR, types.UNSIGNED_SHORT, types.UNSIGNED_INT, types.UNSIGNED_LONG, types.UNSIGNED_LONG, types.FLOAT,
-  types.DOUBLE,
+  types.DOUBLE, complexOf(types.FLOAT), complexOf(types.DOUBLE),
 ];
 const KINDS_WITHOUT_CASES = [GO_KIND.string, GO_KIND.func, GO_KIND.interface, GO_KIND.unsafePointer] as number[];
 const VARINT_BITS = 7;
@@ -49,7 +55,7 @@ const USUAL_ERRORS = [
   "*errors.errorString", "*errors.joinError", "*fmt.wrapError", "*fmt.wrapErrors", "*io/fs.PathError", "*os.LinkError",
   "*os.SyscallError", "syscall.Errno", "context.deadlineExceededError", "*internal/poll.DeadlineExceededError",
   "internal/poll.errNetClosing", "*net.timeoutError", "*net.OpError", "*net.DNSError", "*net/url.Error",
-  "*strconv.NumError", "*encoding/json.SyntaxError",
+  "*strconv.NumError", "*encoding/json.SyntaxError", "*encoding/json.UnmarshalTypeError",
 ];
 
 const USUAL_ADDRESSES = ["*net.TCPAddr", "*net.UDPAddr", "*net.UnixAddr"];
@@ -93,7 +99,12 @@ function byDescriptor(module: ObjectFile): DynamicTypes["fallback"] {
   const view = GO_SCALARS.reduce<View>(
     (rest, type, number) =>
       type ? ifKind(number, { kind: "value", value: { type, place: inMemory(data) } }, rest) : rest,
-    ifKind(GO_KIND.string, text, { kind: "value", value: computed(types.VOID_POINTER, data) }),
+    ifKind(GO_KIND.string, text, {
+      kind: "choice",
+      condition: load(offsetBy(descriptor, DESCRIPTOR.size)),
+      then: { kind: "value", value: computed(types.VOID_POINTER, data) },
+      otherwise: { kind: "record", members: [] },
+    }),
   );
   return { key, value: computed(shownAs(view), SELECTOR, DATA) };
 }
@@ -123,7 +134,11 @@ class GoCases {
     return !GO_SCALARS[kind] && !KINDS_WITHOUT_CASES.includes(kind);
   };
 
-  of({ name, members }: StructType, { most, isThorough }: Breadth): DynamicTypes {
+  of({ name, members }: StructType, { most, isThorough, isNamed }: Breadth): DynamicTypes {
+    if (isNamed) {
+      const found = [...this.#all.byName.values()].filter((it) => isNamed(it.name));
+      return { cases: found.map(this.#caseOf), fallback: this.#fallback };
+    }
     const named = (names: readonly string[]): GoType[] => names.flatMap((it) => this.#all.byName.get(it) ?? []);
     const implementers = this.#all.implementersOf(name);
     const usual = named([...USUAL_ERRORS, ...USUAL_ADDRESSES, ...USUAL_VALUES]);
@@ -148,6 +163,7 @@ const casesFor = onceEach((modules: readonly ObjectFile[]) => new GoCases(module
 export interface Breadth {
   readonly most: number;
   readonly isThorough: boolean;
+  readonly isNamed?: TypesNeeded["isNamed"];
 }
 
 export const goTypesIn = (modules: readonly ObjectFile[], type: StructType, breadth: Breadth): DynamicTypes =>

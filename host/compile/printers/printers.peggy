@@ -28,12 +28,16 @@ Statement
   / Tree _ "(" _ Var? name:Name _ "=" _ root:Expression ";" _ left:Expression ";" _ right:Expression ")" _ body:Body {
       return statement("tree", { name, root, left, right, body });
     }
+  / kind:Finder _ "(" _ name:Name _ ")" _ body:Body { return statement(kind, { name, body }); }
+  / Method _ name:Name _ body:Block { return statement("shownMethod", { name, body }); }
   / @(Simple / Definition / Command) _ ";"
 
 If "a statement" = "if" !Letter
 While "a statement" = "while" !Letter
 For "a statement" = "for" !Letter
 Tree "a statement" = "tree" !Letter
+Finder "a statement" = @("find" / "guess") !Letter
+Method "a statement" = "method" !Letter
 Definer "a statement" = @("let" / "member" / "method") !Letter
 Step "a statement" = "++" / "--"
 Word "a statement" = Name

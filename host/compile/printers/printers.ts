@@ -78,12 +78,17 @@ interface Failure {
 }
 
 /** That of the first printer that fits the type. Libraries change, so one name may have several. */
-function firstFitting(printers: readonly Printer[], type: Type, source: PrinterSource): Printed | Failure | undefined {
+function firstFitting(
+  printers: readonly Printer[],
+  type: Type,
+  source: PrinterSource,
+  refuse?: (failure: Failure) => never,
+): Printed | Failure | undefined {
   let failure: Failure | undefined;
   for (const name of source.names.map(normalName)) {
     for (const printer of printers.filter(({ patterns }) => patterns.some((pattern) => matches(pattern, name)))) {
       try {
-        const printed = bindPrinter(printer, type, source);
+        const printed = bindPrinter(printer, type, source, (mistake) => refuse?.({ mistake, file: printer.file }));
         if (printed) return printed;
       } catch (mistake) {
         if (!(mistake instanceof PrinterMistake)) throw mistake;
@@ -97,16 +102,21 @@ function firstFitting(printers: readonly Printer[], type: Type, source: PrinterS
 /** For the types that the program's modules have yet to show. `warn` is told of each whose layout is not known. */
 export function usePrinters(program: Program, own: readonly Printer[] = [], warn?: (note: string) => void): void {
   const print = (type: Type, source: PrinterSource): Printed | undefined => {
-    const byUser = firstFitting(own, type, source);
-    if (byUser && "mistake" in byUser) throw byUser.mistake.in(byUser.file, `, in the printer for \`${type.name}\``);
+    const refuse = ({ mistake, file }: Failure): never => {
+      throw mistake.in(file, `, in the printer for \`${type.name}\``);
+    };
+    const byUser = firstFitting(own, type, source, refuse);
+    if (byUser && "mistake" in byUser) return refuse(byUser);
     const printed = byUser ?? firstFitting(builtInFor(source), type, source);
     if (!printed) return isPolymorphic(type) && source.isDefinition ? polymorphicPrinted(type, source) : undefined;
     if (!("mistake" in printed)) return printed;
     warn?.(`\`${type.name.replace(/<.*>/, "<…>")}\` is shown raw, since tracepin does not know its layout`);
     return undefined;
   };
-  for (const module of program.modules) {
-    const modules = [...new Set([module, program.modules[0]!])];
+  const declaring = program.image.typeFiles.modules;
+  for (const module of [...program.modules, ...declaring]) {
+    // The addresses in a file of `--types` mean nothing in the process.
+    const modules = [...new Set([...(declaring.includes(module) ? [] : [module]), program.modules[0]!])];
     module.types().printers = (type, source) => print(type, Object.assign(source, { modules }));
   }
 }

@@ -45,6 +45,7 @@ export type Statement = { readonly at: number } & (
       readonly right: ExpressionText;
       readonly body: Block;
     }
+  | { readonly kind: "find" | "guess" | "shownMethod"; readonly name: string; readonly body: Block }
   | { readonly kind: "command"; readonly name: string; readonly operands: readonly ExpressionText[] }
 );
 
@@ -100,6 +101,9 @@ export function placing<T>(at: number, work: () => T): T {
 }
 
 export const treeOfText = ({ at, text }: ExpressionText): Syntax => placing(at, () => parseExpression(text).tree);
+
+/** A `require` does not hold, so the printer, or its `find`, is not for this type. */
+export class NotForType extends Error {}
 
 export function* statementsIn(block: Block): Generator<Statement> {
   for (const statement of block) {

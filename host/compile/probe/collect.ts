@@ -7,6 +7,7 @@ import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers
 import { subterms, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { absent, type Macro, type Scope, type Value, type Variable } from "../../model/value.js";
+import type { DynamicType } from "../../model/view.js";
 import { bindEntry, bindValue, pointingAt } from "../expression/bind.js";
 import { type Group, groupNamed, REGISTER_NAMES, RUN_TIME, SNAPSHOT_TIME } from "../expression/builtins.js";
 import { operandFor } from "../expression/conversions.js";
@@ -69,12 +70,13 @@ function noting<T>(notes: Map<string, T>, name: string, found: T | undefined): T
 const NONE = new Map<string, never>();
 const orNone = <T>(map: ReadonlyMap<string, T>): ReadonlyMap<string, T> => (map.size > 0 ? map : NONE);
 
-type Mentioned = Pick<KeptScope, "globals" | "types" | "macros" | "errno" | "entry">;
+type Mentioned = Pick<KeptScope, "globals" | "types" | "macros" | "reachedTypes" | "errno" | "entry">;
 
 export function keptOf(scope: Scope, mentioned: Mentioned = { globals: NONE, types: NONE }): KeptScope {
   const { pc, language, atCall, frameAddress, parameters, locals, given } = scope;
-  const { globals, types, macros, errno, entry } = mentioned;
-  return { pc, language, atCall, frameAddress, parameters, locals, given, entry, globals, types, macros, errno };
+  const { globals, types, macros, reachedTypes, errno, entry } = mentioned;
+  // prettier-ignore
+  return { pc, language, atCall, frameAddress, parameters, locals, given, entry, globals, types, macros, reachedTypes, errno };
 }
 
 /** Whether a tracepoint without `collect` collects the parameters there, and nothing else. */
@@ -121,6 +123,7 @@ export class ProbeSite {
   readonly #globals = new Map<string, Value>();
   readonly #types = new Map<string, Type>();
   readonly #macros = new Map<string, Macro>();
+  #reachedTypes: Map<string, readonly DynamicType[]> | undefined;
   #errno: Value | undefined;
 
   constructor(
@@ -139,6 +142,7 @@ export class ProbeSite {
       global: (name) => noting(this.#globals, name, scope.global(name)),
       type: (name) => noting(this.#types, name, scope.type(name)),
       macro: (name) => noting(this.#macros, name, scope.macro?.(name)),
+      dynamicTypes: () => (this.#reachedTypes ??= new Map<string, readonly DynamicType[]>()),
       errno: () => (this.#errno ??= scope.errno()),
     };
   }
@@ -150,7 +154,8 @@ export class ProbeSite {
   keptScope(): KeptScope {
     const [globals, types] = [orNone(this.#globals), orNone(this.#types)];
     const macros = this.#macros.size > 0 ? this.#macros : undefined;
-    return keptOf(this.scope, { globals, types, macros, errno: this.#errno, entry: this.opened?.site.keptScope() });
+    const [reachedTypes, errno, entry] = [this.#reachedTypes, this.#errno, this.opened?.site.keptScope()];
+    return keptOf(this.scope, { globals, types, macros, reachedTypes, errno, entry });
   }
 
   collect(action: Action): void {

@@ -26,7 +26,7 @@ import {
   shapeOf,
   type TextShape,
 } from "../expression/shape.js";
-import { isChar, isIncomplete } from "../expression/types.js";
+import { isChar, isIncomplete, isWideChar } from "../expression/types.js";
 import {
   both,
   certainFailure,
@@ -89,7 +89,12 @@ function leadsElsewhere(type: Type): boolean {
   if (view) return viewLeadsElsewhere(view);
   switch (type.kind) {
     case "pointer":
-      return isChar(linkedType(type.target)) || isContainerReference(type) || isClosure(type);
+      return (
+        isChar(linkedType(type.target)) ||
+        isWideChar(linkedType(type.target)) ||
+        isContainerReference(type) ||
+        isClosure(type)
+      );
     case "array":
       return type.data !== undefined || leadsElsewhere(type.element);
     case "struct":

@@ -7,6 +7,7 @@ import { layOut } from "../../model/record-layout.js";
 import { variable } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
 import { type Item, viewOf } from "../../model/view.js";
+import { resultsOf } from "../expression/dynamic.js";
 import type { DynamicShape } from "../expression/shape.js";
 import type { ItemsCall } from "../expression/walks.js";
 import { FieldList } from "./fields.js";
@@ -47,9 +48,10 @@ export class Walkers {
   }
 
   /** Undefined too for a class from which none derives. */
-  ofDynamic({ walk, types, style }: DynamicShape, depth: Depth): Walker | undefined {
-    return this.#walker(types, keyOf(depth), () => {
-      const found = types.load?.({ depth: depth.containers, isAsked: this.isAsked });
+  ofDynamic({ walk, types, style, method }: DynamicShape, depth: Depth): Walker | undefined {
+    return this.#walker(types, `${keyOf(depth)} ${method}`, () => {
+      const held = types.load?.({ depth: depth.containers, isAsked: this.isAsked });
+      const found = held && method !== undefined ? resultsOf(held.cases, method) : held;
       if (!found || (found.cases.length === 0 && style !== "variant")) return undefined;
       const cases = found.cases.map(({ key, name, value, isTarget }) => {
         // What a printer shows counts its own depth.

@@ -1,17 +1,17 @@
 // The types that a Go interface may hold. Each has a descriptor in the program, to which its DWARF entry leads.
 
+import { DESCRIPTOR, KIND_MASK } from "../../model/go-descriptor.js";
 import { cached, onceEach } from "../../model/memo.js";
 import { AT } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { ObjectFile } from "../object-file.js";
 
-/** Offsets in `internal/abi.Type`, which are the same from Go 1.17 on. */
-export const DESCRIPTOR = { hash: 16, flags: 20, kind: 23, name: 40 } as const;
+export { DESCRIPTOR, KIND_MASK };
+
 /** The name begins with a `*` that is not the type's. */
 export const FLAG_EXTRA_STAR = 1 << 1;
 /** An interface holds the value itself, and not its address. The bit is in `kind` before Go 1.26, and then in `flags`. */
 const DIRECT = 1 << 5;
-export const KIND_MASK = DIRECT - 1;
 
 /** `go:itab.*os.File,io.Reader`, with a dot for the colon before Go 1.20. */
 const ITAB = /^go[:.]itab\.(.+),((?:[^,[\]{}]|\[.*\]|\{.*\})+)$/;

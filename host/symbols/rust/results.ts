@@ -36,7 +36,7 @@ export interface RustFunction {
 }
 
 /** Zero where the unit does not say. */
-const releaseOf = ({ root }: Unit): number =>
+export const releaseOf = ({ root }: Unit): number =>
   Number(/rustc version 1\.(\d+)/.exec(root.string(AT.producer) ?? "")?.[1] ?? 0);
 
 /** Each scalar has a register of its own, and a 128-bit integer two. */

@@ -169,6 +169,14 @@ function readVariants(part: Die, name: string, size: number, typeOf: TypeOf): Va
 
 export const RECORD_TAGS = [TAG.structureType, TAG.classType, TAG.unionType];
 
+/** They are base types in C++, and typedefs in C. */
+const WIDE_CHARS: readonly (string | undefined)[] = ["wchar_t", "char16_t", "char32_t"];
+
+function markedIfWide(type: Type, die: Die): Type {
+  const isWide = type.kind === "integer" && (type.size === 2 || type.size === 4) && WIDE_CHARS.includes(die.name);
+  return isWide ? Object.assign(type, { isWideChar: true as const }) : type;
+}
+
 /** Whether the entry gave a new type with a name of its own, for which there may be a printer. */
 function isOwnType(die: Die, type: Type): boolean {
   if (die.name === undefined || type.kind === "opaque" || type.kind === "void") return false;
@@ -193,7 +201,7 @@ export class TypeReader {
     const name = typeName(die, this.#isC(die.unit));
     // A placeholder, in case a damaged file's type contains itself or cannot be read.
     this.#types.set(die, opaque(name));
-    const type = this.#read(die, name);
+    const type = markedIfWide(this.#read(die, name), die);
     if (isOwnType(die, type)) this.#linkPrinter(type, die);
     this.#types.set(die, type);
     if (type !== VOID && !origins.has(type)) origins.set(type, die);

@@ -5,6 +5,7 @@ import type { SourceLanguage } from "../../model/value.js";
 import type { TypeSource } from "../../model/view.js";
 import { AT, GO_KIND, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
+import { releaseOf } from "../rust/results.js";
 import { alignmentOf, entryOf } from "./origins.js";
 
 interface Types {
@@ -33,6 +34,10 @@ export class EntrySource implements TypeSource {
 
   get isDefinition(): boolean {
     return this.die.tag !== TAG.typedef;
+  }
+
+  get rustRelease(): number {
+    return releaseOf(this.die.unit);
   }
 
   argumentsOf(type: Type): readonly (Type | bigint)[] {

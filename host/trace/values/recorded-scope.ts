@@ -8,18 +8,21 @@ import {
   type MentionState,
 } from "../../compile/expression/bind.js";
 import { SNAPSHOT_TIME } from "../../compile/expression/builtins.js";
+import { addTypes } from "../../compile/expression/dynamic.js";
 import { misuse, Misuse, reasons as whyMissing } from "../../compile/expression/errors.js";
 import { type PartialScope, stringLiteral } from "../../compile/expression/names.js";
 import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
 import { SourceError } from "../../compile/language/errors.js";
 import { type Expression, parseExpression } from "../../compile/language/tracepoint.js";
-import type { Collection } from "../../model/collection.js";
+import type { Collection, KeptScope } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
-import { onceEach, onceEachInRuns } from "../../model/memo.js";
+import { once, onceEach, onceEachInRuns } from "../../model/memo.js";
+import type { Field, Walker } from "../../model/probe.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { missing, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
+import type { DynamicType } from "../../model/view.js";
 import { FRAME_VARIABLES, type HitPlace, type Machine, NO_COLLECTION, reasons, withoutBranch } from "./machine.js";
 import { compilerOf, type TermCompiler } from "./term-compiler.js";
 
@@ -55,6 +58,26 @@ const typesOf = onceEach(({ scope }: Collection) => {
   return [...types].filter((type) => type.kind !== "opaque");
 });
 
+/** Those that the tracepoint reached into, and those that its walks chose among. */
+function dynamicTypesIn(
+  fields: readonly Field[],
+  mentioned: KeptScope["reachedTypes"],
+): Map<string, readonly DynamicType[]> {
+  const known = new Map(mentioned);
+  const walkersOf = (some: readonly Field[]): Walker[] => some.flatMap((it) => (it.kind === "walk" ? it.walker : []));
+  const walkers = new Set(walkersOf(fields));
+  for (const { walk, item, cases = [] } of walkers) {
+    for (const program of [item, ...cases.map((it) => it.item)])
+      for (const it of walkersOf(program.fields)) walkers.add(it);
+    const types = cases.map(({ key, item: { name = "", value } }): DynamicType => {
+      // Go's interface holds a pointer itself, so such a value in memory is the pointer's target.
+      return { key, name, value, isTarget: (name.startsWith("*") && value.place.kind === "memory") || undefined };
+    });
+    if (types.length > 0) addTypes(known, walk, types);
+  }
+  return known;
+}
+
 const labelledIn = onceEach(({ collected }: Collection): ReadonlyMap<string, Value> => {
   const labelled = new Map<string, Value>();
   for (const item of collected) {
@@ -65,9 +88,19 @@ const labelledIn = onceEach(({ collected }: Collection): ReadonlyMap<string, Val
   return labelled;
 });
 
+/** Names that the reader was given, besides the trace's own. */
+export type Declarations = Pick<Scope, "global" | "type" | "macro">;
+
+const declared = new WeakMap<Collection, Declarations>();
+
+/** For every expression that is asked of the collection from now on. */
+export const addDeclarations = (collection: Collection, declarations: Declarations): void =>
+  void declared.set(collection, declarations);
+
 export function recordedScope(collection: Collection, kept = collection.scope): PartialScope & LabelledScope {
-  const { globals, types, macros, errno, entry, ...site } = kept;
+  const { globals, types, macros, reachedTypes, errno, entry, ...site } = kept;
   const isOfHit = kept === collection.scope;
+  const given = declared.get(collection);
   return {
     ...site,
     ...(isOfHit && {
@@ -76,9 +109,13 @@ export function recordedScope(collection: Collection, kept = collection.scope): 
     }),
     entry: entry && recordedScope(collection, entry),
     unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
-    global: (name) => globals.get(name) ?? globals.get(`::${name}`),
-    type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
-    macro: macros && ((name) => macros.get(name)),
+    global: (name) => globals.get(name) ?? globals.get(`::${name}`) ?? given?.global(name),
+    type(name) {
+      const own = types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name);
+      return own && own.kind !== "opaque" ? own : (given?.type(name) ?? own);
+    },
+    macro: (macros ?? given) && ((name) => macros?.get(name) ?? given?.macro?.(name)),
+    dynamicTypes: once(() => dynamicTypesIn(collection.fields, reachedTypes)),
     errno: () => errno ?? { type: INT, place: absent(reasons.notCollected) },
   };
 }

@@ -115,7 +115,7 @@ function defineReaders(tracepin: Command): void {
     .option("--from <frame>", "start at this frame", parseCount)
     .option("--count <n>", "print no more than this many", parseCount)
     .action(lazily(() => import("./dump.js")));
-  const replay = reader(tracepin, "replay");
+  const replay = withTypes(reader(tracepin, "replay"));
   // The two flags share one list, which keeps their order.
   const addStartup = (item: StartupCommand): void => {
     replay.setOptionValue("startup", [...((replay.getOptionValue("startup") ?? []) as StartupCommand[]), item]);

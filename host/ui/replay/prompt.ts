@@ -179,6 +179,7 @@ async function replay(session: ReplaySession, startup: StartupCommand[], input?:
 interface ReplayFlags extends ReaderFlags {
   readonly startup?: StartupCommand[];
   readonly batch?: boolean;
+  readonly types?: string[];
 }
 
 /** Node's own streams, since readline shares them and no program is launched. */
@@ -211,6 +212,7 @@ function commandInput(path: string): Readable | undefined {
 /** The command `replay`. */
 export async function run(path: string, flags: ReplayFlags): Promise<void> {
   await withTrace(path, flags, async (file, sources) => {
+    if (flags.types) (await import("./type-files.js")).useTypeFiles(file, flags.types);
     const session = new ReplaySession(file, sources, new StandardOutput());
     process.stdout.on("error", (error) => {
       session.ended = true;

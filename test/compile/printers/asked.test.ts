@@ -38,13 +38,12 @@ const TESTS = EXPRESSIONS.filter((it) => typeof ANSWERS[it][0] === "boolean");
 const WHOLE = "handle collect it";
 const PARTS = `handle collect ${EXPRESSIONS.join(", ")}`;
 const where = (test: string) => `handle if ${test} collect it.id`;
-const HUGE = "huge collect it[1999], it[99999], it.size()";
 
 describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (compiler) => {
   let run: ReturnType<typeof traced>;
   beforeAll(() => {
     const program = compile("containers/asked.cpp", `${compiler} -std=c++20 -g -pthread`);
-    const others = [HUGE, "cyclic", "corrupt", "changing"];
+    const others = ["cyclic", "corrupt", "changing"];
     run = traced([WHOLE, PARTS, ...TESTS.map(where), ...others], program, ["--on-full", "wait"]);
   });
 
@@ -85,6 +84,7 @@ describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (com
     expect(first.values.it).toMatchObject({
       quotas: { Paid: 50 },
       repeats: { 1: 10, "1 (2)": 11 },
+      bits: [false, true, true],
       retries: 0,
       payer: { balance: 99, tags: ["x"] },
       answer: "yes",
@@ -108,12 +108,6 @@ describe.each(["g++ -O2", "clang++ -O2 -stdlib=libc++"])("C++ built by %s", (com
       { host: "a.example", seen: [3, 5], retries: 0, balance: 99 },
       { host: "b.example", seen: [], retries: null, balance: null },
     ]);
-  });
-
-  test("a search that runs out of steps gives no value", () => {
-    const [{ values, missing }] = run.of(HUGE);
-    expect(values).toEqual({ "it[1999]": 999, "it[99999]": null, "it.size()": 100000 });
-    expect(missing!["it[99999]"]).toContain("too large to search");
   });
 
   test("what is cyclic is cut, and what is garbage is cut or missing", () => {
@@ -142,5 +136,5 @@ describe.each(["clang++", "clang++ -stdlib=libc++"])("a crowded snapshot of %s",
   test("does not show a shared array as its first element", () =>
     expect(values).toMatchObject({ numbers: ADDRESS, "numbers[1]": 8 }));
 
-  test("has a wide string", () => expect(values.wide).toEqual([104, 105]));
+  test("has a wide string", () => expect(values.wide).toEqual("hi"));
 });

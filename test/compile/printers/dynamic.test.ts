@@ -5,18 +5,42 @@ import { tracepin } from "../../support/tracepin.js";
 import { buildGo } from "../../symbols/support/go.js";
 import { ADDRESS, traced } from "../../trace/values/tracing.js";
 
+/** What `replay` prints for each expression, at one snapshot. */
+function printed(file: string, frame: number, expressions: string[]) {
+  const input = [`tfind ${frame}`, ...expressions.map((it) => `print ${it}`)].join("\n");
+  const { stdout, stderr } = tracepin(["replay", file], { input });
+  expect(stderr).toBe("");
+  return Array.from(stdout.matchAll(/^\$\d+ = (.*)$/gm), ([, value]) => value);
+}
+
 test.each([
   ["Go", buildGo],
   ["Go 1.19", buildByOldGo],
 ])("%s's interfaces are shown by the types that they hold", (_, build) => {
   const FULL = 'main.fail if contains(err.Error(), "full") collect err.Error() as text';
   const LENGTHS = "main.send collect jobs, len(jobs), body";
+  const WITHIN = "main.fail collect err.Error() as text, err.User as user, err.(*fs.PathError).Path as path";
+  const DESCRIBE = "main.describe collect err.Error() as text, err == io.EOF as isEnd, err";
+  const ASSERTED = "main.look if value.(int8) < 0 collect value.(int8) as number";
+  const SIDES = "main.measure collect shape.Side, shape.(Square)";
   const run = traced(
-    ["main.fail", FULL, "main.look", "main.dig", "main.measure", "main.within", LENGTHS],
+    [
+      WITHIN,
+      DESCRIBE,
+      ASSERTED,
+      SIDES,
+      "main.fail",
+      FULL,
+      "main.look",
+      "main.dig",
+      "main.measure",
+      "main.within",
+      LENGTHS,
+    ],
     build("containers/dynamic.go"),
   );
   const shown = (tracepoint: string, name: string) => run.of(tracepoint).map(({ values }) => values[name]);
-  const [, full, absent, wrapped, late] = run.stdout.split("\n");
+  const [, full, absent, wrapped, late, , , ...described] = run.stdout.split("\n");
 
   expect(shown("main.fail", "err")).toEqual([
     null,
@@ -32,6 +56,28 @@ test.each([
   expect(JSON.stringify(deep.values)).not.toContain("0x");
   expect(deep.truncated ?? deep.missing).toBeDefined();
   expect(shown(FULL, "text")).toEqual(["disk is full"]);
+  expect(shown(WITHIN, "text")).toEqual([null, full, absent, wrapped, late, null, null]);
+  expect(shown(WITHIN, "user")).toEqual([null, null, null, null, null, "guest", null]);
+  expect(shown(WITHIN, "path")).toEqual([null, null, "/none/such", null, null, null, null]);
+  expect(run.of(WITHIN)[1].missing).toEqual({ user: "it holds another type", path: "it holds another type" });
+  expect(shown(DESCRIBE, "text")).toEqual([...described.slice(0, 8), expect.not.stringContaining("open")]);
+  expect(shown(DESCRIBE, "err").at(-1)).toEqual({
+    "*io/fs.PathError": { Op: "open", Path: "a", Err: { "main.refusal": "busy" } },
+  });
+  expect(shown(DESCRIBE, "isEnd")).toEqual([true, ...Array(8).fill(false)]);
+  expect(shown(ASSERTED, "number")).toEqual([-5]);
+  expect(run.of(SIDES).map(({ values }) => Object.values(values))).toEqual([
+    [4, { Side: 4 }],
+    [null, null],
+  ]);
+  expect(
+    printed(run.file, run.of("main.fail")[3].frame, [
+      "err.Error()",
+      "err.err.Path",
+      "*err.(*wrapError).err.(*PathError)",
+    ]),
+  ).toEqual([wrapped, "/none/such", absent].map((it) => `"${it}"`));
+  expect(printed(run.file, run.of(SIDES)[0].frame, ["shape.Side + 1"])).toEqual(["5"]);
   expect(shown("main.look", "value")).toEqual([
     { int8: -5 },
     { "main.key": "k" },
@@ -47,6 +93,8 @@ test.each([
     { "*os.File": ADDRESS },
     // A type that reflect has made has no name in the program's file.
     ADDRESS,
+    { complex128: { real: 1, imag: 2 } },
+    "struct {}",
   ]);
   expect(shown("main.measure", "shape")).toEqual([{ "main.Square": { Side: 4 } }, { "*main.Circle": { Radius: 5 } }]);
   expect(run.of("main.within").map(({ values, truncated }) => [values.ctx, truncated])).toEqual([
@@ -64,7 +112,19 @@ test.each([
   ["rustc", () => compile("containers/dynamic.rs", "rustc -g")],
   ["rustc 1.63", () => buildByOldRust("containers/dynamic.rs")],
 ])("%s's trait objects and weak pointers are shown by what they hold", (_, build) => {
-  const [look, follow] = traced(["dynamic::look", "dynamic::follow"], build()).snapshots;
+  const WITHIN =
+    "dynamic::look collect borrowed.radius, boxed[0].(Named).0, boxed[0].radius, counted.radius, shared.side";
+  const run = traced(["dynamic::look", WITHIN, "dynamic::follow", "dynamic::fail"], build());
+  const [look, within, follow, fail] = run.snapshots;
+  expect(Object.values(within.values)).toEqual([1, "ring", null, 3, 4]);
+  expect(fail.values.errors).toEqual([
+    { Os: { code: 2, message: "No such file or directory" } },
+    { Simple: { kind: "TimedOut" } },
+    { SimpleMessage: { kind: "UnexpectedEof", message: "failed to fill whole buffer" } },
+    { Custom: { kind: "Other", error: "core::fmt::Error" } },
+    { Custom: { kind: "Other", error: expect.any(Object) } },
+  ]);
+  expect(JSON.stringify(fail.values)).toContain('StringError":"boom"');
   expect(follow.values).toEqual({ links: ["kept", null, null] });
   expect(look.values).toEqual({
     borrowed: { "dynamic::Circle": { radius: 1 } },
@@ -74,9 +134,33 @@ test.each([
   });
 });
 
+test("Rust's cells that are set once show nothing until they are", () => {
+  const { snapshots } = traced(["once::look collect *it"], compile("containers/once.rs", "rustc -g"));
+  expect(snapshots.map(({ values, missing }) => [values["*it"], missing])).toEqual([
+    [{ cell: "None", lock: null, lazy: null }, undefined],
+    [{ cell: { Some: 3 }, lock: null, lazy: null }, undefined],
+    [{ cell: { Some: 3 }, lock: "set 9", lazy: 9 }, undefined],
+  ]);
+});
+
 test.each(["g++ -O2 -fno-rtti", "clang++ -O2"])("an object of %s is shown as its own class", (compiler) => {
   const LOOK = "look collect shape, *shape";
-  const run = traced(["each", LOOK], compile("containers/dynamic.cpp", `${compiler} -g`));
+  const WITHIN = "look collect shape->radius, shape->name, shape->(Wire).gauge";
+  const CHOSEN = "look if shape->side == 3 collect shape->id";
+  const run = traced(["each", LOOK, WITHIN, CHOSEN], compile("containers/dynamic.cpp", `${compiler} -g`));
+  expect(run.of(WITHIN).map(({ values }) => Object.values(values))).toEqual([
+    [2, null, null],
+    [null, "crate", null],
+    [null, null, 4],
+    [null, null, null],
+    [null, null, null],
+  ]);
+  expect(run.of(CHOSEN).length).toBe(1);
+  expect(printed(run.file, 0, ["shapes[0]->radius", "shapes[1]->side", "shapes[2]->radius"])).toEqual([
+    "2",
+    "3",
+    "<it holds another type>",
+  ]);
   const objects = [
     { $type: "geo::Circle", id: 1, radius: 2 },
     { $type: "geo::Box<int>", id: 1, name: "crate", side: 3 },
@@ -98,7 +182,11 @@ test.each(["g++ -O2 -fno-rtti", "clang++ -O2"])("an object of %s is shown as its
 });
 
 test.each(["g++ -O2", "clang++ -O2 -no-pie"])("%s's private classes are told apart", (compiler) => {
-  const run = traced(["look collect *job"], compile("containers/twins.cpp", `${compiler} -g twins_other.cpp`));
+  const run = traced(
+    ["look collect *job, job->weight"],
+    compile("containers/twins.cpp", `${compiler} -g twins_other.cpp`),
+  );
+  expect(run.snapshots.map(({ values }) => values["job->weight"])).toEqual([null, 2.5, null]);
   expect(run.snapshots.map(({ values }) => values["*job"])).toMatchObject([
     { count: 7 },
     { weight: 2.5 },

@@ -71,6 +71,12 @@ test.each([
   expect(status).not.toBe(0);
 });
 
+test("a mistake in `find` is reported at the first look-up", () => {
+  const path = written("printer slice_t {\n  find (key) item dat[key];\n  item data[0];\n}");
+  const { stderr } = tracepin(["trace", "--printers", path, "-e", "schedule if name.contains(1)", "--", program()]);
+  expect(stderr).toContain("mine.printers:2:19: `slice_t` has no member `dat`");
+});
+
 test("a walk that never ends is cut", () => {
   const path = written("printer slice_t { item length; while (1) {} }");
   const [first] = traced(["schedule collect name"], program(), ["--printers", path]).snapshots;

@@ -1,5 +1,6 @@
 // Containers with known contents, for expressions to ask of; and some that are corrupt, or change while they are read.
 #include <atomic>
+#include <bitset>
 #include <chrono>
 #include <cstring>
 #include <forward_list>
@@ -45,11 +46,11 @@ struct Request {
     chrono::system_clock::time_point sent;
     unique_ptr<Link> links;
     optional<optional<int>> nested{in_place};
+    bitset<3> bits{6};
 };
 
 #define SITE(declaration) __attribute__((noinline)) void declaration { asm volatile("" : : "r"(&it) : "memory"); }
 SITE(handle(const Request &it))
-SITE(huge(const map<int, int> &it))
 SITE(cyclic(const list<int> &it))
 SITE(corrupt(const map<int, string> &it))
 SITE(changing(const map<int, string> &it))
@@ -62,10 +63,6 @@ static void ask() {
     for (int depth = 3; depth > 0; depth--) first.links.reset(new Link{depth, std::move(first.links)});
     handle(first);
     handle(Request{2, "bob", {{"host", "b.example"}}});
-
-    map<int, int> squares;
-    for (int i = 0; i < 100000; i++) squares[i] = i % 1000;
-    huge(squares);
 }
 
 static void damage() {

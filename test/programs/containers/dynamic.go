@@ -6,8 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/url"
 	"os"
 	"reflect"
+	"syscall"
 	"time"
 )
 
@@ -30,6 +34,14 @@ var only = Only{map[string]int{"n": 1}}
 
 //go:noinline
 func fail(err error) { fmt.Println(err) }
+
+//go:noinline
+func describe(err error) { fmt.Println(err) }
+
+// Only its method knows its text.
+type refusal string
+
+func (it refusal) Error() string { return "refused: " + string(it) }
 
 //go:noinline
 func look(value any) { sink = value }
@@ -58,10 +70,23 @@ func main() {
 		fail(err)
 	}
 
+	refused := os.NewSyscallError("connect", syscall.ECONNREFUSED)
+	near, far := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1}, &net.UDPAddr{IP: net.ParseIP("fe80::1"), Port: 53, Zone: "lo"}
+	dial := &net.OpError{Op: "dial", Net: "tcp", Addr: near, Err: refused}
+	for _, err := range []error{
+		io.EOF, syscall.EHOSTDOWN, syscall.Errno(200), dial, &url.Error{Op: "Get", URL: "http://localhost/", Err: dial},
+		&net.OpError{Op: "read", Net: "udp", Source: &net.UDPAddr{Port: 2}, Addr: far, Err: os.ErrDeadlineExceeded},
+		&net.OpError{Op: "accept", Net: "tcp", Addr: &net.TCPAddr{IP: net.IPv6loopback}, Err: net.ErrClosed},
+		&net.DNSError{Name: "a.example", Server: "local", Err: "no such host"},
+		&os.PathError{Op: "open", Path: "a", Err: refusal("busy")},
+	} {
+		describe(err)
+	}
+
 	var parsed any
 	json.Unmarshal([]byte(`{"a": [1.5, "x", {"b": null}]}`), &parsed)
 	made := reflect.New(reflect.ArrayOf(77, reflect.TypeOf(""))).Interface()
-	for _, value := range []any{int8(-5), key("k"), true, time.Second, Square{3}, only, parsed, os.Stdout, made} {
+	for _, value := range []any{int8(-5), key("k"), true, time.Second, Square{3}, only, parsed, os.Stdout, made, 1 + 2i, struct{}{}} {
 		look(value)
 	}
 

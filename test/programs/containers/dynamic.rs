@@ -1,3 +1,4 @@
+use std::io::{self, Read};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
@@ -21,6 +22,11 @@ fn follow(links: &Vec<Weak<String>>) {
     println!("{}", links.len());
 }
 
+#[inline(never)]
+fn fail(errors: &Vec<io::Error>) {
+    println!("{:?}", errors);
+}
+
 fn main() {
     let boxed: Vec<Box<dyn Shape + Send>> = vec![Box::new(Named("ring".into())), Box::new(Circle { radius: 2 })];
     look(&Circle { radius: 1 }, &boxed, &(Rc::new(Circle { radius: 3 }) as _), &(Arc::new(Wide { side: 4 }) as _));
@@ -28,4 +34,8 @@ fn main() {
     let links = vec![Rc::downgrade(&kept), Rc::downgrade(&gone), Weak::new()];
     drop(gone);
     follow(&links);
+    let short = io::empty().read_exact(&mut [0]).unwrap_err();
+    let own = io::Error::new(io::ErrorKind::Other, std::fmt::Error);
+    let text = io::Error::new(io::ErrorKind::Other, "boom");
+    fail(&vec![io::Error::from_raw_os_error(2), io::ErrorKind::TimedOut.into(), short, own, text]);
 }

@@ -56,6 +56,25 @@ test("`scope`, `script` and the library take types", async () => {
   expect(ids).toEqual([1, 2]);
 });
 
+test("`replay` takes types for memory that was collected without any", () => {
+  const { file } = record("post collect $rdi, *(u8 *)$rdi@24", program());
+  const commands = [
+    "tfind if IS_LARGE((entry_t *)$rdi)",
+    "p ((struct entry *)$rdi)->kind",
+    "p LEDGER_VERSION",
+    "p ledger_entries",
+  ];
+  const { stdout, stderr } = tracepin(["replay", "--types", HEADER, file], { input: commands.join("\n") });
+  expect(stdout).toMatch(/^Found trace frame 1,[^]*^\$1 = DEBIT\n\$2 = 3\n/m);
+  expect(stderr).toContain("no variable `ledger_entries`");
+});
+
+test("printers apply to the types of a header", () => {
+  const printers = written("ledger.printers", 'printer struct entry { format "{memo}: {amount}"; }');
+  const { snapshots } = record("post collect *entry", program(), ["--types", HEADER, "--printers", printers]);
+  expect(snapshots[0].values).toEqual({ "*entry": "rent: 100" });
+});
+
 test("a stored plan is not used once an included header has changed", () => {
   const directory = scratchDirectory();
   const outer = written("größe 1.h", '\uFEFF#include "inner.h"\r\nlong counted(number n);\r\n', directory);
