@@ -2,6 +2,7 @@
 
 import * as C from "../../compile/expression/access.js";
 import { EMPTINESS_METHODS, LENGTH_METHODS, MEMBERSHIP_METHODS } from "../../compile/expression/bind.js";
+import { anyMemberOf, dynamicMethod } from "../../compile/expression/dynamic.js";
 import { itemsOf, referent } from "../../compile/expression/layout.js";
 import { stringLiteral } from "../../compile/expression/names.js";
 import { integerOf } from "../../compile/expression/scalars.js";
@@ -9,6 +10,7 @@ import { holdsItem, lookedUp, searchable } from "../../compile/expression/search
 import { isZero } from "../../compile/expression/terms.js";
 import { packageMember } from "../../compile/expression/names.js";
 import { BYTE_BITS, UNSIGNED_LONG, WORD_BITS } from "../../compile/expression/types.js";
+import { operandOf } from "../../compile/expression/views.js";
 import type { Value } from "../../model/value.js";
 import { argument, PROCESS_MEMBERS } from "./builtins.js";
 import type { Context } from "./context.js";
@@ -47,7 +49,7 @@ export function memberIn(context: Context, given: Typed, name: string, at: Posit
   const whole = found(C.throughPointers(holder), at);
   return {
     whole,
-    member: found(C.memberOf(holder, name, context.scope && { global: (it) => context.scope!.whole.global(it) }), at),
+    member: found(anyMemberOf(holder, name, context.scope && { global: (it) => context.scope!.whole.global(it) }), at),
   };
 }
 
@@ -120,7 +122,12 @@ export function method(context: Context, node: NodeOf<"method">): Typed {
     if (!items) throw errors.wrongType(object.at, "a container", object.type.name);
     return truthValue(at, holdsItem(items, soughtKey(key)));
   }
-  const own = C.methodOf(object, name);
+  // A script computes with a result, so it takes the text that lies in the program.
+  const dynamic = (): Value | undefined => {
+    const result = dynamicMethod(object, name, {});
+    return result && operandOf(result);
+  };
+  const own = C.methodOf(object, name) ?? dynamic();
   if (own) return found(own, at);
   if (![...LENGTH_METHODS, ...EMPTINESS_METHODS].includes(name)) throw errors.unknownMethod(at, name);
   const length = isText(object.type)

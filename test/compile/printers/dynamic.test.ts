@@ -134,6 +134,15 @@ test.each([
   });
 });
 
+test("a D script reaches into a Go error", () => {
+  const clauses = [
+    'pid$target::main.fail:entry /err.Error() == "disk is full"/ { printf("<%s>", err.Error()); }',
+    'pid$target::main.measure:entry { printf("<%d>", shape.Side); }',
+  ];
+  const { stdout } = tracepin(["script", "-q", "-n", clauses.join("\n"), "--", buildGo("containers/dynamic.go")]);
+  expect(stdout.match(/<(?!nil).*?>/g)).toEqual(["<disk is full>", "<4>"]);
+});
+
 test("Rust's cells that are set once show nothing until they are", () => {
   const { snapshots } = traced(["once::look collect *it"], compile("containers/once.rs", "rustc -g"));
   expect(snapshots.map(({ values, missing }) => [values["*it"], missing])).toEqual([
