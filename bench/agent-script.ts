@@ -3,10 +3,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { measureInterceptor } from "./interceptor.js";
-import { compile, judge, median, nanosecondsIn, PEERS, ROUNDS, SCRATCH, tracepin } from "./measure.js";
+import { compile, judge, median, nanosecondsIn, NS_A_MS, PEERS, ROUNDS, SCRATCH, tracepin } from "./measure.js";
 import { FLOOR, measurePeer } from "./peers.js";
 
-const NS_A_MS = 1e6;
 const MOST_FLOORS = 2;
 const LEAST_SPEED_UP = 2;
 

@@ -12,6 +12,7 @@ process.on("exit", () => rmSync(SCRATCH, { recursive: true, force: true }));
 export const CACHE = (process.env.XDG_CACHE_HOME = join(SCRATCH, "cache"));
 
 export const ROUNDS = 5;
+export const NS_A_MS = 1e6;
 export const MEMORY_TARGET_MB = 300;
 
 export function compile(source: string, name: string): string {

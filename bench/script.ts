@@ -1,7 +1,7 @@
 // What a D clause costs a hit, beside the floor and bpftrace on the same machine.
 
 import { join } from "node:path";
-import { compile, judge, median, nanosecondsIn, PEERS, ROOT, ROUNDS, tracepin } from "./measure.js";
+import { compile, judge, median, nanosecondsIn, NS_A_MS, PEERS, ROOT, ROUNDS, tracepin } from "./measure.js";
 import { FLOOR, measurePeer, type Peer } from "./peers.js";
 
 interface Work {
@@ -57,7 +57,6 @@ const BPFTRACE: Peer = {
 };
 const TIMES_CHEAPER = 20;
 const MOST_FOR_TWO_THREADS = 1.25;
-const NS_A_MS = 1e6;
 
 /** The whole command, and the loop as it timed itself, in nanoseconds. */
 function run(program: string, { clauses, threads = 1, each = 1 }: Work, hits: number): [whole: number, loop: number] {

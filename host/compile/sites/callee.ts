@@ -1,10 +1,10 @@
 // What is known of a library function's parameters and result, for a site in its caller.
 
-import { binary } from "../../model/arithmetic.js";
+import { substituted } from "../../model/arithmetic.js";
 import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS } from "../../model/registers.js";
-import { load, plus, register, type Term } from "../../model/term.js";
+import { plus, register, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { inMemory, type Place, type Value, type Variable } from "../../model/value.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
@@ -66,11 +66,8 @@ export function calleeOf(program: Program, module: ObjectFile, { symbol, slot }:
   };
 }
 
-function beforePush(term: Term): Term {
-  if (term.op === "register") return term.register === "rsp" ? plus(term, -WORD) : term;
-  if (term.op === "load") return load(beforePush(term.address), term.size);
-  return term.op === "binary" ? binary(term.operator, beforePush(term.left), beforePush(term.right)) : term;
-}
+const beforePush = (term: Term): Term =>
+  substituted(term, (part) => (part.op === "register" && part.register === "rsp" ? plus(part, -WORD) : undefined));
 
 /** An argument at the `call` instruction, which has yet to push the return address. */
 export function beforeCall<T extends Value>(value: T): T {
