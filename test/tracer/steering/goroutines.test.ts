@@ -1,34 +1,17 @@
 import { expect, test } from "vitest";
-import { attachTo, readTrace, record, Started, tracepin } from "../../support/tracepin.js";
+import { slowRequests } from "../../support/slow-requests.js";
+import { record, tracepin } from "../../support/tracepin.js";
 import { buildGo } from "../../symbols/support/go.js";
 
 const requests = () => buildGo("steering/requests.go");
 
 test("--within keeps a server's slow requests whole, with the goroutines that they start, and nothing else", async () => {
-  const server = await new Started([buildGo("steering/http_load.go", "-ldflags=-s -w")]).printed("listening");
-  const within = ["--within", "main.handle if $duration > 250ms"];
-  const run = await attachTo(server.pid, "main.work collect $arg0, $arg1, $parent_task", within);
-  server.send();
-  const log = (await server.ended).stdout
-    .trim()
-    .split("\n")
-    .slice(1)
-    .map((line) => line.split(" ").map(Number));
-  await run.ended;
-  const { snapshots, info } = readTrace(run.file);
-  // On a loaded machine, other requests may be slow too.
-  const returns = snapshots.filter(({ values }) => "$duration" in values);
-  const kept = returns.map(({ values }) => values.$retval);
-  expect(kept).toEqual(expect.arrayContaining([500, 1500]));
-  expect(kept).toEqual(expect.arrayContaining(log.filter(([, , took]) => took > 251e6).map(([id]) => id)));
-  expect([snapshots.length, info.lost]).toEqual([7 * kept.length, 0]);
-  for (const { task, values } of returns) {
-    const [id, goroutine, took] = log.find(([id]) => id === values.$retval)!;
-    const work = snapshots.filter((it) => it.tracepoint === 1 && it.values.$arg0 === id);
-    expect(work.map((it) => it.values.$arg1)).toEqual([0, 1, 2, 3, 4]);
-    expect([task, work[0].task, work[1].values.$parent_task]).toEqual([goroutine, goroutine, goroutine]);
-    expect(work[2].values.$parent_task).toBe(work[1].task);
-    expect(values.$duration).toBeGreaterThan(0.99 * took);
+  const server = buildGo("steering/http_load.go", "-ldflags=-s -w");
+  const work = "main.work collect $arg0 as id, $arg1 as piece, $parent_task";
+  for (const { task, hits } of await slowRequests(server, "main.handle", work, 5)) {
+    expect(hits.map(({ values }) => values.piece)).toEqual([0, 1, 2, 3, 4]);
+    expect([hits[0].task, hits[1].values.$parent_task]).toEqual([task, task]);
+    expect(hits[2].values.$parent_task).toBe(hits[1].task);
   }
 });
 
