@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { buildByOldGo } from "../support/old-compilers.js";
 import { changedCode } from "../support/process.js";
@@ -48,6 +49,15 @@ describe("goroutines that are parked where jumps come", () => {
     }
     expect((await session.stop()).tracepoints[0].hits).toBe(2 * LOOP.length);
     await expectUnharmed(program);
+  });
+
+  test("go on unharmed on threads for which no stack can be mapped", async () => {
+    const program = await new Started([buildGo("target/stackless.go")]).printed("ready");
+    const run = await attachTo(program.pid, "stackless.go:23 collect $task", ["--method", "jump"]);
+    execFileSync("prlimit", [`--pid=${program.pid}`, "--as=0"]);
+    program.send();
+    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nright\n", stderr: "" });
+    expect((await run.ended).stderr).toContain("no stack could be mapped");
   });
 
   test("keep a jump to one instruction where their preemptions cannot be watched", async () => {
