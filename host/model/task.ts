@@ -43,5 +43,5 @@ export function goroutineName(lane: number): string {
   return String(taskOfLane(lane) || `at 0x${(lane - GOROUTINE_LANES - UNNAMED_GOROUTINES).toString(16)}`);
 }
 
-/** The first fields of a record that `--within` makes where Go starts a goroutine. Each is a word of the new one. */
+/** The first fields of a record that `--within` makes where a goroutine or a C++ coroutine is made. Each is a word of the new one. */
 export const GOROUTINE_START_FIELDS = ["address", "id", "parent"] as const;

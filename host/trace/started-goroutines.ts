@@ -1,4 +1,4 @@
-// The goroutines that were started inside the calls of `--within`, and those that they start. Each shares the fate of
+// The goroutines or C++ coroutines that were started inside the calls of `--within`, and those that they start. Each shares the fate of
 // the calls that were open when its line of descent left them.
 
 import { cached } from "../model/memo.js";
@@ -37,6 +37,10 @@ export class StartedGoroutines {
 
   enter(call: WithinCall): void {
     cached(this.#open, call.task, () => new Set()).add(call);
+  }
+
+  openIn(task: TaskKey): WithinCall[] {
+    return [...(this.#open.get(task) ?? [])];
   }
 
   start({ pid, task, parent, address, first }: GoroutineStart): void {

@@ -80,7 +80,7 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   readonly #calls = new LiveCalls(this);
   /** By probe. */
   readonly #roles: (Role | undefined)[] = [];
-  /** The probes that tell of a goroutine's start. Their records are no hits. */
+  /** The probes that tell of the start of a goroutine or a coroutine. Their records are no hits. */
   readonly startProbes = new Set<number>();
   readonly #started: StartedGoroutines;
   /** By thread: the lane of its latest hit in Go code. */
@@ -153,6 +153,7 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     const earlier = this.#left.size > 0 ? this.#left.get(frameKey(call)) : undefined;
     if (earlier) earlier.departure!.isFrameReused = true;
     if (isGoroutineLane(lane)) this.#noteGoroutine(call, row);
+    if (this.startProbes.size > 0) this.#started.enter(call);
     return call;
   }
 
@@ -162,8 +163,10 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     if (!this.startProbes.has(probe)) return;
     const word = (name: (typeof GOROUTINE_START_FIELDS)[number]): number =>
       rows.number(row, slotOf(rows, probe, GOROUTINE_START_FIELDS.indexOf(name)));
-    const taskOf = (name: "id" | "parent"): TaskKey => taskKey(pid, laneOf(word(name), 0));
+    const taskOf = (name: "id" | "parent"): TaskKey => taskKey(pid, laneOf(word(name), rows.tid[row]!));
     const first = rows.firstFrame + row;
+    // A coroutine that was destroyed half way leaves its number to the next at its address.
+    for (const call of this.#started.openIn(taskOf("id"))) this.abandon(call, first);
     this.#started.start({ pid, task: taskOf("id"), parent: taskOf("parent"), address: word("address"), first });
   }
 
@@ -216,8 +219,8 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
   }
 
   /** It will not be seen to return. */
-  abandon(call: WithinCall): void {
-    if (call.keptSoFar) call.keptSoFar.last = this.rows.firstFrame + this.rows.count;
+  abandon(call: WithinCall, last = this.rows.firstFrame + this.rows.count): void {
+    if (call.keptSoFar) call.keptSoFar.last = last;
     this.#calls.forget(call.number);
     this.#end(call, false);
   }
@@ -243,6 +246,5 @@ export class WithinCalls implements LiveCallVisitor<WithinCall> {
     if (open[0]?.task !== call.task) for (const ended of open.splice(0)) this.abandon(ended);
     while (open.length > 0 && !open.at(-1)!.keptSoFar && !this.undecided.has(open.at(-1)!)) open.pop();
     open.push(call);
-    this.#started.enter(call);
   }
 }

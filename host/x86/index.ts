@@ -26,6 +26,7 @@ export { conditionOf, lowHalf } from "./step-terms.js";
 export { survivingNumber } from "./surviving-number.js";
 export { findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
 export { pointerUses, registersLeftIn } from "./value-flow.js";
+export { type MemoryAccess, type Tracked, ValueTracking } from "./value-tracking.js";
 export { findWatchedCalls, type WatchedCall } from "./watched-calls.js";
 
 // Choosing the patches of a plan.

@@ -66,11 +66,13 @@ export function stacklessTerms(id: Term): GoroutineTerms {
   return { word: id, task: computed(LONG, select(id, id, { op: "threadId" })), parentTask };
 }
 
-/** A coroutine's number comes from its frame's address. */
+/** From its frame's address. */
+export const coroutineNumber = (frame: Term): Term => shiftedRight(frame, GOROUTINE_ALIGNMENT_BITS);
+
 export function coroutineTerms(frame: Place | undefined): GoroutineTerms | undefined {
   const address = frame && wordAt(frame, WORD_BYTES);
   if (!address || address.op === "missing") return undefined;
-  return stacklessTerms(shiftedRight(address, GOROUTINE_ALIGNMENT_BITS));
+  return stacklessTerms(coroutineNumber(address));
 }
 
 /** Stands for a frame's address, by which calls nest, and stays the same when the stack moves. */

@@ -2,7 +2,7 @@
 
 import type { Field } from "../../model/probe.js";
 import { GOROUTINE_START_FIELDS } from "../../model/task.js";
-import { load, plus, register } from "../../model/term.js";
+import { load, plus, register, type Term } from "../../model/term.js";
 import { runtimeOffset } from "../../symbols/go/release.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
@@ -13,12 +13,18 @@ import { bareSite } from "./symbols.js";
 const STARTER = "runtime.newproc1";
 const STARTED = register("rax");
 
+/** What it records is no hit. */
+export interface TaskSite {
+  readonly site: Site;
+  readonly fields: Field[];
+}
+
+export function startFields(terms: Record<(typeof GOROUTINE_START_FIELDS)[number], Term>): Field[] {
+  return GOROUTINE_START_FIELDS.map((name) => ({ kind: "result", term: terms[name] }));
+}
+
 /** Those of the modules in which `sites` are in Go code. */
-export function goroutineStarts(
-  program: Program,
-  sites: readonly Site[],
-  warn: (warning: string) => void,
-): { site: Site; fields: Field[] }[] {
+export function goroutineStarts(program: Program, sites: readonly Site[], warn: (warning: string) => void): TaskSite[] {
   const inGo = sites.filter(({ module, address }) => module.isGoAt(address));
   return Array.from(new Map(inGo.map((site) => [site.module, site]))).flatMap(([module, site]) => {
     const id = runtimeOffset(module, site.scope(), "runtime.g goid");
@@ -32,7 +38,7 @@ export function goroutineStarts(
       return [];
     }
     const terms = { address: STARTED, id: load(plus(STARTED, id)), parent: load(plus(STARTED, parent)) };
-    const fields = GOROUTINE_START_FIELDS.map((name): Field => ({ kind: "result", term: terms[name] }));
+    const fields = startFields(terms);
     return exits.map(({ address }) => ({ site: bareSite(program, module, address), fields }));
   });
 }

@@ -1,36 +1,48 @@
 // rustc turns an `async fn` into a function that only makes a future, and one that polls it. The future is an enum of the
 // places at which the body can wait, whose first variant holds the arguments.
 
-import { WORD } from "../../model/record-layout.js";
+import { groupBy } from "../../model/memo.js";
 import { register, type Term } from "../../model/term.js";
 import { linkedType, type Member, type Type } from "../../model/type.js";
-import { OP, TAG } from "../dwarf/constants.js";
+import { instructionsIn, successorsOf, ValueTracking } from "../../x86/index.js";
+import { TAG } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
 import { mayHaveStaticSymbol } from "../elf/symbols.js";
 import type { ObjectFile } from "../object-file.js";
-import { registerWord } from "../scope/places.js";
-import { isOptimized } from "../scope/result.js";
-import { locationsOf } from "../scope/variable-reader.js";
-import { copyOf, type Site } from "../site.js";
+import type { Site } from "../site.js";
 
-/** The poll function's name within that of the `async fn`. */
+/** The poll function's name within that of an `async fn`, or of a function that returns its one `async` block. */
 export const POLL_NAME = "{async_fn#0}";
-export const FUTURE_STATE = { unresumed: 0n, returned: 1n } as const;
+export const [BLOCK_NAME, SECOND_BLOCK_NAME] = ["{async_block#0}", "{async_block#1}"];
+const FUTURE_REGISTERS = [register("rdi"), register("rsi")];
+/** Bytes of a poll function, up to its switch. */
+const LONGEST_OPENING = 320;
+const BOXED_FUTURE = /^(core::pin::)?Pin<alloc::boxed::Box<\(?dyn core::future::future::Future</;
+export const FUTURE_STATE = { unresumed: 0n, returned: 1n, panicked: 2n } as const;
 
 export const mayHoldRust = ({ file }: ObjectFile): boolean => mayHaveStaticSymbol(file, "4core9panicking");
 
 /** The name of the `async fn`, where a site is in its poll function. */
 export function asyncNameOf({ position }: Site): string | undefined {
-  return /^(.*)::\{async_fn#0\}(?:<.*>)?$/.exec(position.function ?? "")?.[1];
+  return /^(.*)::\{async_(?:fn|block)#\d+\}(?:<.*>)?$/.exec(position.function ?? "")?.[1];
 }
 
-export interface PolledFuture {
-  /** At the poll's first instruction. */
-  readonly address: Term;
-  readonly size: number;
-  /** `first` is its value at the first poll. */
-  readonly state: { readonly offset: number; readonly size: number; readonly first: bigint };
-  readonly arguments: readonly Member[];
+/** Whether a function gives an `async` block, as it is or in a box. `#[async_trait]` makes such a one of each method. */
+export function returnsAsyncBlock({ die, unit }: FunctionCopy): boolean {
+  const result = unit.language() === "rust" ? (die.type?.name ?? "") : "";
+  return result.startsWith("{async_block_env#0}") || BOXED_FUTURE.test(result);
 }
+
+export interface FutureType {
+  readonly size: number;
+  readonly state: { readonly offset: number; readonly size: number };
+  readonly arguments: readonly Member[];
+  /** Its body has an `await`. */
+  readonly maySuspend: boolean;
+}
+
+const pinOf = (poll: Die): Die | undefined => poll.childrenTagged(TAG.formalParameter)[0];
 
 /** `Pin<&mut T>` gives `T`. */
 function pinned(type: Type | undefined): Type | undefined {
@@ -38,23 +50,46 @@ function pinned(type: Type | undefined): Type | undefined {
   return type?.kind === "pointer" || type?.kind === "reference" ? linkedType(type.target) : undefined;
 }
 
-/** Undefined for an inlined poll, whose future's state the optimiser need not keep in memory, and where the future is not found. */
-export function futureAt(site: Site): PolledFuture | undefined {
-  const { module } = site;
-  const copy = copyOf(site);
-  const parameter = copy?.die.childrenTagged(TAG.formalParameter)[0];
-  if (!copy || !parameter || site.kind !== "call" || site.address !== site.functionEntry()) return undefined;
-  const type = pinned(module.types().typeOf(parameter.type));
+/** The type lies beside its poll function, whose unnamed parameter the optimiser may have left undescribed. */
+function typeBeside({ abstract }: Die): Die | undefined {
+  const name = abstract.name?.replace("#", "_env#");
+  const outline = abstract.unit.outline();
+  const scope = outline.parentOf(abstract.declaration);
+  return outline.named(TAG.structureType, name ?? "").find((it) => outline.parentOf(it) === scope);
+}
+
+/** Of the futures that this copy of a poll function polls. */
+export function futureTypeOf(module: ObjectFile, { die }: FunctionCopy): FutureType | undefined {
+  const beside = typeBeside(die);
+  const type = beside ? module.types().typeOf(beside) : pinned(module.types().typeOf(pinOf(die)?.type));
   if (type?.kind !== "variants" || !type.tag) return undefined;
   const unresumed = type.variants.find(({ tag }) => tag === FUTURE_STATE.unresumed);
-  // A large result's address comes first.
-  const passed = register(module.types().typeOf(copy.die.type).size > 2 * WORD ? "rsi" : "rdi");
-  const locations = locationsOf(parameter);
-  const [only, ...more] = (locations?.single ?? locations?.first)?.operations ?? [];
-  const described = only?.code === OP.regx && more.length === 0 ? registerWord(only.number) : undefined;
-  const isPassed = (term: Term | undefined): boolean =>
-    term?.op === "register" && passed.op === "register" && term.register === passed.register;
-  const address = isPassed(described) || !isOptimized(module, copy.unit) ? passed : undefined;
-  const state = { ...type.tag, first: FUTURE_STATE.unresumed };
-  return address && unresumed && { address, size: type.size, state, arguments: unresumed.type.members };
+  const maySuspend = type.variants.some(({ tag }) => (tag ?? 0n) > FUTURE_STATE.panicked);
+  return unresumed && { size: type.size, state: type.tag, arguments: unresumed.type.members, maySuspend };
+}
+
+/**
+ * At the first instruction of a poll that is not inlined. The address of a result may come before the future's, and the
+ * optimiser may change both. So the register is the one through which the poll reads the state to switch on.
+ */
+export function futureAt(site: Site, { state }: FutureType): Term | undefined {
+  if (site.kind !== "call" || site.address !== site.functionEntry()) return undefined;
+  const [{ file }, start] = [site.module, Number(site.address)];
+  const opening = instructionsIn(file, { start, end: start + LONGEST_OPENING });
+  const after = new Map(opening.map((it) => [it.address, successorsOf(it)]));
+  const ways = groupBy(
+    [...after].flatMap(([from, all]) => all.map((to) => ({ from, to }))),
+    ({ to }) => to,
+  );
+  const edges = {
+    after: (address: number): number[] => after.get(address)!.filter((it) => after.has(it)),
+    before: (address: number): number[] => ways.get(address)?.map(({ from }) => from) ?? [],
+  };
+  const values = ValueTracking.fromEntry(file, edges, start);
+  const readsState = (address: number, future: Term): boolean => {
+    const access = values.accessAt(address);
+    const isLoad = access?.size === state.size && !access.isStore;
+    return isLoad && values.distanceAt(address, access.address, values.valueAt(start, future)!) === state.offset;
+  };
+  return values.reached.flatMap((address) => FUTURE_REGISTERS.filter((it) => readsState(address, it)))[0];
 }

@@ -99,8 +99,8 @@ test.each(["g++ -O0", "g++ -O2", "clang++ -O2"])("to resume a coroutine is not t
   const source = "counts/coroutine.cpp";
   const tracepoints = ["climb", "climb%return", line(source, "// each resumption")];
   const { hits } = hitsBy(tracepoints, compile(source, `${compiler} -g -w -std=c++20`));
-  // It never completes. With clang, the return is that of the call which starts it.
-  expect(hits.map((it) => it.length)).toEqual([2, compiler.startsWith("clang") ? 2 : 0, 6]);
+  // It never completes.
+  expect(hits.map((it) => it.length)).toEqual([2, 0, 6]);
 });
 
 test.each([

@@ -58,8 +58,9 @@ struct Detached {
     };
 };
 
-__attribute__((noinline)) static Clock::duration work()
+__attribute__((noinline)) static Clock::duration work(long id)
 {
+    asm volatile("" : : "r"(id));
     auto start = Clock::now();
     while (Clock::now() - start < 2ms) {}
     return Clock::now() - start;
@@ -68,19 +69,21 @@ __attribute__((noinline)) static Clock::duration work()
 Lazy fetch(long id, int pauses)
 {
     auto start = Clock::now();
-    auto ran = work();
+    auto ran = work(id);
     for (int i = 0; i < pauses; i++) {
         co_await Pause();
-        ran += work();
+        ran += work(id);
     }
     std::printf("fetch %ld %ld %ld\n", id, (long)(Clock::now() - start).count(), (long)ran.count());
     co_return id * 7;
 }
 
-Detached serve(long id)
+static Detached serve(long id)
 {
     auto start = Clock::now();
+    work(10 + id);
     long got = id == 0 ? 0 : co_await fetch(id, id);
+    work(20 + id);
     std::printf("serve %ld %ld 0\n", id + 0 * got, (long)(Clock::now() - start).count());
 }
 
@@ -96,6 +99,7 @@ int main(int count, char **)
         serve(id);
     while (!sleepers.empty()) {
         std::this_thread::sleep_for(10ms);
+        work(0);
         auto next = sleepers.front();
         sleepers.pop_front();
         next.resume();
