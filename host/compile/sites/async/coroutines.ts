@@ -32,7 +32,7 @@ export function coroutineEntries(program: Program, call: Site): Site[] | undefin
   const byGcc = gccCoroutineOf(call);
   const byClang = byGcc ? undefined : clangCoroutineOf(call.module, copyOf(call)!.source);
   const polls = byGcc ? gccPolls(program, call, byGcc) : byClang && clangPolls(program, call.module, byClang);
-  if (!polls?.ends.some(({ completes }) => completes)) return undefined;
+  if (!polls?.ends.length) return undefined;
   const of = { name: call.position.function, language: "c++", id: (byGcc ?? byClang)!.start, size: 0 } as const;
   return entriesOf(program, of, polls);
 }
