@@ -11,12 +11,15 @@ export const FIRST_NON_ASCII = 0x80;
 
 export const codeOf = (character: string): number => character.charCodeAt(0);
 const [MINUS, POINT] = [codeOf("-"), codeOf(".")];
-const HEX_DIGITS = Buffer.from("0123456789abcdef");
-const enum HexDigit {
-  bits = 4,
-  mask = 0xf,
+/** Four hex digits fill half a word. */
+const enum HexGroup {
+  bitsADigit = 4,
+  bits = 16,
+  mask = 0xffff,
   inHalf = 8,
 }
+/** As `GROUPS`, in hex. */
+const HEX_GROUPS = new Int32Array(HexGroup.mask + 1);
 
 /**
  * Numbers are spelt four digits at a time, which fill half a word. The bundle turns constants into variables, but
@@ -30,18 +33,20 @@ const enum Group {
   mostDigits = 10,
   zero = 0x30,
 }
+const DIGITS = "0123456789abcdef";
 const BILLION = 1e9;
 /** By number, its digits with zeros in front. They are worked out as they are needed. */
 const GROUPS = new Int32Array(Group.range);
 
-function spellGroup(value: number): number {
+function spellGroup(value: number, radix: number): number {
   let digits = 0;
-  for (let place = 0, rest = value; place < Group.digits; place++, rest = Math.floor(rest / 10))
-    digits = (digits << Group.bitsADigit) | (Group.zero + (rest % 10));
-  return (GROUPS[value] = digits);
+  for (let place = 0, rest = value; place < Group.digits; place++, rest = Math.floor(rest / radix))
+    digits = (digits << Group.bitsADigit) | codeOf(DIGITS[rest % radix]!);
+  return digits;
 }
 
-const groupOf = (value: number): number => GROUPS[value] || spellGroup(value);
+const groupOf = (value: number): number => (GROUPS[value] ||= spellGroup(value, 10));
+const hexGroupOf = (value: number): number => (HEX_GROUPS[value] ||= spellGroup(value, 16));
 
 /** Decimals of up to 15 digits are all distinct doubles, so one that gives a double back is its shortest spelling. */
 const SHORT_DECIMAL = { scale: 1000, below: 1e12 };
@@ -214,8 +219,8 @@ export class ByteWriter {
   hex(low: number, high: number): void {
     this.literal(HEX_PREFIX);
     const top = high || low;
-    this.#hexDigits(top, Math.max(1, HexDigit.inHalf - Math.floor(Math.clz32(top) / HexDigit.bits)));
-    if (high !== 0) this.#hexDigits(low, HexDigit.inHalf);
+    this.#hexDigits(top, HexGroup.inHalf - ((Math.clz32(top | 1) / HexGroup.bitsADigit) | 0));
+    if (high !== 0) this.#hexDigits(low, HexGroup.inHalf);
   }
 
   /** A view of what has been written, which lasts until more is. The writer is then empty. */
@@ -300,11 +305,12 @@ export class ByteWriter {
     this.length = end;
   }
 
+  /** The last `count` of a half's digits. */
   #hexDigits(half: number, count: number): void {
-    const start = this.reserve(count);
-    const { buffer } = this;
-    for (let at = start + count - 1; at >= start; at--, half >>= HexDigit.bits)
-      buffer[at] = HEX_DIGITS[half & HexDigit.mask]!;
+    const at = this.reserve(count);
+    const digits = half << ((HexGroup.inHalf - count) * HexGroup.bitsADigit);
+    this.#put(at, hexGroupOf(digits >>> HexGroup.bits));
+    this.#put(at + Group.digits, hexGroupOf(digits & HexGroup.mask));
   }
 }
 

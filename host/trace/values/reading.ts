@@ -267,6 +267,9 @@ export function shorten(list: unknown[], length: number): void {
 /** Puts a copy that outlasts the next reading, but not the chunk, in `copies`. It uses the one that was there again. */
 export function copyInto(copies: Reading[], index: number, reading: Reading): void {
   const old = index < copies.length ? copies[index] : undefined;
+  // Most items are such, and have nothing but their halves.
+  if (reading.kind === "scalar" && reading.isPlainNumber && old?.kind === "scalar" && old.type === reading.type)
+    return old.set(reading.low, reading.high);
   const copy = copyOver(old, reading);
   if (copy !== old) copies[index] = copy;
 }
@@ -287,8 +290,8 @@ function copyOver(old: Reading | undefined, reading: Reading): Reading {
       );
     case "text": {
       const copy = old?.kind === "text" ? old : new TextReading(reading.source);
-      copy.source = reading.source;
-      copy.view = reading.view;
+      if (copy.source !== reading.source) copy.source = reading.source;
+      if (copy.view !== reading.view) copy.view = reading.view;
       copy.start = reading.start;
       copy.end = reading.end;
       copy.cut = reading.cut;
