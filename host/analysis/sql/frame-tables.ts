@@ -4,7 +4,8 @@ import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { hex } from "../../model/address.js";
 import { onceEach } from "../../model/memo.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type NoteKind, Notes, writeObject } from "../../trace/values/json.js";
+import { writeObject } from "../../trace/values/json.js";
+import { type NoteKind, writeNotesOfKind } from "../../trace/values/json-notes.js";
 import type { HitPlace, Machine } from "../../trace/values/machine.js";
 import { readingsAt } from "../../trace/values/reader.js";
 import { DistinctNames } from "../value-types.js";
@@ -78,8 +79,8 @@ const WHEN_AND_WHERE: readonly Column<FrameBatch>[] = [
 function jsonColumn(name: "values" | NoteKind): Column<FrameBatch> {
   const texts = new TextVector();
   const add = (machine: Machine): void => {
-    if (name !== "values") return texts.addText(new Notes(readingsAt(machine)).json(name));
-    writeObject(texts.joined, readingsAt(machine));
+    if (name === "values") writeObject(texts.joined, readingsAt(machine));
+    else if (!writeNotesOfKind(texts.joined, readingsAt(machine), name)) return texts.addNull();
     texts.end();
   };
   return { name, type: VARCHAR, isJson: true, write: (output, batch) => (batch.forEach(add), output.take(texts)) };

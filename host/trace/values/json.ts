@@ -15,6 +15,8 @@ import type { StackEntry } from "./stack.js";
 import { makeTemplate } from "./template.js";
 import { quoted } from "./terminal.js";
 
+export { mayNeedNotes, NOTE_KINDS, Notes } from "./json-notes.js";
+
 export type SnapshotValue =
   | null
   | boolean
@@ -312,66 +314,3 @@ export function objectOf(members: readonly NamedReading[]): Record<string, Snaps
   }
   return object;
 }
-
-/** By its path, each part of a snapshot that JSON cannot show as it is. */
-export class Notes {
-  readonly missing: [string, string][] = [];
-  readonly truncated: string[] = [];
-  readonly bytes: [string, string][] = [];
-  readonly symbols: [string, string][] = [];
-
-  constructor(readings: readonly NamedReading[]) {
-    for (const member of readings) if (mayNeedNotes(member[1])) this.#visit(member[1], member[0]);
-  }
-
-  /** Undefined where there is none. */
-  json(kind: NoteKind): string | undefined {
-    if (this[kind].length === 0) return undefined;
-    if (kind === "truncated") return AS_TEXT.array(this.truncated.map(quoted));
-    return AS_TEXT.object(this[kind].map(([path, text]) => [path, quoted(text)]));
-  }
-
-  #visit(reading: Reading, path: string): void {
-    if ("cut" in reading && reading.cut) this.truncated.push(path);
-    switch (reading.kind) {
-      case "scalar":
-        if (reading.symbol !== undefined) this.symbols.push([path, reading.symbol]);
-        return;
-      case "text":
-        if (decoded(reading).includes(REPLACEMENT_CHARACTER))
-          this.bytes.push([path, Buffer.from(reading.bytes).toString("hex")]);
-        return;
-      case "array":
-        return reading.items.forEach((item, index) => mayNeedNotes(item) && this.#visit(item, `${path}[${index}]`));
-      case "record":
-        return reading.members.forEach(([name, part]) => mayNeedNotes(part) && this.#visit(part, `${path}.${name}`));
-      case "variant":
-        return isBare(reading) ? undefined : this.#visit(reading.fields, `${path}.${reading.name}`);
-      case "missing":
-        return void this.missing.push([path, reading.why]);
-      default:
-        return;
-    }
-  }
-}
-
-export const NOTE_KINDS = ["missing", "truncated", "bytes", "symbols"] as const;
-export type NoteKind = (typeof NOTE_KINDS)[number];
-
-/** Spares the making of a path for most parts. */
-export function mayNeedNotes(reading: Reading): boolean {
-  switch (reading.kind) {
-    case "scalar":
-      return reading.symbol !== undefined;
-    case "text":
-      return reading.cut || !reading.isAscii;
-    case "array":
-      return reading.cut || reading.items.some(mayNeedNotes);
-    case "record":
-      return reading.cut || reading.members.some(mayNeedNotesOn);
-    default:
-      return true;
-  }
-}
-
-const mayNeedNotesOn = (member: NamedReading): boolean => mayNeedNotes(member[1]);

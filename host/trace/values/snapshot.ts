@@ -6,7 +6,8 @@ import { onceEach, onceEachInRuns } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { laneOf, taskAt } from "../../model/task.js";
 import { NS_A_SECOND } from "../../model/time.js";
-import { entryJson, NOTE_KINDS, Notes, objectOf, type SnapshotValue, writeObject } from "./json.js";
+import { entryJson, objectOf, type SnapshotValue, writeObject } from "./json.js";
+import { Notes, writeNotes } from "./json-notes.js";
 import { type HitPlace, Machine } from "./machine.js";
 import { printfLineAt } from "./printf-line.js";
 import { readingsAt } from "./reader.js";
@@ -112,10 +113,7 @@ export const writeSnapshotJson: SnapshotWriter = (out, machine) => {
   }
   out.literal(KEYS.values);
   const readings = readingsAt(machine);
-  if (writeObject(out, readings)) {
-    const notes = new Notes(readings);
-    for (const kind of NOTE_KINDS) if (notes[kind].length > 0) out.text(`,"${kind}":${notes.json(kind)}`);
-  }
+  if (writeObject(out, readings)) writeNotes(out, readings);
   out.byte(END);
 };
 
