@@ -50,6 +50,14 @@ export function leaveUnoptimised(): void {
   if (isTuned) setFlagsFromString("--no-opt --wasm-tiering-budget=2000000000");
 }
 
+/** For the readers and writers of values, which are many short functions. */
+export function tuneV8ForValues(): void {
+  if (!isTuned) return;
+  setFlagsFromString("--max-inlined-bytecode-size-small=120 --max-inlined-bytecode-size-cumulative=2000");
+  // Their loops are short, and a branch that the first rows seldom take may be taken by all the later ones.
+  setFlagsFromString("--no-turbo-loop-peeling --min-inlining-frequency=0.02");
+}
+
 /** As `collectGarbage`, at once and less thoroughly. */
 export function collectGarbageNow(): void {
   collector()();

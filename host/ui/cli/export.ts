@@ -5,6 +5,7 @@ import type { SnapshotSelection } from "../../analysis/trace.js";
 import { writeOutput } from "../../command/output-file.js";
 import { say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
 import { unlessFailed } from "../../system/errno.js";
+import { tuneV8ForValues } from "../../system/v8-flags.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import type { Masking } from "../../trace/secrets/names.js";
 import { Redactor } from "../../trace/secrets/redactor.js";
@@ -97,6 +98,7 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
 
 export async function run(path: string, flags: Flags): Promise<void> {
   check(path, flags);
+  tuneV8ForValues();
   const bar = new ProgressBar("exporting", flags.output !== "-" || !isatty(STDOUT));
   await withTrace(path, flags, async (file, sources) => {
     // A heap's trace has only sizes and addresses, without which it could not be read.

@@ -1,6 +1,7 @@
 import type { RowPicker } from "../../analysis/selection.js";
 import { write } from "../../command/streams.js";
 import { ByteWriter, codeOf } from "../../model/byte-writer.js";
+import { tuneV8ForValues } from "../../system/v8-flags.js";
 import type { ChunkRows } from "../../trace/unpack.js";
 import { type Machine, machineOver } from "../../trace/values/machine.js";
 import { type SnapshotWriter, writeSnapshotJson, writeSnapshotText } from "../../trace/values/snapshot.js";
@@ -17,6 +18,7 @@ export class SnapshotPrinter {
     private readonly picker: RowPicker,
     { json }: { readonly json?: boolean },
   ) {
+    tuneV8ForValues();
     this.#write = json ? writeSnapshotJson : writeSnapshotText;
   }
 
