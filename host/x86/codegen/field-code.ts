@@ -19,7 +19,7 @@ import {
 } from "./hit-frame.js";
 import { type EmitFields, walkerRoutine } from "./item-code.js";
 import { accumulator, at, type Bits, eax, edx, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
-import type { TermCode } from "./term-code.js";
+import { TermCode } from "./term-code.js";
 import { callWalk } from "./walk-code.js";
 
 const COPY_SIZES = [8, 4, 2, 1];
@@ -187,31 +187,31 @@ export class FieldCode {
       const [top, framePointer] = [frameTop, register("rbp")].map((term) => this.terms.emitter(term, failure));
       return frame.call("capture_frame_chain", TAIL_REGISTER, limit, top!, framePointer!);
     }
+    // The walk's code is written after that of later fields, and must not take a term from those.
+    const terms = new TermCode(frame, this.terms.site);
     // Unwind data may still look for registers where they were popped from, and a callee has written there since.
-    const pc = hasVaryingPc ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
+    const pc = hasVaryingPc ? terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
     const done = new Label();
     const isNew = frame.aside(() => {
-      this.#walkStack(limit, pc, failure);
+      this.#walkStack(terms, limit, pc, failure);
       frame.code.jmp(done);
     });
-    const [stackPointer, framePointer] = (["rsp", "rbp"] as const).map((it) =>
-      this.terms.emitter(register(it), failure),
-    );
+    const [stackPointer, framePointer] = (["rsp", "rbp"] as const).map((it) => terms.emitter(register(it), failure));
     frame.call("recall_stack", TAIL_REGISTER, limit, pc, framePointer!, stackPointer!);
     frame.code.test(edx, edx);
     frame.code.jumpIf("e", isNew);
     frame.code.bind(done);
   }
 
-  #walkStack(limit: number, pc: Argument, failure: Failure): void {
+  #walkStack(terms: TermCode, limit: number, pc: Argument, failure: Failure): void {
     const { frame } = this;
     for (const name of GENERAL_REGISTERS.toReversed()) {
-      this.terms.emit(register(name), failure);
+      terms.emit(register(name), failure);
       frame.push(rax);
     }
     frame.code.mov(rdx, rsp);
     const registers = (): void => frame.code.mov(rax, rdx);
-    const { base, offset } = splitOffset(this.terms.site.frameAddress);
+    const { base, offset } = splitOffset(terms.site.frameAddress);
     const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
     frame.call("walk_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);

@@ -44,6 +44,12 @@ describe("a watch", () => {
     ]);
   });
 
+  test("has the stack of a function that has a frame", () => {
+    const { snapshots } = record("watch:counter collect $stack", [optimized(), "store"]);
+    expect(functionsOf(snapshots[0]).slice(0, 2)).toEqual(["store", "main"]);
+    expect(functionsOf(snapshots[0]).at(-1)).toBe("_start");
+  });
+
   test("is told from another in text", () => {
     const flags = ["-e", "watch:config.retries", "-e", "watch:config.level"];
     const { stdout } = tracepin(["trace", ...flags, "--", optimized(), "store"]);
