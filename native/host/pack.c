@@ -378,11 +378,11 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         uint32_t probe = record->probe;
         uint64_t length = record->length;
         uint64_t size = length - sizeof *record;
-        if (RARELY(probe >= packer->probe_count || at.in + length > run->end || size % WORD != 0))
-            return RECORD_UNSOUND;
-        struct probe_shape *shape = &run->shapes[probe];
-        if (RARELY(size < shape->fixed_size || size > shape->max_size))
-            return RECORD_UNSOUND;
+        if (RARELY(probe >= packer->probe_count || at.in + length > run->end || size % WORD != 0 ||
+                   size < run->shapes[probe].fixed_size || size > run->shapes[probe].max_size)) {
+            result = RECORD_UNSOUND;
+            break;
+        }
         fetch_ahead(at.in, length);
 
         uint64_t time = time_of(run, record->ticks, at.time);

@@ -3,9 +3,10 @@
 import { crc32 } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { RECORD } from "../../host/generated/layout.js";
 import { Catalogue } from "../../host/trace/catalogue.js";
 import { checksumOf } from "../../host/trace/chunk.js";
-import { asRecords, CHUNK_SIZE, PACKERS, SnapshotEncoder } from "../../host/trace/pack.js";
+import { asRecords, CHUNK_SIZE, PACKERS, recordSize, SnapshotEncoder } from "../../host/trace/pack.js";
 import { ChunkRows } from "../../host/trace/unpack.js";
 
 const SEEDED = { seed: 20270104, numRuns: 40 };
@@ -134,4 +135,25 @@ test("no URL is packed before the host has seen its record, in any thread's turn
     expect(found).toEqual(bodies.map((body) => mask(body).toString("latin1")));
   });
   fc.assert(property, SEEDED);
+});
+
+test.each([
+  ["an unknown probe", RECORD.probe, FIELDS.length],
+  ["no length", RECORD.length, 0],
+  ["a length that is no multiple of a word", RECORD.length, RECORD.size + 57],
+  ["the length of another probe's", RECORD.length, RECORD.size + 8],
+  ["a length past the end", RECORD.length, 2 ** 32 - 8],
+])("the records before one that has %s are kept, and packing stops there each time", (_, field, value) => {
+  const records = Array.from({ length: 20 }, (_, row) => recordOf(1, row, Array(7).fill(scrambled(row))));
+  for (const onUrl of [undefined, () => undefined]) {
+    const given = { ...asRecords(records), onUrl };
+    given.source.writeUInt32LE(value, 12 * recordSize(records[0]) + field);
+    const [encoder, rows] = [new SnapshotEncoder(CHUNK_SIZE), new ChunkRows(catalogue)];
+    encoder.addProbes(catalogue.layouts);
+    const add = () => encoder.add(given, { onFull: expect.unreachable });
+    expect([add(), add()]).toEqual([false, false]);
+    const { count } = rows.unpack(encoder.take(0).payload);
+    const bodies = Array.from({ length: count }, (_, row) => Buffer.from(rows.record(row).body));
+    expect(bodies).toEqual(records.slice(0, 12).map(({ body }) => body));
+  }
 });
