@@ -11,19 +11,23 @@ static const char SCHEME_END[] = "://";
 
 enum {
     SOUGHT_SIZE = sizeof SCHEME_END - 1,
+    // A wide string's units have two bytes or four.
+    WIDEST_UNIT = 4,
     STEP_VECTORS = 4,
     STEP = STEP_VECTORS * sizeof(__m256i),
 };
 
-// Wherever SCHEME_END lies, either its first two bytes or its last two are one of a vector's pairs.
+// Wherever SCHEME_END lies, either its first two bytes or its last two are one of a vector's pairs. In a wide string,
+// its first slash and a zero are.
 __attribute__((target("avx2"))) static inline bool has_pair(const uint8_t *step)
 {
     const __m256i first = _mm256_set1_epi16(SCHEME_END[0] | SCHEME_END[1] << __CHAR_BIT__);
     const __m256i last = _mm256_set1_epi16(SCHEME_END[1] | SCHEME_END[2] << __CHAR_BIT__);
+    const __m256i wide = _mm256_set1_epi16(SCHEME_END[1]);
     __m256i found = _mm256_setzero_si256();
     for (size_t index = 0; index < STEP_VECTORS; index++) {
         const __m256i pairs = _mm256_loadu_si256((const __m256i *)step + index);
-        found |= _mm256_cmpeq_epi16(pairs, first) | _mm256_cmpeq_epi16(pairs, last);
+        found |= _mm256_cmpeq_epi16(pairs, first) | _mm256_cmpeq_epi16(pairs, last) | _mm256_cmpeq_epi16(pairs, wide);
     }
     return _mm256_movemask_epi8(found) != 0;
 }
@@ -38,17 +42,26 @@ __attribute__((target("avx2"))) static size_t skip_to_pair(const uint8_t *bytes,
     return at < size && has_pair(bytes + size - STEP) ? at : size;
 }
 
+static bool is_scheme_end(const uint8_t *colon, size_t room)
+{
+    static const uint16_t utf16[] = u"://";
+    static const uint32_t utf32[] = U"://";
+#define HAS(text) (room >= SOUGHT_SIZE * sizeof *text && memcmp(colon, text, SOUGHT_SIZE * sizeof *text) == 0)
+    return HAS(SCHEME_END) || HAS(utf16) || HAS(utf32);
+}
+
 uint32_t find_scheme_end(const uint8_t *bytes, uint32_t start, uint32_t size)
 {
     const bool may_skip = size >= STEP && __builtin_cpu_supports("avx2");
-    for (size_t step = start; step < size; step += STEP) {
+    // Steps start at even offsets, as wide units do.
+    for (size_t step = start - start % sizeof(uint16_t); step < size; step += STEP) {
         if (may_skip && (step = skip_to_pair(bytes, step, size)) == size)
             break;
-        // The colon may be the last byte of the step before.
-        const uint8_t *colon = bytes + step - (step > start);
+        // The colon may be the last unit of the step before.
+        const uint8_t *colon = bytes + (step > start ? step - WIDEST_UNIT : start);
         const uint8_t *end = bytes + (step + STEP < size ? step + STEP : size);
         for (; (colon = memchr(colon, SCHEME_END[0], end - colon)); colon++)
-            if (colon + SOUGHT_SIZE <= bytes + size && memcmp(colon, SCHEME_END, SOUGHT_SIZE) == 0)
+            if (is_scheme_end(colon, bytes + size - colon))
                 return colon - bytes;
     }
     return size;

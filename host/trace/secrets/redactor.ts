@@ -20,7 +20,8 @@ import { type Masking, SecretNames } from "./names.js";
 import { Signs } from "./signs.js";
 // prettier-ignore
 import {
-  maskCommand, maskSource, REDACTED_TEXT, secretsIn, secretsInCommand, type TextRules, withoutStretches,
+  isDistinctive, maskCommand, maskSource, REDACTED_TEXT, secretsIn, secretsInCommand, secretsInWide, type TextRules,
+  withoutStretches,
 } from "./texts.js";
 
 /** How the records of one probe are masked. */
@@ -242,6 +243,8 @@ export class Redactor {
     pieces.forEach((piece, index) => {
       const isCut = piece.kind !== "block" && piece.end - piece.start >= piece.slot.size;
       for (const [from, to] of secretsIn(texts[index]!, this.#rules, isCut)) masks.text(piece, from, to);
+      for (const { stretch, secret } of secretsInWide(texts[index]!, this.#rules, isCut))
+        masks.memory(piece.address + stretch[0], stretch[1] - stretch[0], isDistinctive(secret));
     });
     // Texts that follow each other may be the arguments of a command.
     const isSecret = isExec ? this.#names.isSuspect : this.#rules.anywhere;

@@ -3,10 +3,12 @@
 import { codeOf, FIRST_NON_ASCII } from "../../model/byte-writer.js";
 import { WORD } from "../../model/record-layout.js";
 import { hostLibrary } from "../../system/host-library.js";
-import { isDistinctive, SECRET_SIGNS, secretsIn, SHORTEST_DISTINCTIVE, type Stretch, type TextRules } from "./texts.js";
+// prettier-ignore
+import {
+  isDistinctive, SCHEME_END, SECRET_SIGNS, secretsIn, SHORTEST_DISTINCTIVE, type Stretch, type TextRules,
+} from "./texts.js";
 
 const findSchemeEnd = hostLibrary.func("uint32_t find_scheme_end(void *bytes, uint32_t at, uint32_t size)");
-const SCHEME_END = "://";
 const LONGEST_URL = 4096;
 const [SPACE, COLON, EQUALS, AT_SIGN] = [codeOf(" "), codeOf(":"), codeOf("="), codeOf("@")];
 
@@ -68,10 +70,12 @@ export class Signs {
     for (const sought of [...this.arguments, ...this.settings.map((it) => it.bytes)])
       for (let at = bytes.indexOf(sought); at >= 0; at = bytes.indexOf(sought, at + sought.length)) signs.push(at);
     if (anywhere) for (const { index } of bytes.toString("latin1").matchAll(SECRET_SIGNS)) signs.push(index);
-    else if (inUrls) {
+    if (inUrls) {
       const size = bytes.length;
-      for (let at = 0; (at = findSchemeEnd(bytes, at, size) as number) < size; at += SCHEME_END.length)
-        if (this.#isSecretUrl(bytes, at)) signs.push(at);
+      for (let at = 0; (at = findSchemeEnd(bytes, at, size) as number) < size; at += SCHEME_END.length) {
+        const isWide = bytes[at + 1] === 0;
+        if (isWide || (!anywhere && this.#isSecretUrl(bytes, at))) signs.push(at);
+      }
     }
     return signs.sort((a, b) => a - b);
   }

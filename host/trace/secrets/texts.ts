@@ -3,11 +3,14 @@
 
 import { basename } from "node:path";
 import { outline } from "../../compile/language/splitting.js";
+import { FIRST_NON_ASCII } from "../../model/byte-writer.js";
 import { looksSecret, type NameTest } from "./names.js";
 
 export const REDACTED_TEXT = "<redacted>";
 
 export type Stretch = readonly [from: number, to: number];
+
+export const SCHEME_END = "://";
 
 const USER = String.raw`://[^\s\0"/?#@:[]{0,256}:(?!\d+[/?#\s\0"])`;
 /** A password may hold `@` and `/` as they are, so it ends at the last `@` before a query or another URL. */
@@ -82,6 +85,27 @@ export function secretsIn(text: string, { inUrls, anywhere }: TextRules, isCut =
   for (const { 0: url, index } of text.matchAll(URL))
     for (const [from, to] of namedValuesIn(url, inUrls)) found.push([index + from, index + to]);
   return found;
+}
+
+/** Of UTF-16 and UTF-32. */
+const WIDE_UNITS = [2, 4].map((size) => ({ size, schemeEnd: SCHEME_END.replace(/./g, (it) => it.padEnd(size, "\0")) }));
+const NOT_ASCII = 0xff;
+
+/** The secrets of the URLs in wide strings, in bytes. Each comes with its own text, of a byte for each unit. */
+export function secretsInWide(text: string, rules: TextRules, isCut: boolean): { stretch: Stretch; secret: Buffer }[] {
+  return WIDE_UNITS.flatMap(({ size, schemeEnd }) => {
+    if (!text.includes(schemeEnd)) return [];
+    const bytes = Buffer.from(text, "latin1");
+    const narrow = Buffer.alloc(Math.floor(bytes.length / size));
+    for (let at = 0; at < narrow.length; at++) {
+      const unit = bytes.readUIntLE(at * size, size);
+      narrow[at] = unit < FIRST_NON_ASCII ? unit : NOT_ASCII;
+    }
+    return secretsIn(narrow.toString("latin1"), rules, isCut).map(([from, to]) => ({
+      stretch: [from * size, to * size] as const,
+      secret: narrow.subarray(from, to),
+    }));
+  });
 }
 
 /** Whether the argument after this one is a secret, as it is after `--password`. */

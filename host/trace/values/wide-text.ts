@@ -1,7 +1,8 @@
 // Reads a string of UTF-16 or UTF-32 as the UTF-8 that every other text is.
 
 import type { SequenceShape } from "../../compile/expression/shape.js";
-import { FIRST_NON_ASCII } from "../../model/byte-writer.js";
+import { codeOf, FIRST_NON_ASCII } from "../../model/byte-writer.js";
+import { REDACTED } from "./absence.js";
 import type { Machine } from "./machine.js";
 import type { Reader } from "./reader-context.js";
 import { type Reading, TextReading } from "./reading.js";
@@ -11,6 +12,7 @@ const SURROGATE = { high: 0xd800, low: 0xdc00, count: 0x400, firstCodePoint: 0x1
 /** Of the bytes that follow the first of a character. */
 const CONTINUATION = { mark: 0x80, bits: 6, mask: 0x3f };
 const BYTE_MASK = 0xff;
+const STAR = codeOf("*");
 
 const isSurrogate = (unit: number | undefined, first: number): boolean =>
   unit !== undefined && unit >= first && unit < first + SURROGATE.count;
@@ -57,11 +59,13 @@ class WideTextReader implements Reader {
     for (const item of array.items) {
       if (item.kind !== "scalar" && units.length === 0) return item;
       const hasEnded = terminated && item.kind === "scalar" && item.isZero;
-      if (hasEnded || item.kind !== "scalar" || units.length === limit) {
+      const isMasked = item.kind === "missing" && item.cause === REDACTED;
+      const unit = item.kind === "scalar" ? Number(item.bits) : isMasked ? STAR : undefined;
+      if (hasEnded || unit === undefined || units.length === limit) {
         isCut = !hasEnded;
         break;
       }
-      units.push(Number(item.bits));
+      units.push(unit);
     }
     return new TextReading(utf8Of(units, this.isUtf16, isCut), isCut);
   }

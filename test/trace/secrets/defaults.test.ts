@@ -11,6 +11,7 @@ import { run as exportTrace } from "../../../host/ui/cli/export.js";
 import { compile, scratchDirectory } from "../../support/compile.js";
 import { record } from "../../support/tracepin.js";
 import { readOtlp } from "../../ui/export/otlp-support.js";
+import { decompressed, plantedIn } from "./support.js";
 
 describe("by default", () => {
   let run: ReturnType<typeof record>;
@@ -45,6 +46,22 @@ describe("by default", () => {
     expect(new Set(searched.map(({ tracepoint }) => tracepoint))).toEqual(new Set([1, 4]));
     trace.close();
   });
+});
+
+test.each([[[]], [["--redact", "port"]]])("a URL's password is masked in wide strings, with %j", (flags) => {
+  const run = record("connect_to collect *peer", [compile("secrets/wide.c")], flags);
+  const url = "pg://adé:***********@db/x";
+  expect(run.snapshots[0].values["*peer"]).toMatchObject({ utf16: url, utf32: url, array: url, plain: "x://h:80/é" });
+  expect(plantedIn(Buffer.from(decompressed(run.file).filter(Boolean)))).toEqual([]);
+});
+
+test.each([":\0/\0/\0", ":\0\0\0/\0\0\0/\0\0\0"])("each wide URL is found wherever it lies: %j", (sought) => {
+  const signs = new Signs({ inUrls: looksSecret });
+  for (let before = 0; before < 300; before += 2) {
+    const once = "x".repeat(before) + sought;
+    for (const after of ["", "x".repeat(200)])
+      expect(signs.in(Buffer.from(once + once + after), true)).toEqual([before, once.length + before]);
+  }
 });
 
 test("a URL's secret is found wherever it lies, and a plain URL is passed over", () => {
