@@ -42,12 +42,15 @@ __attribute__((target("avx2"))) static size_t skip_to_pair(const uint8_t *bytes,
     return at < size && has_pair(bytes + size - STEP) ? at : size;
 }
 
+static inline bool begins_with(const uint8_t *bytes, size_t room, const void *sought, size_t unit)
+{
+    return room >= SOUGHT_SIZE * unit && memcmp(bytes, sought, SOUGHT_SIZE * unit) == 0;
+}
+
 static bool is_scheme_end(const uint8_t *colon, size_t room)
 {
-    static const uint16_t utf16[] = u"://";
-    static const uint32_t utf32[] = U"://";
-#define HAS(text) (room >= SOUGHT_SIZE * sizeof *text && memcmp(colon, text, SOUGHT_SIZE * sizeof *text) == 0)
-    return HAS(SCHEME_END) || HAS(utf16) || HAS(utf32);
+    return begins_with(colon, room, SCHEME_END, sizeof(char)) || begins_with(colon, room, u"://", sizeof(uint16_t)) ||
+           begins_with(colon, room, U"://", sizeof(uint32_t));
 }
 
 uint32_t find_scheme_end(const uint8_t *bytes, uint32_t start, uint32_t size)
