@@ -3,9 +3,10 @@
 
 import { onceEach } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
-import { register } from "../model/term.js";
+import { plus, register } from "../model/term.js";
 import { linkedType, type Member, type Type } from "../model/type.js";
-import { inWord, type Place } from "../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Variable } from "../model/value.js";
+import { instructionsIn } from "../x86/index.js";
 import { AT, TAG } from "./dwarf/constants.js";
 import type { Die } from "./dwarf/die.js";
 import type { FunctionCopy, SourceFunction } from "./dwarf/functions.js";
@@ -55,11 +56,24 @@ function isClone(module: ObjectFile, { die, copies }: SourceFunction): boolean {
   return isActor(die) || isCoroutineClone(die.linkageName ?? "") || copies.some(startsAtClone);
 }
 
-/** Those that may be this function's. gcc gives a private function no mangled name, but its actor begins at its line. */
-function resumersOf(module: ObjectFile, ramp: SourceFunction): Omit<Coroutine, "promise">[] {
-  const [{ linkageName, name = "", unit }, resumers] = [ramp.die, resumersIn(module)];
+type Parts = Omit<Coroutine, "promise">;
+
+/** A ramp stores its resumer's address, and gcc's calls it too. */
+function isNamedByRamp(module: ObjectFile, { ramp, resumer, start }: Parts): boolean {
+  const names = (copy: FunctionCopy): boolean =>
+    copy.inlinedCalls.some(({ source }) => source === resumer.source) ||
+    copy.ranges
+      .flatMap((range) => instructionsIn(module.file, range))
+      .some((it) => (it.target ?? it.constant) === start && copy.innermostAt(it.address) === copy);
+  return ramp.copies.some(names);
+}
+
+/** gcc gives a lambda or a private function no mangled name, so only the code tells which actor is its own. */
+function resumersOf(module: ObjectFile, ramp: SourceFunction): Parts[] {
+  const [{ linkageName, unit }, resumers] = [ramp.die, resumersIn(module)];
   if (resumers.size === 0 || unit.language() !== "c++") return [];
-  const word = name.startsWith("operator") ? "" : withoutTemplateArguments(name);
+  const nameOf = ({ die }: SourceFunction): string => withoutTemplateArguments(die.name ?? "");
+  const word = nameOf(ramp).startsWith("operator") ? "" : nameOf(ramp);
   const starts = linkageName
     ? (resumers.get(linkageName) ?? [])
     : [...resumers].flatMap(([mangled, some]) => (mangled.includes(word) ? some : []));
@@ -68,15 +82,11 @@ function resumersOf(module: ObjectFile, ramp: SourceFunction): Omit<Coroutine, "
     return resumer ? [{ ramp, resumer, start }] : [];
   });
   if (linkageName && all.length === 1) return all;
-  return all.filter(({ resumer, start }) => {
-    const { die } = resumer.source;
-    if (die.unit !== unit || die.name !== ramp.die.name) return false;
-    const rows = resumer.unit.lines()?.statementsIn({ start, end: start + 1 }) ?? [];
-    return !!linkageName || rows.some(({ line }) => line === ramp.definedAt.line);
-  });
+  const alike = all.filter(({ resumer: { source } }) => source.die.unit === unit && nameOf(source) === nameOf(ramp));
+  return linkageName ? alike : alike.filter((it) => isNamedByRamp(module, it));
 }
 
-function resumerOf(module: ObjectFile, ramp: SourceFunction): Omit<Coroutine, "promise"> | undefined {
+function resumerOf(module: ObjectFile, ramp: SourceFunction): Parts | undefined {
   const [only, other] = resumersOf(module, ramp);
   return other ? undefined : only;
 }
@@ -108,7 +118,8 @@ export interface Coroutine {
 export interface GccCoroutine extends Coroutine {
   /** `first` is its value at the first resumption. */
   readonly index: Member & { readonly first: bigint };
-  readonly arguments: readonly Member[];
+  /** At the first resumption. */
+  readonly parameters: readonly Variable[];
 }
 
 export interface ClangCoroutine extends Coroutine {
@@ -133,11 +144,17 @@ export function gccCoroutineOf(call: Site): GccCoroutine | undefined {
   const isLazy = suspendsAlways(member(/^Is(_|$)/)?.type);
   const runsBody = ({ caller }: FunctionCopy): boolean =>
     caller !== undefined && !isDestroyer(caller) && !(isLazy && caller.source === found.ramp);
-  const parameters = call.scope().parameters.map(({ name }) => member(name === "this" ? /^(_Coro_)?this$/ : name));
-  if (!index || !promise || found.resumer.source.copies.some(runsBody) || !parameters.every((it) => it !== undefined))
-    return undefined;
+  if (!index || !promise || found.resumer.source.copies.some(runsBody)) return undefined;
+  const parameters = call.scope().parameters.map(({ name, type }): Variable => {
+    const held = member(name) ?? member(`_Coro_${name}`);
+    return {
+      name,
+      type: held?.type ?? type,
+      place: held ? inMemory(plus(RESUMED_FRAME, held.offset)) : absent(OPTIMIZED_OUT),
+    };
+  });
   const first = isLazy ? FIRST_INDEX.lazy : FIRST_INDEX.eager;
-  return { ...found, index: { ...index, first }, arguments: parameters, promise };
+  return { ...found, index: { ...index, first }, parameters, promise };
 }
 
 function withoutTypedefs(die: Die | undefined): Die | undefined {

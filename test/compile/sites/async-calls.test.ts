@@ -114,3 +114,9 @@ test.each(COMPILERS.slice(1))("a function belongs to the coroutine that calls it
   const events = kept.snapshots.map(({ function: name, values }) => (name === "work" ? values.id : name));
   expect([events, kept.info.lost]).toEqual([["serve", 12, 2, 2, 2, 22, "serve"], 0]);
 });
+
+test.each(["g++ -O2", "clang++ -O2"])("private coroutines of one name are told apart, with %s", (compiler) => {
+  const tracepoints = ["doubled", "main::*operator()"].map((it) => `${it}%return collect id, $retval.value as value`);
+  const { snapshots } = record(tracepoints, compile("returns/eager.cpp", `${compiler} -std=c++20 -g`));
+  expect(snapshots.map(({ values }) => values)).toEqual([5, 2, 3, 4, 1].map((id) => ({ id, value: 2 * id })));
+});

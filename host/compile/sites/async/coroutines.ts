@@ -8,11 +8,11 @@ import { flowGraphOf } from "../../../symbols/resolve/duplicated-code.js";
 import { copyOf, type Site, siteAt } from "../../../symbols/site.js";
 import { clangPolls } from "./clang-coroutines.js";
 import { atFinalSuspensions, suspensionsIn } from "./coroutine-code.js";
-import { entriesOf, heldIn, type Polls } from "./polls.js";
+import { entriesOf, type Polls } from "./polls.js";
 
 /** All of the body runs in the actor, whose frame is described. */
 function gccPolls({ image }: Program, { module, position }: Site, coroutine: GccCoroutine): Polls {
-  const { resumer, start, index, promise } = coroutine;
+  const { resumer, start, index, promise, parameters } = coroutine;
   const site = siteAt(
     { image, module, point: { address: start, view: 0 }, copy: resumer, entry: start },
     "call",
@@ -22,7 +22,7 @@ function gccPolls({ image }: Program, { module, position }: Site, coroutine: Gcc
   const progress = binary("subtract", waitsAt, constant(index.first));
   const reached = flowGraphOf(module, resumer)!.reachedWithoutExceptions();
   return {
-    starts: [{ site, future: RESUMED_FRAME, progress, parameters: heldIn(RESUMED_FRAME, coroutine.arguments) }],
+    starts: [{ site, future: RESUMED_FRAME, progress, parameters }],
     ends: [...atFinalSuspensions(module, resumer, reached, promise), ...suspensionsIn(module, resumer, start)],
   };
 }
