@@ -14,7 +14,7 @@ import { LAST_VIEW } from "./dwarf/line-table.js";
 import { isColdPiece, isCoroutineClone, withoutTemplateArguments } from "./names/source-name.js";
 import type { ObjectFile } from "./object-file.js";
 import type { Image } from "./process/image.js";
-import { isActor } from "./resolve/function-search.js";
+import { isActor, resumesCoroutine } from "./resolve/function-search.js";
 import { SiteScope } from "./scope/site-scope.js";
 import { copyOf, type Site } from "./site.js";
 
@@ -43,18 +43,6 @@ export const resumersIn = onceEach((module: ObjectFile): ReadonlyMap<string, rea
   }
   return resumers;
 });
-
-/** Whether this resumes or destroys a coroutine. Both compilers describe such a clone under the ramp's name. */
-function isClone(module: ObjectFile, { die, copies }: SourceFunction): boolean {
-  const startsAtClone = ({ caller, entry }: FunctionCopy): boolean =>
-    !caller &&
-    !!entry &&
-    module
-      .symbols()
-      .startingAt(entry.address)
-      .some(({ name }) => isCoroutineClone(name));
-  return isActor(die) || isCoroutineClone(die.linkageName ?? "") || copies.some(startsAtClone);
-}
 
 type Parts = Omit<Coroutine, "promise">;
 
@@ -93,7 +81,7 @@ function resumerOf(module: ObjectFile, ramp: SourceFunction): Parts | undefined 
 
 export function rampsOf(module: ObjectFile, resumer: FunctionCopy): SourceFunction[] {
   const named = module.debugInfo()?.functionsNamed(withoutTemplateArguments(resumer.source.die.name ?? "")) ?? [];
-  return named.filter((it) => resumerOf(module, it)?.resumer === resumer && !isClone(module, it));
+  return named.filter((it) => resumerOf(module, it)?.resumer === resumer && !resumesCoroutine(module, it));
 }
 
 /** Whether this is any of the functions that a coroutine is turned into. It need not be one that can be followed. */

@@ -45,7 +45,7 @@ function untimed(site: Site, why: string): AdjustedEntry {
 }
 
 /** The exits of one function as they are to be traced, which changes only those of async functions. */
-export function asCompletions(_: Program, exits: readonly Site[], warn: (warning: string) => void): Site[] {
+export function asCompletions(exits: readonly Site[], warn: (warning: string) => void): Site[] {
   return exits.map((exit) => (exit.entryProbe as Partial<AdjustedEntry>).adjustExit?.(exit, warn) ?? exit);
 }
 

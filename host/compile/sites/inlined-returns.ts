@@ -27,7 +27,7 @@ const DEEPEST_KEY = 7;
 const MISCOUNTS: readonly string[] = [DOUBT.unrolled, DOUBT.loopHead];
 
 const unknown = (why: string): Value => ({ type: LONG, place: absent(why) });
-const depthOf = ({ caller }: FunctionCopy): number => (caller ? 1 + depthOf(caller) : 0);
+export const depthOf = ({ caller }: FunctionCopy): number => (caller ? 1 + depthOf(caller) : 0);
 
 /** Go's rsp is the same throughout a function's body. */
 function callKeyOf(entry: Site, frameAddress: () => Term): Term {

@@ -126,7 +126,7 @@ export function resolveReturns(
   if (leftOut > 0) warn(omission);
   const warnings = new Set<string>();
   const ends = [...groupBy(sites, ({ entryProbe }) => entryProbe).values()].flatMap((exits) =>
-    asCompletions(program, exits, (warning) => warnings.add(warning)),
+    asCompletions(exits, (warning) => warnings.add(warning)),
   );
   if (warnings.size > 0) warn([...warnings][0]! + (warnings.size > 1 ? `; so too for ${warnings.size - 1} more` : ""));
   return [...ends, ...completions];

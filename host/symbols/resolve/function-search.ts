@@ -62,7 +62,7 @@ export const isActor = (die: SourceFunction["die"]): boolean =>
   die.flag(AT.artificial) && die.childrenTagged(TAG.formalParameter)[0]?.name === "frame_ptr";
 
 /** Both compilers describe a coroutine's clones under its own name, and may inline them. */
-function resumesCoroutine(module: ObjectFile, { die, copies }: SourceFunction): boolean {
+export function resumesCoroutine(module: ObjectFile, { die, copies }: SourceFunction): boolean {
   if (copies[0]?.unit.language() !== "c++") return false;
   if (isCoroutineClone(die.linkageName ?? "")) return true;
   if (isActor(die)) return true;

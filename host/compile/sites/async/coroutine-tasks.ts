@@ -12,6 +12,7 @@ import type { Site } from "../../../symbols/site.js";
 import { coroutineNumber } from "../../expression/goroutines.js";
 import { bareScope } from "../event-scope.js";
 import { startFields, type TaskSite } from "../goroutine-starts.js";
+import { depthOf } from "../inlined-returns.js";
 import { bareSite } from "../symbols.js";
 import { creationsIn, suspensionsIn } from "./coroutine-code.js";
 import { poll } from "./polls.js";
@@ -19,8 +20,6 @@ import { poll } from "./polls.js";
 const THREAD = register("fs_base");
 /** The address of its frame, or zero. */
 export const RUNNING_COROUTINE = poll("current", THREAD, register("rsp"));
-
-const depthOf = ({ caller }: FunctionCopy): number => (caller ? 1 + depthOf(caller) : 0);
 
 /** None is ever a hit. The coroutine whose frame is at `frame` runs from `start` until `copy` is left. */
 function hooksAround(program: Program, module: ObjectFile, copy: FunctionCopy, start: number, frame: Term): Site[] {
