@@ -68,6 +68,8 @@ struct continuation {
 _Static_assert(sizeof(struct continuation) - offsetof(struct continuation, total) == 10 * WORD,
                "as the stub unwinds it");
 
+static const uint64_t SIZE_AFTER_STEPS = sizeof(struct continuation) - offsetof(struct continuation, number);
+
 // A call as the program made it, and how far it has got.
 struct call {
     struct held *thread;
@@ -187,6 +189,20 @@ static struct step *add_step(struct call *call, uint64_t number)
     return step;
 }
 
+// A goroutine's stack may have no room for more, so the steps go at the end of their array, and no others are written.
+static uint64_t address_of_steps(const struct call *call, uint32_t count)
+{
+    return IN_PROCESS(call, number) - count * sizeof(struct step);
+}
+
+static bool store_continuation(const struct call *call, uint32_t step_count)
+{
+    const struct continuation *continuation = &call->continuation;
+    return write_memory(IN_PROCESS(call, number), &continuation->number, SIZE_AFTER_STEPS) &&
+           (!step_count ||
+            write_memory(address_of_steps(call, step_count), continuation->steps, step_count * sizeof(struct step)));
+}
+
 // The thread is left as if the first step had been interrupted, so that a signal which comes now ends the call.
 static bool continue_in_stub(struct call *call)
 {
@@ -206,9 +222,9 @@ static bool continue_in_stub(struct call *call)
     registers.orig_rax = continuation->steps[0].number;
     registers.rax = -ERESTARTNOHAND;
     registers.rip = after_detached_call();
-    registers.rsp = IN_PROCESS(call, steps[0].if_zero);
+    registers.rsp = address_of_steps(call, call->step_count) + offsetof(struct step, if_zero);
     registers.rbx = IN_PROCESS(call, total);
-    if (!write_detached_call() || !WRITE(call->continuation_address, *continuation))
+    if (!write_detached_call() || !store_continuation(call, call->step_count))
         return false;
     call->registers = registers;
     return true;
@@ -221,7 +237,8 @@ static void leave_continuation(struct call *call)
     struct registers *registers = &call->registers;
     uint64_t address = registers->rbx - offsetof(struct continuation, total);
     struct step step;
-    if (!READ(found, address) || !READ(step, registers->rsp - offsetof(struct step, if_zero)))
+    if (!read_memory(&found.number, address + offsetof(struct continuation, number), SIZE_AFTER_STEPS) ||
+        !READ(step, registers->rsp - offsetof(struct step, if_zero)))
         return;
     uint64_t moved = (int64_t)registers->rax > 0 ? registers->rax : 0;
     bool is_for_total = step.sum == registers->rbx;
@@ -319,7 +336,7 @@ static bool restart_timed(struct call *call, const struct timed_call *timed)
     const struct mapping *code = mapping_at(call->registers.rip);
     if (call->done > 0 || !code || !code->is_c_library)
         return true;
-    if (timed->form == IN_MILLISECONDS || WRITE(call->continuation_address, call->continuation))
+    if (timed->form == IN_MILLISECONDS || store_continuation(call, 0))
         *argument_in(&call->registers, timed->argument) = step->arguments[timed->argument];
     else
         call->deadline = 0;

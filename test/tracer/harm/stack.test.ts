@@ -86,3 +86,9 @@ describe.each([
     expect(status).toBe(0);
   });
 });
+
+test("finishing a blocked write takes no more stack than a goroutine has to spare", async () => {
+  const run = await WAYS_IN.attached(["record", "-e", "main collect $rax"], [compile("harm/cramped.c")]);
+
+  expect(run).toMatchObject({ status: 0, stdout: `${READY}1048576 written, neighbour intact\n` });
+});
