@@ -66,6 +66,7 @@ static const struct call {
     {__NR_openat, USUAL, NO_ARGUMENTS_KNOWN},
     {__NR_pwrite64, USUAL, NO_ARGUMENTS_KNOWN},
     {__NR_rt_tgsigqueueinfo, RARE, NO_ARGUMENTS_KNOWN},
+    {__NR_fstat, RARE, NO_ARGUMENTS_KNOWN},
     {__NR_mincore, RARE, NO_ARGUMENTS_KNOWN},
     {__NR_sched_yield, RARE, NO_ARGUMENTS_KNOWN},
     {__NR_prlimit64, RARE, {0, ANY, ANY, ANY, 0, 0}},
