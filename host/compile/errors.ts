@@ -3,10 +3,10 @@ import { refused, TracepinError, UNTOUCHED } from "../model/error.js";
 export const errors = {
   unguardedGo: (why: string) =>
     refused(`Go code is traced only with its signal handling watched, and ${why}`, UNTOUCHED),
-  noUnwinderHook: (module: string) =>
+  unguardable: (why: string) =>
     refused(
-      `the unwinder in ${module} has no room for a hook, without which it could not pass a signal handler's frame`,
-      "--kernel-reads leaves signal handling alone",
+      `the process cannot be traced without risk: ${why}`,
+      "--kernel-reads goes on anyway: it places no traps, and hits take up to 2 KB of the program's stacks",
     ),
   noLibraryNotice: () =>
     refused("--pending needs the dynamic loader's notice to debuggers, and no patch fits there", UNTOUCHED),

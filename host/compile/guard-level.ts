@@ -7,8 +7,8 @@ import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
 import { walksStack } from "../model/statement.js";
 import { codeOf } from "../symbols/module-code.js";
 import type { ObjectFile } from "../symbols/object-file.js";
-import { findRestorers, readsBeyondFrame } from "../x86/index.js";
-import { type CompiledProbe, isSignalled, keptAtEntry } from "./compiled-probes.js";
+import { findRestorers } from "../x86/index.js";
+import { type CompiledProbe, isSignalled } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import type { Compilation } from "./make-plan.js";
 import type { Notice, RunPlan, SitePlanner } from "./patch-requests.js";
@@ -17,9 +17,10 @@ import { isCLibrary } from "./program-facts.js";
 export interface Patching {
   readonly plan: RunPlan;
   readonly guard: GuardLevel;
-  /** Why the guard is out, where it was wanted. */
+  /** Why the guard is out. */
   readonly unguarded?: string;
-  readonly warning?: string | undefined;
+  /** Why the guard cannot serve libraries that have just been loaded. */
+  readonly obstacle?: string | undefined;
 }
 
 function noticesFor(request: Compilation, compiledProbes: readonly CompiledProbe[]): Notice[] {
@@ -47,13 +48,6 @@ function noticesFor(request: Compilation, compiledProbes: readonly CompiledProbe
   ];
 }
 
-function followsPointers({ program, collection: { scope }, entryProbe }: CompiledProbe): boolean {
-  const atEntry = entryProbe && keptAtEntry(entryProbe);
-  return (
-    readsBeyondFrame(program, scope.frameAddress) || (!!atEntry && readsBeyondFrame(atEntry, scope.entry!.frameAddress))
-  );
-}
-
 /** Go's own handlers never switch stacks. */
 const hasBareRestorer = (module: ObjectFile): boolean =>
   findRestorers(codeOf(module)).some(({ start, hasUnwindData }) => !hasUnwindData && !module.isGoAt(start));
@@ -68,18 +62,14 @@ function planWithGuard(
   const { program, settings, libraries, leastGuard } = request;
   const { method, pending, followForks, kernelReads } = settings;
   const modules = libraries ?? program.modules;
-  const unguardedPlan = (): RunPlan => {
+  if (kernelReads) {
     const isAlone = program.modules.length === 1;
     const systemCallsIn = modules.filter((module) => followForks || isAlone || module.isGo || isCLibrary(module));
-    return planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
-  };
-
-  const has = (kind: SiteKind): boolean => compiledProbes.some(({ site }) => site.kind === kind);
-  if (kernelReads || (libraries && leastGuard === "none")) {
-    const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
-    return { plan: unguardedPlan(), guard: "none", unguarded };
+    const plan = planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
+    return { plan, guard: "none", unguarded: "--kernel-reads leaves its signal handling alone" };
   }
 
+  const has = (kind: SiteKind): boolean => compiledProbes.some(({ site }) => site.kind === kind);
   const plan = planner.plan(method, {
     systemCallsIn: modules,
     includesSignals: true,
@@ -88,21 +78,11 @@ function planWithGuard(
     watchesMemory: has("watch"),
     notices,
   });
-  const problem =
-    plan.unwatched[0] && `a system call at ${plan.unwatched[0]} may change signals, and cannot be watched`;
-  if (libraries) return { plan, guard: leastGuard, warning: problem };
-  if (!problem)
-    return {
-      plan,
-      guard:
-        plan.hasTraps || has("watch") || has("step") || leastGuard === "traps" || (pending && method !== "jump")
-          ? "traps"
-          : "faults",
-    };
-  const warning = compiledProbes.some(followsPointers)
-    ? `pointers are read through the kernel, slowly: ${problem}`
-    : undefined;
-  return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
+  const [obstacle] = plan.obstacles;
+  if (libraries) return { plan, guard: leastGuard, obstacle };
+  if (obstacle) throw errors.unguardable(obstacle);
+  const mayTrap = plan.hasTraps || has("watch") || has("step") || (pending && method !== "jump");
+  return { plan, guard: mayTrap || leastGuard === "traps" ? "traps" : "faults" };
 }
 
 export function choosePatching(

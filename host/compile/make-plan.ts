@@ -168,8 +168,8 @@ export function makePlan(compilation: Compilation): Plan {
   }
   if (freesCaches) collectBetweenPhases();
   const patching = choosePatching(compilation, planner, compiledProbes);
-  const { plan, guard, unguarded, warning } = patching;
-  if (warning) warnings.push(warning);
+  const { plan, guard, unguarded, obstacle } = patching;
+  if (obstacle) warnings.push(obstacle);
   if (unguarded && settings.method === "trap" && compiledProbes[0])
     throw errors.unguardedTrap(nameOf(compiledProbes[0].site), unguarded);
 
@@ -199,6 +199,7 @@ export function makePlan(compilation: Compilation): Plan {
     modules: plan.modules,
     breakpoints: compilation.chooseBreakpoints?.(compilation, patching) ?? [],
     guard,
+    defeatsGuard: obstacle !== undefined,
     modulesWithStacks: [...new Set(probes.filter((it) => holdsCodeAddresses(it.collection)).map((it) => it.module))],
     showsCodePointers: probes.some(({ collection }) => showsCodePointers(collection)),
     program: libraries ? undefined : factsOf(program, collectsStacks),

@@ -14,6 +14,7 @@ import {
   findRestorerTests,
   findSystemCalls,
   findWatchedCalls,
+  leavesSignalsAlone,
   type Method,
   type ModuleCode,
   type Outcome,
@@ -23,7 +24,6 @@ import {
   type PatchRequest,
 } from "../x86/index.js";
 import { codeOf } from "../symbols/module-code.js";
-import { errors } from "./errors.js";
 import { threadBlocksOf } from "./program-facts.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
@@ -40,8 +40,8 @@ export interface RunPlan {
   readonly hasTraps: boolean;
   /** An instruction that may fault is moved to a trampoline. */
   readonly displacesFault: boolean;
-  /** The system calls that may change signal handling, and could not be watched. */
-  readonly unwatched: readonly string[];
+  /** What the signal guard must hook and could not, each as a clause. */
+  readonly obstacles: readonly string[];
   /** The edges of tail calls' callees that could not be patched. */
   readonly unhookedTailCalls: readonly string[];
   outcomeOf(site: Site): Outcome;
@@ -69,7 +69,7 @@ interface Wanted {
 }
 
 type Manner = Omit<PatchRequest, "address">;
-type Gaps = Record<"unwatched" | "unhookedTailCalls", string[]> & { displacesFault: boolean };
+type Gaps = Record<"obstacles" | "unhookedTailCalls", string[]> & { displacesFault: boolean };
 
 /** Go makes its system calls from assembly, in which no goroutine is ever parked. */
 const isAtSystemCall = (site: Site): boolean => (site.entryProbe ?? site).kind === "syscall";
@@ -111,7 +111,7 @@ export class SitePlanner {
     for (const module of [...watching.systemCallsIn, ...watching.notices.map((it) => it.module)])
       this.#wantedIn(module);
     const outcomes = new Map<Site, Outcome>();
-    const gaps: Gaps = { unwatched: [], unhookedTailCalls: [], displacesFault: false };
+    const gaps: Gaps = { obstacles: [], unhookedTailCalls: [], displacesFault: false };
     const modules = [...this.#wanted.keys()]
       .map((module) => this.#planModule(module, method, watching, outcomes, gaps, resumptionHookOf(module, watching)))
       .filter(({ patches }) => patches.length > 0);
@@ -158,7 +158,7 @@ export class SitePlanner {
     resumption: number | undefined,
   ): ModulePlan {
     progress(`choosing patches in ${module.name}`);
-    const { unwatched, unhookedTailCalls } = gaps;
+    const { obstacles, unhookedTailCalls } = gaps;
     const { code, sites, entries } = this.#wantedIn(module);
     // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
     const requestAt = (at: number | bigint, { callsOnly, method, limit }: Manner): PatchRequest => {
@@ -206,7 +206,10 @@ export class SitePlanner {
     for (const { address, changesSignals, childStart } of this.#callsIn(module, watching)) {
       want(address, { callsOnly: false, method: "jump", limit: "no island" }, (placed) => {
         if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed.address);
-        else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
+        else if (changesSignals && watching.includesSignals && !leavesSignalsAlone(code, address))
+          obstacles.push(
+            `a system call at ${module.name}!*${hex(address)} may change signal handling, and cannot be hooked`,
+          );
       });
       if (childStart === undefined || !watching.includesSignals || module.isGoAt(childStart)) continue;
       want(childStart, { callsOnly: false, method: "jump", limit: "no island" }, (placed) => {
@@ -216,7 +219,8 @@ export class SitePlanner {
 
     for (const { hookedAt } of restorerTests) {
       want(hookedAt, { callsOnly: false, method: "jump" }, (placed) => {
-        if (placed.kind !== "placed") throw errors.noUnwinderHook(module.name);
+        if (placed.kind !== "placed")
+          obstacles.push(`the unwinder in ${module.name} needs a hook to pass a signal handler's frame, and none fits`);
       });
     }
 

@@ -38,6 +38,8 @@ export interface CodeImage {
   /** Where code symbols point, since other modules may enter there. In order, and with repeats. */
   readonly entryPoints: Float64Array;
   readonly sequences: RestartableSequences;
+  /** An executable segment may hold constants too. */
+  isCode(address: number): boolean;
   /** Where exceptions land within one of `functions`. */
   landingPads(within: Range<FileAddress>): readonly FileAddress[];
   /** Plain data that depends on nothing but this image. It may come from an earlier run. */

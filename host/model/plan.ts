@@ -22,6 +22,8 @@ export interface Plan {
   readonly modules: readonly ModulePlan[];
   readonly breakpoints: readonly OneShotBreakpoints[];
   readonly guard: GuardLevel;
+  /** Its libraries have code that the guard must hook and cannot, so the run must leave before they run. */
+  readonly defeatsGuard: boolean;
   /** Those with a probe that `holdsCodeAddresses`. This and the next spare a run from reading a stored plan's values and types. */
   readonly modulesWithStacks: readonly string[];
   readonly showsCodePointers: boolean;

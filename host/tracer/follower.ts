@@ -23,8 +23,7 @@ export const REASONS_TO_LEAVE: Readonly<Record<number, string>> = {
   [NATIVE.REQUEST_RAW_CLONE]: "started a thread that shares its thread-local storage; --kernel-reads traces on",
   [NATIVE.REQUEST_MEMORY_LIMIT]: "limited or locked its memory, and the run's would have counted against that",
   [NATIVE.REQUEST_NO_ACCESS]: "asked its parent to trace it, or forbade all but root to do so",
-  [NATIVE.REQUEST_GENERATED_CALL]:
-    "generated code that changes signal handling by a system call of its own, which could take tracepin's traps",
+  [NATIVE.REQUEST_UNHOOKED_CODE]: "loaded or generated code that handles signals where tracepin can place no hook",
 };
 
 export class Follower {
@@ -47,13 +46,18 @@ export class Follower {
     }
   }
 
-  async serve(request: Request): Promise<void> {
+  /** It answers the request, or else gives the one that must be served in its place. */
+  async serve(request: Request): Promise<Request | undefined> {
     const { kind, innerTid } = request;
+    let defeatsGuard = false as boolean;
     const outcome = kind === NATIVE.REQUEST_LIBRARIES ? "has a library that could not be armed" : NOT_FOLLOWED;
     for (const { pid, tid } of this.tree.threadsKnownAs(innerTid)) {
       for (const runtime of this.tree.all([pid])) {
         await this.tree.orWarn(pid, outcome, async () => {
-          if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, { tid, request });
+          if (kind === NATIVE.REQUEST_LIBRARIES) {
+            defeatsGuard = !(await this.updateLibraries(runtime, { tid, request }));
+            return;
+          }
           if (kind in REASONS_TO_LEAVE) return this.#leaveBefore(runtime, tid, request);
           if (kind !== NATIVE.REQUEST_EXEC) return;
           const held = followExec(runtime.tracee, tid, startOf(this.#installer.settings), request);
@@ -61,8 +65,10 @@ export class Follower {
         });
       }
     }
+    if (defeatsGuard) return { ...request, kind: NATIVE.REQUEST_UNHOOKED_CODE };
     request.answer();
     this.#installer.planner.trim();
+    return undefined;
   }
 
   /** For libraries that were loaded while the host had stalled. */
@@ -70,9 +76,9 @@ export class Follower {
     for (const runtime of this.tree.all()) {
       if (!this.#installer.installedIn(runtime) || !(runtime.hasBuffer || this.#installer.settings.followForks))
         continue;
-      await this.tree.orWarn(runtime.tracee.pid, "has a library that could not be armed", () =>
-        this.updateLibraries(runtime),
-      );
+      await this.tree.orWarn(runtime.tracee.pid, "has a library that could not be armed", async () => {
+        await this.updateLibraries(runtime);
+      });
     }
   }
 
@@ -84,20 +90,22 @@ export class Follower {
     }
   }
 
-  /** `loader` is the thread that has just loaded them. Without one, they may be running already. */
-  async updateLibraries(runtime: Runtime, loader?: { tid: number; request: Request }): Promise<void> {
+  /** `loader` is the thread that has just loaded them. Without one, they may be running already. False if the run must leave before that thread goes on. */
+  async updateLibraries(runtime: Runtime, loader?: { tid: number; request: Request }): Promise<boolean> {
     const { tracee } = runtime;
     const before = this.#installer.installedIn(runtime)!;
     const modules = this.#installer.planner.modulesOf(tracee.pid);
     const libraries = modules.filter((module) => !before.moduleKeys.has(placementOf(module)));
-    if (libraries.length === 0 && modules.length === before.moduleKeys.size) return;
+    if (libraries.length === 0 && modules.length === before.moduleKeys.size) return true;
     const plan = this.#plan({ pid: tracee.pid, modules, isStarting: !!loader, libraries, leastGuard: before.guard });
+    if (loader && plan.defeatsGuard) return false;
     try {
       if (loader && plan.modules.length + plan.breakpoints.length > 0) {
         tracee.held = Thread.hold(tracee.pid, loader.tid);
-        if (!tracee.held || !loader.request.isWaiting()) return;
+        if (!tracee.held || !loader.request.isWaiting()) return true;
       }
       await this.#installer.update(runtime, before, plan, !!loader);
+      return true;
     } finally {
       if (loader) tracee.letGo();
     }

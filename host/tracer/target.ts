@@ -11,6 +11,7 @@ import { Tracee } from "../process/tracee.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
 import type { AgentScript } from "./agent-script.js";
+import type { Request } from "./buffer/shared-buffer.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import { awaitFridaOut, type Frida } from "./install/bootstrap-thread.js";
 import type { Installer } from "./install/installer.js";
@@ -133,7 +134,10 @@ export class Target {
   /** Serves a thread that is waiting for the host, if there is one. `isAlone` says that the run has no other target. */
   async serve(isAlone: boolean, script?: AgentScript): Promise<void> {
     const request = this.tree.installer.buffer.requestOf(this.index);
-    if (!request) return;
+    if (request) await this.#serve(request, isAlone, script);
+  }
+
+  async #serve(request: Request, isAlone: boolean, script?: AgentScript): Promise<void> {
     const reason = REASONS_TO_LEAVE[request.kind];
     const isAboutAgent = request.kind === NATIVE.REQUEST_NO_AGENT || reason !== undefined;
     const ownTid = isAboutAgent && this.#tracee.isAlive ? findThread(this.pid, request.innerTid) : undefined;
@@ -150,7 +154,8 @@ export class Target {
       if (this.#ending !== "seccomp") this.tree.warn(`the run was ended, since process ${this.pid} ${reason}`);
       return;
     }
-    await this.#follower!.serve(request);
+    const instead = await this.#follower!.serve(request);
+    if (instead) return this.#serve(instead, isAlone, script);
     if (reason !== undefined && ownTid !== undefined) this.#leftFor = request.kind;
   }
 

@@ -4,7 +4,6 @@ import { onceEach } from "../model/memo.js";
 import { type Field, type ProbeProgram, rootsOf } from "../model/probe.js";
 import { hasBytesInTail } from "../model/record-layout.js";
 import { RED_ZONE } from "../model/registers.js";
-import { statementsIn, walksStack } from "../model/statement.js";
 import { splitOffset, subterms, type Term } from "../model/term.js";
 
 /** No direct read goes further than this from rsp, whatever the unwind data says. */
@@ -42,29 +41,9 @@ export const entryValuesIn = onceEach((program: ProbeProgram): readonly Term[] =
   [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
 );
 
-// prettier-ignore
-const THROUGH_POINTERS = new Set<Term["op"]>([
-  "compareText", "textLength", "searchText", "matchText", "demangled", "exceptionMessage", "search", "goroutine",
-]);
-
 /** Whether filling these fields commonly calls the runtime more than once. */
 export function readsSeveralPointers(fields: readonly Field[], frameAddress: Term): boolean {
   const callsRuntime = (field: Field): boolean =>
     field.kind === "block" ? frameAccess(field.address, field.size, frameAddress) === "no" : hasBytesInTail(field);
   return fields.filter(callsRuntime).length > 1;
-}
-
-/** Whether hits will commonly read memory that may not be there. */
-export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boolean {
-  const isBeyond = (address: Term, size: number): boolean => frameAccess(address, size, frameAddress) === "no";
-  return (
-    walksStack(program.statements) ||
-    [...statementsIn(program.statements?.list)].some(({ kind }) => kind === "readText") ||
-    program.fields.some((field) =>
-      field.kind === "block" ? isBeyond(field.address, field.size) : field.kind !== "word" && field.kind !== "result",
-    ) ||
-    [...termsIn(program)].some(
-      (term) => THROUGH_POINTERS.has(term.op) || (term.op === "load" && isBeyond(term.address, term.size)),
-    )
-  );
 }

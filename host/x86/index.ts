@@ -24,13 +24,13 @@ export { destinationOf, entrancesOf, findBranchesTo, findSlotCalls, type SlotCal
 export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";
 export { conditionOf, lowHalf } from "./step-terms.js";
 export { survivingNumber } from "./surviving-number.js";
-export { findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
+export { findSystemCalls, leavesSignalsAlone, type SystemCallInstruction } from "./system-call-sites.js";
 export { pointerUses, registersLeftIn } from "./value-flow.js";
 export { type MemoryAccess, type Tracked, ValueTracking } from "./value-tracking.js";
 export { findWatchedCalls, type WatchedCall } from "./watched-calls.js";
 
 // Choosing the patches of a plan.
-export { entryValuesIn, readsBeyondFrame } from "./frame-access.js";
+export { entryValuesIn } from "./frame-access.js";
 export {
   type Method,
   type Outcome,

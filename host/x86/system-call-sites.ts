@@ -9,7 +9,7 @@ import { endOf } from "./decode.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
 import { registerNamed } from "./step-terms.js";
-import { startsInstruction } from "./watched-calls.js";
+import { SIGNAL_CALLS, startsInstruction } from "./watched-calls.js";
 
 const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its stack";
 
@@ -85,6 +85,14 @@ export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {
     if (flow?.code !== code) flow = new FunctionFlow(module, code);
     return describe(flow, index) ?? [];
   });
+}
+
+/** Whether a watched call turns out to leave signal handling alone, by every path to it. */
+export function leavesSignalsAlone(module: ModuleCode, address: number): boolean {
+  const code = module.functionAt(address);
+  const index = code ? indexOfInstruction(code, address) : -1;
+  const numbers = index < 0 ? undefined : new FunctionFlow(module, code!).constantsIn(iced.Register.RAX, index);
+  return !!numbers && ![...SIGNAL_CALLS, SYSCALL.rt_sigreturn].some((number) => numbers.includes(number));
 }
 
 // A thread may give up its stack just before it exits: musl unmaps it, and Go hands it back to its runtime. A hit needs a

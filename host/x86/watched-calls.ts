@@ -9,9 +9,9 @@ import { isImmediate, visitInstructions, wholeOf } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
 
-const { Mnemonic, OpKind, Register } = iced;
+const { FlowControl, Mnemonic, OpKind, Register } = iced;
 
-const SIGNAL_CALLS: readonly number[] = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask, SYSCALL.sigaltstack];
+export const SIGNAL_CALLS: readonly number[] = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask, SYSCALL.sigaltstack];
 /** A new program inherits signals that are ignored or blocked. */
 export const GUARDED_CALLS: readonly number[] = [
   ...SIGNAL_CALLS,
@@ -61,19 +61,23 @@ function sourceOfMove(instruction: iced.Instruction, mnemonic: iced.Mnemonic): S
   return fromRegister ? { register: wholeOf(instruction.op1Register) } : undefined;
 }
 
+/** These set up arguments, and change no register but their first operand. */
+const MOVES: readonly iced.Mnemonic[] = [Mnemonic.Mov, Mnemonic.Movsxd, Mnemonic.Movzx, Mnemonic.Lea, Mnemonic.Xor];
+
 /** Compilers keep a call's number in any register, and load it far from the call; so a doubtful call is watched. */
 function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: number) => boolean): WatchedCall[] {
-  const calls: { address: number; source: Source; adjacent: boolean }[] = [];
+  const calls: { address: number; source: Source; loadedAt: number | undefined }[] = [];
   const loadedWithNumbers = new Set<iced.Register>();
   const targets = new Set<number>();
   const numbersLoaded = new Set<number>();
   let source: Source;
-  let adjacent = false;
+  /** Where rax was loaded, while only moves have followed. */
+  let loadedAt: number | undefined;
 
   visitInstructions(bytes, start, (instruction, address) => {
     const { mnemonic, op0Kind } = instruction;
-    if (mnemonic === Mnemonic.Syscall) calls.push({ address, source, adjacent });
-    adjacent = false;
+    if (mnemonic === Mnemonic.Syscall) calls.push({ address, source, loadedAt });
+    if (!MOVES.includes(mnemonic)) loadedAt = undefined;
     if (op0Kind === OpKind.NearBranch64) targets.add(Number(instruction.nearBranchTarget));
     const destination = op0Kind === OpKind.Register ? wholeOf(instruction.op0Register) : Register.None;
     if (destination === Register.None) return true;
@@ -82,15 +86,14 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
       loadedWithNumbers.add(destination);
       numbersLoaded.add(moved.number);
     }
-    adjacent = destination === Register.RAX;
-    if (adjacent) source = moved;
+    if (destination === Register.RAX) [source, loadedAt] = [moved, address];
     return true;
   });
 
-  const mayBe = (numbers: readonly number[], { address, source, adjacent }: (typeof calls)[number]): boolean => {
-    const number = adjacent && source && "number" in source ? source.number : undefined;
+  const mayBe = (numbers: readonly number[], { address, source, loadedAt }: (typeof calls)[number]): boolean => {
+    const number = loadedAt !== undefined && source && "number" in source ? source.number : undefined;
     if (number !== undefined && numbers.includes(number)) return true;
-    if (number !== undefined && !targets.has(address)) return false;
+    if (number !== undefined && ![...targets].some((it) => it > loadedAt! && it <= address)) return false;
     // A wrapper that takes any number runs straight into its call. A branch to one is the compiler reusing a known rax.
     const isUnknown = !source || ("register" in source && !loadedWithNumbers.has(source.register));
     const isPassedIn = isUnknown && !targets.has(address) && address !== start;
@@ -127,19 +130,38 @@ export const findWatchedCalls = onceEach((module: ModuleCode): readonly WatchedC
   module.systemCallBytes.length === 0 ? [] : module.image.indexed("watched calls", () => scanForCalls(module)),
 );
 
-/** A `syscall` outside every known function is watched where the bytes before it hold the number of a signal call. */
+/** Whether the code at `start` loads the number of a signal call, and runs straight into the `syscall` at `call`. */
+function leadsToSignalCall(module: ModuleCode, start: number, call: number): boolean {
+  let reached = start;
+  visitInstructions(module.bytes(start, call + SYSCALL_BYTES.length), start, (instruction, address) => {
+    reached = address;
+    if (address > start) return [FlowControl.Next, FlowControl.ConditionalBranch].includes(instruction.flowControl);
+    const source =
+      instruction.op0Kind === OpKind.Register ? sourceOfMove(instruction, instruction.mnemonic) : undefined;
+    return !!source && "number" in source && SIGNAL_CALLS.includes(source.number);
+  });
+  return reached === call;
+}
+
+/** Outside every known function, the bytes of a `syscall` are mostly data or an operand, and often follow such a number. */
+function isStraySignalCall(module: ModuleCode, address: number): boolean {
+  const text = module.texts.findLast(({ start }) => start <= address)!;
+  const first = Math.max(text.start, address - NEARBY);
+  const before = module.bytes(first, address);
+  return (
+    SIGNAL_CALLS.some((number) => before.includes(number)) &&
+    before.some((_, offset) => leadsToSignalCall(module, first + offset, address))
+  );
+}
+
 function scanForCalls(module: ModuleCode): WatchedCall[] {
-  const numbers = SIGNAL_CALLS.map((number) => Buffer.from(Uint32Array.of(number).buffer));
   const found: WatchedCall[] = [];
   let searched = 0;
   for (const address of module.systemCallBytes) {
-    if (address < searched) continue;
+    if (address < searched || !module.image.isCode(address)) continue;
     const range = module.rangeAt(address);
     if (!range) {
-      const text = module.texts.findLast(({ start }) => start <= address)!;
-      const before = Buffer.from(module.bytes(Math.max(text.start, address - NEARBY), address));
-      if (numbers.some((number) => before.includes(number)))
-        found.push({ address, changesSignals: true, changesProcess: false });
+      if (isStraySignalCall(module, address)) found.push({ address, changesSignals: true, changesProcess: false });
       continue;
     }
     const start = Number(range.start);

@@ -27,8 +27,8 @@ enum request {
     REQUEST_MEMORY_LIMIT,
     // It is about to forbid the host to trace it, or to have its parent do so.
     REQUEST_NO_ACCESS,
-    // It is about to make code executable that could take the guard's traps from it.
-    REQUEST_GENERATED_CALL,
+    // It is about to make code executable, or has loaded a library, that could get round the guard.
+    REQUEST_UNHOOKED_CODE,
     REQUEST_UNIT = 1 << 24
 };
 

@@ -161,7 +161,7 @@ void before_system_call(const struct system_call *call)
     } else if (exposes_signal_call(call)) {
         stop_faulting();
         if (guard_takes_traps())
-            leave_before(REQUEST_GENERATED_CALL);
+            leave_before(REQUEST_UNHOOKED_CODE);
     } else if (!can_trace_after(call)) {
         leave_before(REQUEST_SECCOMP);
     }

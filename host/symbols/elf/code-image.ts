@@ -60,6 +60,7 @@ export function codeImageOf(
   return {
     segments,
     indexed,
+    isCode: (address) => file.isCode(address),
     get sequences(): RestartableSequences {
       return sequences();
     },
