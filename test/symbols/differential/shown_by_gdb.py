@@ -9,21 +9,26 @@ import gdb
 MOST_ELEMENTS = 8
 MOST_CHARACTERS = 24
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL)
+CHARACTERS = ("char", "wchar_t", "char16_t", "char32_t")
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 # GDB shows the fields of these and tracepin their printers' views, which test/compile/printers compares with the program.
 CONTAINERS = re.compile(
     r"std::(__cxx11::|__1::)?(basic_string|basic_string_view|vector|array|span|initializer_list|deque|stack|queue"
     r"|priority_queue|(forward_)?list|(unordered_)?(multi)?(map|set)|tuple|optional|variant|(unique|shared|weak)_ptr"
-    r"|reference_wrapper|atomic|chrono::(duration|time_point))<|std::filesystem::(__cxx11::)?path$"
+    r"|reference_wrapper|atomic|bitset|chrono::(duration|time_point))<|std::filesystem::(__cxx11::)?path$"
     r"|alloc::(string::String$|vec::Vec<|boxed::Box<|rc::Rc<|sync::Arc<|ffi::c_str::CString$)"
-    r"|[\w:]+::(Hash(Map|Set)|BTree(Map|Set)|VecDeque|LinkedList|BinaryHeap|(Unsafe|Ref)?Cell|ManuallyDrop|Mutex|RwLock|Pin)<"
+    r"|[\w:]+::(Hash(Map|Set)|BTree(Map|Set)|VecDeque|LinkedList|BinaryHeap|(Unsafe|Ref|Once)?Cell|ManuallyDrop|Mutex|Pin)<"
+    r"|[\w:]+::(Rw|Once|Lazy)Lock<|std::io::error::Error$"
     r"|(core|std)::[\w:]+::(Atomic\w*|NonZero\w*|Duration|SystemTime|Instant|PathBuf|OsString|\w*Addr\w*)(<|$)"
     r"|(&(mut )?|\*(const|mut) )(str\b|\[|\(?dyn |[\w:]+::(Path|OsStr|CStr)$)|(sockaddr\w*|in6?_addr)$"
 )
 
 
-def is_plain_char(kind):
-    return kind.strip_typedefs().unqualified().name == "char"
+def is_character(kind):
+    """C's wide characters are typedefs of integers."""
+    while kind.code == gdb.TYPE_CODE_TYPEDEF and kind.name not in CHARACTERS:
+        kind = kind.target()
+    return kind.unqualified().name in CHARACTERS
 
 
 def is_borrowed_container(kind):
@@ -48,15 +53,15 @@ def scalars(path, value):
             for field in [] if CONTAINERS.match(kind.name or "") else kind.fields():
                 if field.name and hasattr(field, "bitpos") and not field.is_base_class and not field.artificial:
                     yield from scalars(path + [field.name], value[field])
-        elif kind.code == gdb.TYPE_CODE_ARRAY and is_plain_char(kind.target()):
+        elif kind.code == gdb.TYPE_CODE_ARRAY and is_character(kind.target()):
             if kind.sizeof > 0 and not value.is_optimized_out:
-                yield path, "text", text(value, kind.sizeof)
+                yield path, "text", text(value, kind.sizeof // kind.target().sizeof)
         elif kind.code == gdb.TYPE_CODE_ARRAY:
             for index in range(min(kind.range()[1] + 1, MOST_ELEMENTS)):
                 yield from scalars(path + [str(index)], value[index])
         elif value.is_optimized_out or "<synthetic" in value.format_string(max_elements=1):
             pass
-        elif kind.code == gdb.TYPE_CODE_PTR and is_plain_char(kind.target()) and int(value) != 0:
+        elif kind.code == gdb.TYPE_CODE_PTR and is_character(kind.target()) and int(value) != 0:
             yield path, "text", text(value, MOST_CHARACTERS)
         elif kind.code == gdb.TYPE_CODE_PTR and is_borrowed_container(kind):
             pass
