@@ -32,7 +32,8 @@ KEPT void descend(int levels)
 {
     if (levels > 0)
         descend(levels - 1);
-    for (int n = 0; n < 500; n++)
+    // Rounds of one length could keep step with a profiler's clock.
+    for (int n = sink >> 22; n > 0; n--)
         sink = sink * 17 + 3;
     STAY();
 }
