@@ -358,6 +358,31 @@ static OUT_OF_LINE enum pack_result pack_successors(const struct run *run, struc
     return result;
 }
 
+// The same for an unmasked stream that follows itself. Its hits are the quickest, and need the fewest checks.
+static OUT_OF_LINE void pack_repeats(const struct run *run, struct progress *progress)
+{
+    struct progress at = *progress;
+    const uint32_t probe = at.stream->probe;
+    const uint64_t words = at.stream->fixed_words;
+    const uint64_t length = sizeof(struct record) + words * WORD;
+    uint64_t *previous = &run->packer->history[at.stream->history];
+    for (const uint8_t *last = run->end - length; at.in <= last && at.out < run->full; at.in += length) {
+        const volatile struct record *record = (const struct record *)at.in;
+        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
+        uint64_t ticks = record->ticks;
+        if (record->probe != probe || record->length != length || ticks > run->until)
+            break;
+        uint64_t time = time_of(run, ticks, at.time);
+        at.out = put_number(at.out, 2 * (time - at.time));
+        at.time = time;
+        at.out = put_body(at.out, at.in, words, previous);
+    }
+    uint32_t count = (at.in - progress->in) / length;
+    run->shapes[probe].count += count;
+    run->packer->rows += count;
+    *progress = at;
+}
+
 static OUT_OF_LINE void begin_chunk(struct packer *packer, uint64_t time)
 {
     packer->chunk++;
@@ -414,7 +439,10 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
             result = NEW_STACK;
         } else if (was_successor) {
             struct progress copy = at;
-            result = pack_successors(run, &copy);
+            if (is_repeat && !stream->is_masked)
+                pack_repeats(run, &copy);
+            else
+                result = pack_successors(run, &copy);
             at = copy;
         }
     } while (result == PACKED_ALL && is_due(run, at));
