@@ -9,11 +9,6 @@ enum {
     MEMO_WORDS = 64,
 };
 
-struct words_read {
-    uint64_t count;
-    struct word_read words[MEMO_WORDS];
-};
-
 struct walk_start {
     uint64_t pc;
     uint64_t rsp;
@@ -31,10 +26,13 @@ struct stack_memo {
     uint64_t status;
     bool is_whole;
     bool needs_rbp;
-    struct words_read callers;
+    // These share the first cache line, since most walks read no other words.
+    uint16_t caller_count;
+    uint16_t other_count;
+    struct word_read callers[MEMO_WORDS];
     // Saved frame pointers, and a return address of zero.
-    struct words_read others;
-};
+    struct word_read others[MEMO_WORDS];
+} OWN_CACHE_LINE;
 
 static inline struct stack_memo *memo_for(const struct walk_start *start)
 {
@@ -42,10 +40,9 @@ static inline struct stack_memo *memo_for(const struct walk_start *start)
     return &memos[(start->rsp ^ start->pc) * GOLDEN_RATIO >> (64 - MEMO_BITS)];
 }
 
-static inline bool are_unchanged(const struct words_read *read, uint64_t most, uint64_t *copy, uint64_t stride)
+static inline bool are_unchanged(const struct word_read *words, uint64_t count, uint64_t *copy, uint64_t stride)
 {
-    uint64_t count = min(LOAD(read->count), most);
-    return count == 0 || faulting_match(read->words, count, copy, stride);
+    return count == 0 || faulting_match(words, count, copy, stride);
 }
 
 // Gives the walk's status, having filled in `callers`.
@@ -58,8 +55,8 @@ static inline struct outcome recall_walk(const struct walk_start *start, uint64_
     bool is_same = version % 2 == 0 && memo->is_whole && known->pc == start->pc && known->rsp == start->rsp &&
                    known->limit == start->limit && known->generation == start->generation &&
                    (!memo->needs_rbp || known->rbp == start->rbp) && guard_may_fault() &&
-                   are_unchanged(&memo->callers, start->limit, callers, WORD) &&
-                   are_unchanged(&memo->others, MEMO_WORDS, &unwanted, 0);
+                   are_unchanged(memo->callers, min(LOAD(memo->caller_count), start->limit), callers, WORD) &&
+                   are_unchanged(memo->others, min(LOAD(memo->other_count), MEMO_WORDS), &unwanted, 0);
     uint64_t status = LOAD(memo->status);
     return (struct outcome){status, is_same && LOAD(memo->version) == version};
 }
@@ -74,7 +71,7 @@ static inline struct stack_memo *begin_memo(const struct walk_start *start)
     memo->start = *start;
     memo->is_whole = true;
     memo->needs_rbp = false;
-    memo->callers.count = memo->others.count = 0;
+    memo->caller_count = memo->other_count = 0;
     return memo;
 }
 
@@ -82,9 +79,9 @@ static inline void note_word(struct stack_memo *memo, bool is_caller, uint64_t a
 {
     if (!memo)
         return;
-    struct words_read *read = is_caller ? &memo->callers : &memo->others;
-    if (read->count < MEMO_WORDS)
-        read->words[read->count++] = (struct word_read){address, value};
+    uint16_t *count = is_caller ? &memo->caller_count : &memo->other_count;
+    if (*count < MEMO_WORDS)
+        (is_caller ? memo->callers : memo->others)[(*count)++] = (struct word_read){address, value};
     else
         memo->is_whole = false;
 }

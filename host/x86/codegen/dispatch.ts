@@ -57,7 +57,8 @@ export function emitChoices(
     const next = new Label();
     if (when) terms.goOnIf(when, next);
     choice.emit();
-    code.bind(next);
+    // A label would make the assembler forget what rax holds.
+    if (when) code.bind(next);
   }
   if (choices.length === 0) otherwise?.();
   for (const { subject, cases } of switches.values()) {

@@ -24,7 +24,6 @@ import {
   r15,
   rax,
   rbx,
-  rcx,
   type Register,
   rsp,
 } from "./operands.js";
@@ -114,7 +113,7 @@ export const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r
 /** What `emitRoutineCall` pushes. */
 const ROUTINE_WORDS = ["probe", "return address"] as const;
 
-type Saved = GeneralRegister | "eflags" | (typeof ROUTINE_WORDS)[number];
+type Saved = GeneralRegister | (typeof ROUTINE_WORDS)[number];
 
 /** The routine leaves every register and flag as it was before this. */
 export function emitRoutineCall(code: Assembler, { hitStack }: Surroundings, routine: Label, probe: number): void {
@@ -159,40 +158,42 @@ export class HitFrame {
     readonly isRoutine = false,
   ) {}
 
-  /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
-  enter(registers: readonly GeneralRegister[], wholeFlags: boolean, entering: Entering = {}): void {
+  enter(registers: readonly GeneralRegister[], entering: Entering = {}): void {
     const { code } = this;
     const { hitStack } = this.surroundings;
     if (this.isRoutine) this.#saved.push(...ROUTINE_WORDS);
     else hitStack.enter(code, this.#skipped, entering);
     for (const name of registers) code.push(general[name]);
     this.#saved.push(...registers);
-    const savedRsp = entering.needsRsp && !this.isRoutine ? hitStack.savedRsp : undefined;
-    if (wholeFlags) {
-      if (savedRsp) code.mov(rcx, rax);
-      restoreFlags(code, hitStack.savedFlags(this.#depth));
-      code.emit("Pushfq");
-      if (savedRsp) code.mov(rax, rcx);
-      this.#saved.push("eflags");
-    }
-    if (savedRsp) code.noteRaxIsAt(savedRsp(this.#depth));
+    if (entering.needsRsp && !this.isRoutine) this.noteProgramStackInRax();
+  }
+
+  /** Spares the next `loadProgramStack` its load. */
+  noteProgramStackInRax(): void {
+    const { savedRsp } = this.surroundings.hitStack;
+    if (savedRsp) this.code.noteRaxIsAt(savedRsp(this.#depth));
+  }
+
+  /** Into rax: what eflags held at the site. Hits change only the flags that were saved. */
+  loadFlags(): void {
+    restoreFlags(this.code, this.surroundings.hitStack.savedFlags(this.#depth));
+    this.code.emit("Pushfq");
+    this.code.pop(rax);
   }
 
   /** Where there are several ways out, `isUsual` marks the one that leaves things as if the frame had not run. */
   leave(isUsual = true): void {
     const { code } = this;
-    for (const name of this.#saved.toReversed()) {
-      if (name === "eflags") code.lea(rsp, at(rsp, WORD));
-      else if (name !== "probe" && name !== "return address") code.pop(general[name]);
-    }
+    for (const name of this.#saved.toReversed())
+      if (name !== "probe" && name !== "return address") code.pop(general[name]);
     if (this.isRoutine) code.emit("Retnq_imm16", WORD);
     else this.surroundings.hitStack.leave(code, isUsual ? this.#skipped : undefined);
   }
 
   /** What a register held at the site: in itself, or where it was saved. */
-  original(name: Exclude<GeneralRegister, "rsp"> | "eflags"): Register | Memory {
+  original(name: Exclude<GeneralRegister, "rsp">): Register | Memory {
     if (name === "rax") return this.surroundings.hitStack.savedRax(this.#depth);
-    return this.#saved.includes(name) ? this.#placeOf(name) : general[name as GeneralRegister];
+    return this.#saved.includes(name) ? this.#placeOf(name) : general[name];
   }
 
   /** In a routine: leaves the number of the probe that called it in rax. */

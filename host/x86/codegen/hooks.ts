@@ -19,7 +19,7 @@ import { TermCode } from "./term-code.js";
 export function emitEntryValues(code: Assembler, surroundings: Surroundings, slots: ReadonlyMap<number, Term>): void {
   const frame = new HitFrame(code, surroundings);
   const terms = new TermCode(frame, NO_SITE);
-  frame.enter(["rcx", "rdx"], false);
+  frame.enter(["rcx", "rdx"]);
   for (const [slot, value] of slots) {
     const next = new Label();
     const failure = frame.failure(() => code.jmp(next));
@@ -33,7 +33,7 @@ export function emitEntryValues(code: Assembler, surroundings: Surroundings, slo
 /** Tells the runtime that the program has come to this place, and with which stack pointer. */
 export function emitNotice(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): void {
   const frame = new HitFrame(code, surroundings);
-  frame.enter(["rcx", "rdx"], false, { isResumption: routine === "notice_resumption" });
+  frame.enter(["rcx", "rdx"], { isResumption: routine === "notice_resumption" });
   frame.call(routine, () => frame.loadProgramStack(rax, 0));
   frame.leave();
 }
@@ -42,7 +42,7 @@ export function emitNotice(code: Assembler, surroundings: Surroundings, routine:
 export function emitLookAtWatches(code: Assembler, surroundings: Surroundings): void {
   const frame = new HitFrame(code, surroundings);
   const [unchanged, done] = [new Label(), new Label()];
-  frame.enter(["rcx", "rdx"], false);
+  frame.enter(["rcx", "rdx"]);
   frame.call("watches_have_changed");
   code.test(al, al);
   code.jumpIf("e", unchanged);
@@ -95,7 +95,7 @@ function onValues(code: Assembler, register: Register, numbers: readonly number[
 /** Gives a frame that has been entered, with the routine's result in rax and rdx. */
 function emitCall(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): HitFrame {
   const frame = new HitFrame(code, surroundings);
-  frame.enter(["rdx"], false);
+  frame.enter(["rdx"]);
   frame.loadProgramStack(rax);
   frame.push(rax);
   for (const name of CALL_REGISTERS.toReversed()) {

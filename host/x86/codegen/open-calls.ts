@@ -19,7 +19,7 @@ import {
   TAIL_REGISTER,
   TICKS_REGISTER,
 } from "./hit-frame.js";
-import { al, at, eax, edx, rax, rcx, rdx, type Register } from "./operands.js";
+import { al, at, eax, edx, indexed, rax, rcx, rdx, type Register } from "./operands.js";
 import { emitCountingWriter, emitSerial } from "./speculation.js";
 import { type SiteContext, TermCode } from "./term-code.js";
 
@@ -230,24 +230,29 @@ function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void {
   code.jumpIf("ne", close);
 }
 
-function skipWithoutChain(frame: HitFrame, skipped: Label): void {
+/** Leaves the program's stack pointer in rax. */
+function jumpIfChained(frame: HitFrame, chained: Label): void {
   const { code } = frame;
-  frameAtEdge(frame)();
-  code.emit("Imul_r32_rm32_imm32", eax, eax, NATIVE.CALL_STACK_SPREAD);
-  code.emit("Shr_rm32_imm8", eax, eax.bits - NATIVE.CHAIN_COUNT_BITS);
-  code.emit("Shl_rm32_imm8", eax, Math.log2(Uint32Array.BYTES_PER_ELEMENT));
-  code.mov(rdx, frame.surroundings.addressOf("chain_counts"));
-  code.add(rax, rdx);
-  code.cmp(at(rax, 0, 32), 0);
-  code.jumpIf("e", skipped);
+  frame.loadProgramStack(rax);
+  code.lea(edx, at(rax, WORD));
+  code.emit("Imul_r32_rm32_imm32", edx, edx, NATIVE.CALL_STACK_SPREAD);
+  code.emit("Shr_rm32_imm8", edx, edx.bits - NATIVE.CHAIN_COUNT_BITS);
+  code.mov(rcx, frame.surroundings.addressOf("chain_counts"));
+  code.cmp(indexed(rcx, rdx, Uint32Array.BYTES_PER_ELEMENT, 32), 0);
+  code.jumpIf("ne", chained);
 }
 
 export function emitTailCallHook(frame: HitFrame, { role }: TailCallHook): void {
   const done = new Label();
-  skipWithoutChain(frame, done);
-  if (role === "arrive") frame.call("check_chain", frameAtEdge(frame));
-  else if (role === "pass") frame.call("pass_chain_on", frameAtEdge(frame));
-  else if (role === "number") frame.call("number_deferred_calls", frameAtEdge(frame), NUMBER_REGISTER);
-  else emitDeferredReturns(frame, role === "return");
+  const chained = frame.aside(() => {
+    if (role === "arrive") frame.call("check_chain", frameAtEdge(frame));
+    else if (role === "pass") frame.call("pass_chain_on", frameAtEdge(frame));
+    else if (role === "number") frame.call("number_deferred_calls", frameAtEdge(frame), NUMBER_REGISTER);
+    else emitDeferredReturns(frame, role === "return");
+    frame.loadProgramStack(rax);
+    frame.code.jmp(done);
+  });
+  jumpIfChained(frame, chained);
   frame.code.bind(done);
+  frame.noteProgramStackInRax();
 }

@@ -7,7 +7,8 @@ import { HitFrame, type Surroundings } from "./hit-frame.js";
 import type { HitStack } from "./hit-stack.js";
 import { NO_SITE } from "./open-calls.js";
 import { rcx } from "./operands.js";
-import { TermCode } from "./term-code.js";
+import { isComparator } from "./operators.js";
+import { immediateOf, TermCode } from "./term-code.js";
 
 const DIVISIONS: readonly BinaryOperator[] = ["divideSigned", "divideUnsigned", "remainderSigned", "remainderUnsigned"];
 
@@ -21,6 +22,11 @@ function isPlain(term: Term): boolean {
 export function hasFastPath(condition: Term): boolean {
   return [...subterms([condition])].every(isPlain);
 }
+
+const needsOnlyRax = (term: Term): boolean =>
+  term.op === "binary"
+    ? isComparator(term.operator) && [term.left, term.right].some((it) => immediateOf(it) !== undefined)
+    : term.op === "register" || term.op === "constant";
 
 /** For code that begins on the hit's stack, with nothing pushed. */
 const asEntered = onceEach((surroundings: Surroundings): Surroundings => {
@@ -45,12 +51,13 @@ export function emitWithFastPath(
 ): void {
   const frame = new HitFrame(code, surroundings);
   const after = new Label();
+  const usesRcx = ![...subterms([condition])].every(needsOnlyRax);
   const holds = code.defer(() => {
-    code.pop(rcx);
+    if (usesRcx) code.pop(rcx);
     body(asEntered(surroundings));
     code.jmp(after);
   });
-  frame.enter(["rcx"], false);
+  frame.enter(usesRcx ? ["rcx"] : []);
   new TermCode(frame, NO_SITE).jumpIf(
     condition,
     true,

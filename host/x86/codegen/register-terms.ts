@@ -23,6 +23,7 @@ export function emitRegister(frame: HitFrame, hasVaryingPc: boolean, name: WordR
   if (name === "fs_base") frame.code.emit("Rdfsbase_r64", rax);
   else if (hasVaryingPc) frame.code.mov(rax, inContext(name));
   else if (name === "rsp") frame.loadProgramStack(rax);
+  else if (name === "eflags") frame.loadFlags();
   else frame.code.mov(rax, frame.original(name));
 }
 

@@ -30,7 +30,7 @@ export function emitSignalProbe(
     probe.key === undefined ? [] : [{ when: binary("equal", subject, constant(probe.key)), emit: () => hit(probe) }],
   );
   const otherwise = (): void => probes.filter(({ key }) => key === undefined).forEach(hit);
-  frame.enter(["rbx", "r12", "r13"], false);
+  frame.enter(["rbx", "r12", "r13"]);
   emitChoices(frame, new TermCode(frame, { ...NO_SITE, hasVaryingPc: true }), choices, otherwise);
   frame.leave();
   code.emit("Retnq");

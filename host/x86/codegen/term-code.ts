@@ -83,7 +83,7 @@ type Binary = Extract<Term, { op: "binary" }>;
 
 const LARGEST_SIGNED_BYTE = 127;
 
-function immediateOf(term: Term): number | undefined {
+export function immediateOf(term: Term): number | undefined {
   return term.op === "constant" && fitsInt32(term.value) ? Number(BigInt.asIntN(32, term.value)) : undefined;
 }
 

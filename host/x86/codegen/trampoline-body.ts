@@ -2,12 +2,11 @@
 
 import { OPEN_CALL } from "../../generated/layout.js";
 import type { TailCallHook } from "../../model/plan.js";
-import { termsOf } from "../../model/probe.js";
 import { hasTail } from "../../model/record-layout.js";
 import type { GeneralRegister } from "../../model/registers.js";
 import { callsRuntime } from "../../model/statement.js";
 import { subterms, type Term } from "../../model/term.js";
-import { readsSeveralPointers, termsIn } from "../frame-access.js";
+import { readsSeveralPointers } from "../frame-access.js";
 import { type Assembler, Label } from "./assembler.js";
 import { isDuration, recordsCallNumber } from "./call-terms.js";
 import { emitClockReading } from "./clock.js";
@@ -51,7 +50,7 @@ export interface TrampolineBody {
 }
 
 const FOR_HITS: readonly GeneralRegister[] = ["rcx", "rdx", "rbx", "r12"];
-/** A deferred return is recorded within another trampoline body's frame, so both must have this one, with the whole flags. */
+/** A deferred return is recorded within another trampoline body's frame, so both must have this one. */
 const EVERYTHING: readonly GeneralRegister[] = [...FOR_HITS, "r13", "r14", "r15"];
 
 export function emptyBody(): TrampolineBody {
@@ -67,14 +66,9 @@ function enter(frame: HitFrame, body: TrampolineBody): void {
   // The first work at either end of a call is to find it by its frame.
   const entering = { needsRsp: !hasOnlyHits(body) };
   if (exits.some((exit) => exit.isDeferred) || tailCallHooks.some(({ role }) => role === "return" || role === "leave"))
-    return frame.enter(EVERYTHING, true, entering);
+    return frame.enter(EVERYTHING, entering);
   const programs = [...resumptions, ...hits, ...exits].map((probe) => probe.program);
   const kinds = entryProbes.map((entryProbe) => entryProbe.kind);
-  const terms = [
-    ...programs.flatMap((program) => [...termsIn(program)]),
-    ...subterms([...entryProbes, ...tailCallHooks].flatMap(({ when }) => when ?? [])),
-    ...subterms(kinds.flatMap(({ words, kept }) => [...words, ...kept].flatMap(termsOf))),
-  ];
   const registers = [...FOR_HITS];
   const hasReturns = [...resumptions, ...exits].some(({ call }) => call.isOpened);
   if (
@@ -87,11 +81,7 @@ function enter(frame: HitFrame, body: TrampolineBody): void {
   const callsOften = ({ program, frameAddress }: ProbeAtSite): boolean =>
     callsRuntime(program.statements) || readsSeveralPointers(program.fields, frameAddress);
   if ([...resumptions, ...hits, ...exits].some(callsOften)) registers.push(...CALL_CLOBBERS);
-  frame.enter(
-    registers,
-    terms.some((term) => term.op === "register" && term.register === "eflags"),
-    entering,
-  );
+  frame.enter(registers, entering);
 }
 
 const asksForDuration = (condition: Term | undefined): boolean =>
