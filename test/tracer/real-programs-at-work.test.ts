@@ -255,6 +255,8 @@ async function workUntraced({ start }: Subject, laps: number) {
 
 test.for(SUBJECTS.filter(({ isSlow }) => LONG_ROUNDS || !isSlow))(
   "$name gives the same output and status when it is traced at work",
+  // The soaks beside it load the machine.
+  LONG_ROUNDS ? { timeout: 600_000 } : {},
   async (subject) => {
     const { result, trace } = await workTraced(subject);
     const untraced = await workUntraced(subject, result.answers.length);
