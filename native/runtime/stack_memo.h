@@ -40,25 +40,32 @@ static inline struct stack_memo *memo_for(const struct walk_start *start)
     return &memos[(start->rsp ^ start->pc) * GOLDEN_RATIO >> (64 - MEMO_BITS)];
 }
 
-static inline bool are_unchanged(const struct word_read *words, uint64_t count, uint64_t *copy, uint64_t stride)
+static inline bool is_same_start(const struct stack_memo *memo, const struct walk_start *start)
 {
-    return count == 0 || faulting_match(words, count, copy, stride);
+    const struct walk_start *known = &memo->start;
+    uint64_t differences = (known->pc ^ start->pc) | (known->rsp ^ start->rsp) | (known->limit ^ start->limit) |
+                           (known->generation ^ start->generation) | ((known->rbp ^ start->rbp) & -memo->needs_rbp);
+    return differences == 0;
 }
 
 // Gives the walk's status, having filled in `callers`.
 static inline struct outcome recall_walk(const struct walk_start *start, uint64_t *callers)
 {
+    const struct outcome unknown = {0, false};
     const struct stack_memo *memo = memo_for(start);
     uint64_t version = LOAD(memo->version);
-    const struct walk_start *known = &memo->start;
+    if (__builtin_expect(version % 2 != 0 || !memo->is_whole || !is_same_start(memo, start), false))
+        return unknown;
+    uint64_t count = min(LOAD(memo->caller_count), start->limit);
+    if (__builtin_expect(!guard_may_fault() || (count > 0 && !faulting_match(memo->callers, count, callers, WORD)),
+                         false))
+        return unknown;
     uint64_t unwanted;
-    bool is_same = version % 2 == 0 && memo->is_whole && known->pc == start->pc && known->rsp == start->rsp &&
-                   known->limit == start->limit && known->generation == start->generation &&
-                   (!memo->needs_rbp || known->rbp == start->rbp) && guard_may_fault() &&
-                   are_unchanged(memo->callers, min(LOAD(memo->caller_count), start->limit), callers, WORD) &&
-                   are_unchanged(memo->others, min(LOAD(memo->other_count), MEMO_WORDS), &unwanted, 0);
+    count = min(LOAD(memo->other_count), MEMO_WORDS);
+    if (__builtin_expect(count > 0, false) && !faulting_match(memo->others, count, &unwanted, 0))
+        return unknown;
     uint64_t status = LOAD(memo->status);
-    return (struct outcome){status, is_same && LOAD(memo->version) == version};
+    return (struct outcome){status, LOAD(memo->version) == version};
 }
 
 // Null where another thread is writing it.

@@ -196,8 +196,9 @@ export class FieldCode {
       this.#walkStack(terms, limit, pc, failure);
       frame.code.jmp(done);
     });
-    const [stackPointer, framePointer] = (["rsp", "rbp"] as const).map((it) => terms.emitter(register(it), failure));
-    frame.call("recall_stack", TAIL_REGISTER, limit, pc, framePointer!, stackPointer!);
+    const stackPointer = terms.emitter(register("rsp"), failure);
+    const framePointer = hasVaryingPc ? terms.emitter(register("rbp"), failure) : frame.original("rbp");
+    frame.call("recall_stack", TAIL_REGISTER, limit, pc, framePointer, stackPointer);
     frame.code.test(edx, edx);
     frame.code.jumpIf("e", isNew);
     frame.code.bind(done);
