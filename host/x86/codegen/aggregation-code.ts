@@ -28,16 +28,24 @@ export interface Aggregating {
   readonly key: number;
   /** Undefined where that varies, and the key ends at the tail register. */
   readonly words: number | undefined;
+  /** The key's first word, where that is a constant and is yet to be stored. */
+  readonly first: bigint | undefined;
   readonly aggregator: Aggregator;
   readonly value: Emitter;
 }
 
-/** Into eax, as `hash_of` has it. The key's last word is left in rdx: it was just worked out, and may still be in rax. */
-function emitHash(code: Assembler, key: number, words: number): void {
+type FixedKey = Pick<Aggregating, "key" | "first"> & { readonly words: number };
+
+/** Odd, with its bits well mixed. */
+const MIXER = 0x9e3779b97f4a7c15n;
+
+/** Into eax. The key's last word goes through rdx: it was just worked out, and may still be in rax. */
+function emitHash(code: Assembler, { key, words, first }: FixedKey): void {
   const part = (word: number): Memory => at(MEMORY_REGISTER, key + word * WORD);
-  code.mov(rdx, part(words - 1));
-  code.mov(eax, 0);
-  for (let word = 0; word < words; word++) code.emit("Crc32_r64_rm64", rax, word === words - 1 ? rdx : part(word));
+  const start = first === undefined ? 0 : 1;
+  if (start < words) code.mov(rdx, part(words - 1));
+  code.mov(eax, BigInt.asUintN(rax.bits, (first ?? 0n) * MIXER) >> BigInt(eax.bits));
+  for (let word = start; word < words; word++) code.emit("Crc32_r64_rm64", rax, word === words - 1 ? rdx : part(word));
 }
 
 /** The processor may load the epoch before this store is seen. The host allows time for that. */
@@ -46,12 +54,13 @@ function beginAggregating(code: Assembler): void {
 }
 
 /** Two keys with one first word have one length, so no length is compared. */
-function emitSearch(frame: HitFrame, key: number, words: number, size: number, dropped: Label): void {
+function emitSearch(frame: HitFrame, sought: FixedKey, size: number, dropped: Label): void {
   const { code } = frame;
+  const { key, words, first } = sought;
   const [search, found] = [new Label(), new Label()];
   const absent = frame.aside(() => {
     const start = frame.addressOf(at(MEMORY_REGISTER, key));
-    frame.call("add_aggregation_row", MEMORY_REGISTER, start, words, () => emitHash(code, key, words), size);
+    frame.call("add_aggregation_row", MEMORY_REGISTER, start, words, () => emitHash(code, sought), size);
     code.mov(TOTALS_REGISTER, rax);
     code.test(rax, rax);
     code.jumpIf("ne", found);
@@ -61,7 +70,11 @@ function emitSearch(frame: HitFrame, key: number, words: number, size: number, d
     code.add(eax, 1);
     code.jmp(search);
   });
-  emitHash(code, key, words);
+  emitHash(code, sought);
+  if (first !== undefined) {
+    code.mov(rcx, first);
+    code.mov(at(MEMORY_REGISTER, key), rcx);
+  }
   beginAggregating(code);
   code.mov(TABLES_REGISTER, advance(frame.surroundings.tables, TABLES.size));
   code.mov(ecx, at(TABLES_REGISTER, TABLES.epoch - TABLES.size, 32));
@@ -108,7 +121,7 @@ function emitSums(code: Assembler, withSquares: boolean): void {
   code.emit("Adc_rm64_imm32", total(TOTALS.squares, 2), 0);
 }
 
-export function emitAggregating(frame: HitFrame, { key, words, aggregator, value }: Aggregating): void {
+export function emitAggregating(frame: HitFrame, { key, words, first, aggregator, value }: Aggregating): void {
   const { code } = frame;
   const done = new Label();
   const size = TOTALS_SIZES[aggregator];
@@ -119,7 +132,7 @@ export function emitAggregating(frame: HitFrame, { key, words, aggregator, value
     code.test(rax, rax);
     code.jumpIf("e", done);
   } else {
-    emitSearch(frame, key, words, size, done);
+    emitSearch(frame, { key, words, first }, size, done);
   }
   if (aggregator !== "count") value();
   if (aggregator === "min" || aggregator === "max") emitExtreme(code, aggregator);

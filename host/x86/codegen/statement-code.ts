@@ -33,6 +33,9 @@ function bytesOfLiteral(text: string): Uint8Array {
   return bytes;
 }
 
+const firstWordOf = (aggregation: number, probe: number): bigint =>
+  BigInt(aggregation) * BigInt(HALF_RANGE) + BigInt(probe);
+
 /** Whatever the conditions. */
 const readsText = (it: Statement): boolean =>
   it.kind === "readText" || (it.kind === "attempt" && it.body.some(readsText));
@@ -95,9 +98,11 @@ class StatementCode {
       }
       case "aggregate": {
         const { key, aggregator } = statement;
-        const words = this.#emitKey(key, failure, () => this.#withProbeNumber(key.number));
+        const isLate = !frame.isRoutine && key.parts.every((part) => part.kind === "word");
+        const first = isLate ? firstWordOf(key.number, this.probe.number) : undefined;
+        const words = this.#emitKey(key, failure, isLate ? undefined : () => this.#withProbeNumber(key.number));
         const value = this.#terms.emitter(statement.value, failure);
-        return emitAggregating(frame, { key: keyRoom, words, aggregator, value });
+        return emitAggregating(frame, { key: keyRoom, words, first, aggregator, value });
       }
       case "if":
         return this.#branch(statement, failure);
@@ -136,21 +141,20 @@ class StatementCode {
     return () => code.addressInRax(code.defer(() => code.data(bytesOfLiteral(place))));
   }
 
-  /** Into rax: the probe's number in the low half, and `number` in the high. */
+  /** The first word of an aggregation's key, into rax. */
   #withProbeNumber(number: number): void {
-    const high = BigInt(number) * BigInt(HALF_RANGE);
-    if (!this.frame.isRoutine) return this.#code.mov(rax, high + BigInt(this.probe.number));
+    if (!this.frame.isRoutine) return this.#code.mov(rax, firstWordOf(number, this.probe.number));
     this.frame.loadProbe();
-    this.#code.mov(rcx, high);
+    this.#code.mov(rcx, firstWordOf(number, 0));
     this.#code.or(rax, rcx);
   }
 
   /** Gives its length in words, or where that varies leaves its end in the tail register. `first` gives its first word. */
-  #emitKey({ parts }: Key, failure: Failure, first: Emitter): number | undefined {
+  #emitKey({ parts }: Key, failure: Failure, first: Emitter | undefined): number | undefined {
     const code = this.#code;
     const { keyRoom, textLimit } = this.statements;
-    first();
-    code.mov(own(keyRoom), rax);
+    first?.();
+    if (first) code.mov(own(keyRoom), rax);
     if (parts.every((part) => part.kind === "word")) {
       parts.forEach(({ term }, index) => this.#store(own(keyRoom + (1 + index) * WORD), term, failure));
       return 1 + parts.length;
