@@ -55,6 +55,15 @@ test.each(["0", "3"])("async fns of each shape are timed as they log themselves,
   }
 });
 
+test("inlined async fns whose polls begin at one address each have their return", () => {
+  const program = compile("returns/nested.rs", "rustc --edition 2021 -g -O");
+  const { snapshots } = record(
+    ["nested::inner", "nested::inner%return collect id", "middle%return collect id"],
+    program,
+  );
+  expect(snapshots.map(({ tracepoint, values }) => [tracepoint, values.id])).toEqual([1, 2, 3].map((it) => [it, 1]));
+});
+
 test("an inlined future whose state is never stored has no duration", () => {
   const program = compile("returns/awaits.rs", "rustc --edition 2021 -g -Copt-level=3");
   const { snapshots, stderr } = record("polled_once%return collect $duration, $running", program);

@@ -1,5 +1,6 @@
 // The entries of a Rust async fn, from the copies of its poll function.
 
+import { crc32 } from "node:zlib";
 import { binary } from "../../../model/arithmetic.js";
 import { groupBy } from "../../../model/memo.js";
 import { constant, load, plus, type Term, type WordSize } from "../../../model/term.js";
@@ -79,9 +80,11 @@ export function futureEntries(
   const entries: Site[] = [];
   let leftOut = 0;
   for (const instance of groupBy(polls, (it) => `${it.module.key} ${copyOf(it)?.die.linkageName}`).values()) {
-    const [{ module, address }, name] = [instance[0]!, asyncNameOf(instance[0]!)];
+    const [{ module }, name] = [instance[0]!, asyncNameOf(instance[0]!)];
     const type = instance.map((it) => copyOf(it) && futureTypeOf(module, copyOf(it)!)).find(Boolean);
-    const of: AsyncFunction = { name, language: "rust", id: Number(address), size: type?.size ?? 0 };
+    // An inlined poll may begin at the same address as one that it awaits.
+    const id = crc32(copyOf(instance[0]!)?.die.linkageName ?? name ?? "");
+    const of: AsyncFunction = { name, language: "rust", id, size: type?.size ?? 0 };
     // A caller may poll one future in several places.
     for (const neighbours of groupBy(instance, (it) => copyOf(it)?.outermost).values()) {
       const found = [...groupBy(neighbours, copyOf)].flatMap(([copy, sites]) => {

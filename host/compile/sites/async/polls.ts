@@ -17,7 +17,7 @@ import { bareScope, eventScope } from "../event-scope.js";
 export interface AsyncFunction {
   readonly name: string | undefined;
   readonly language: "rust" | "c++";
-  /** An address in its code, which is the same for all its copies. */
+  /** The same for all its copies, and not that of a function which it awaits. */
   readonly id: number;
   /** Of a future, or zero where that is not known. */
   readonly size: number;
