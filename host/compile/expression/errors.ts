@@ -131,6 +131,7 @@ export const reasons = {
   tooLargeToKeep: "too large to keep from the entry, except by `$entry()` standing alone",
   outOfRange: "index out of range",
   noSuchKey: "no such key",
+  keyDoesNotFit: "the key does not fit the container's key type, so cast it",
   empty: "it is empty",
   circularView: "its printers lead in a circle",
   negativeLength: "its length is negative",

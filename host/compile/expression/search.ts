@@ -2,21 +2,32 @@
 
 import { binary, select, substituted } from "../../model/arithmetic.js";
 import { DEFAULT_LIMITS } from "../../model/collection.js";
-import { missing, type Search, type Term, variable } from "../../model/term.js";
+import { WORD } from "../../model/record-layout.js";
+import { missing, ONE, type Search, type Term, variable } from "../../model/term.js";
 import { inMemory, inWord, type Value } from "../../model/value.js";
 import { compared } from "./compare.js";
 import { Misuse, reasons } from "./errors.js";
 import { type Container, itemsOf, searchIn, sequenceOf } from "./layout.js";
-import { termsOfPlace } from "./places.js";
-import { countOf } from "./scalars.js";
+import { computed, placeProvided, termsOfPlace } from "./places.js";
+import { countOf, integerOf } from "./scalars.js";
 import { shapeOf } from "./shape.js";
-import { both, isZero, provided, ZERO } from "./terms.js";
+import { both, extended, isZero, provided, ZERO } from "./terms.js";
+import { BYTE_BITS, isIntegral, isSigned, isWide } from "./types.js";
 import { type Items, readsVariables, termAt } from "./views.js";
 import { walkOverElements } from "./walks.js";
 
 /** A printer's own variables would be taken for the item's. */
 function refuseVariables({ place }: Value): void {
   if (termsOfPlace(place).some(readsVariables)) throw new Misuse("a printer can look up only a constant");
+}
+
+/** C++ would narrow a key that does not fit, unless the comparison is transparent, and other languages refuse one. */
+function fitsKey({ item, finder }: Items, sought: Value): Term {
+  const { type } = item.key ?? item.value;
+  const isNarrowed = isIntegral(type) && isIntegral(sought.type) && type.size < WORD && !isWide(sought.type);
+  const isSame = type.size === sought.type.size && isSigned(type) === isSigned(sought.type);
+  if (!isNarrowed || isSame || !(item.key ?? finder)) return ONE;
+  return compared("==", computed(type, extended(integerOf(sought), type.size * BYTE_BITS, isSigned(type))), sought);
 }
 
 /** Gives the search that has this result. */
@@ -58,7 +69,16 @@ export function lookedUp({ view, isNull }: Container<Items>, sought: Value): Val
   const { key } = view.item;
   refuseVariables(sought);
   const test = key ? compared("==", key, sought) : binary("equal", variable(view.walk.words), countOf(sought));
-  return valueFound(view, matching(view, test, key && sought), isNull, key ? reasons.noSuchKey : reasons.outOfRange);
+  const found = valueFound(
+    view,
+    matching(view, test, key && sought),
+    isNull,
+    key ? reasons.noSuchKey : reasons.outOfRange,
+  );
+  const fits = key ? fitsKey(view, sought) : ONE;
+  return fits === ONE
+    ? found
+    : { ...found, place: placeProvided(fits, found.place, found.type.size, reasons.keyDoesNotFit) };
 }
 
 /** The items of any container but a text, those of an array too. */
@@ -73,5 +93,5 @@ export function searchable(value: Value): Container<Items> | undefined {
 export function holdsItem({ view, isNull }: Container<Items>, sought: Value): Term {
   refuseVariables(sought);
   const search = matching(view, compared("==", view.item.key ?? view.item.value, sought), sought);
-  return select(isNull ?? ZERO, ZERO, search({ isTest: true }));
+  return provided(fitsKey(view, sought), select(isNull ?? ZERO, ZERO, search({ isTest: true })), reasons.keyDoesNotFit);
 }

@@ -42,6 +42,9 @@ test.each(["g++", "clang++ -stdlib=libc++"])("%s's maps are searched by their or
       ...ORDERED,
       "it.hashed[key]": valuesOr(ABSENT),
       "it.none.contains(key)": always(false),
+      // The program would narrow these to keys that it has.
+      "it.ordered[key + (1L << 32)]": always(expect.stringContaining("does not fit")),
+      "it.hashed.contains(key + (1L << 32))": always(expect.stringContaining("does not fit")),
       ...(compiler === "g++" && byName),
       // Only the program knows this order.
       "it.custom[0] + it.custom[10]": always(5),
