@@ -6,13 +6,15 @@ import { WORD } from "../../model/record-layout.js";
 import { missing, ONE, type Search, type Term, variable } from "../../model/term.js";
 import { inMemory, inWord, type Value } from "../../model/value.js";
 import { compared } from "./compare.js";
+import { converted } from "./operators.js";
 import { Misuse, reasons } from "./errors.js";
 import { type Container, itemsOf, searchIn, sequenceOf } from "./layout.js";
-import { computed, placeProvided, termsOfPlace } from "./places.js";
-import { countOf, integerOf } from "./scalars.js";
+import { termsOfPlace } from "./places.js";
+import { countOf } from "./scalars.js";
 import { shapeOf } from "./shape.js";
-import { both, extended, isZero, provided, ZERO } from "./terms.js";
-import { BYTE_BITS, isIntegral, isSigned, isWide } from "./types.js";
+import { provided as valueProvided } from "./shown-members.js";
+import { both, isZero, provided, ZERO } from "./terms.js";
+import { isIntegral, isSigned, isWide } from "./types.js";
 import { type Items, readsVariables, termAt } from "./views.js";
 import { walkOverElements } from "./walks.js";
 
@@ -27,7 +29,7 @@ function fitsKey({ item, finder }: Items, sought: Value): Term {
   const isNarrowed = isIntegral(type) && isIntegral(sought.type) && type.size < WORD && !isWide(sought.type);
   const isSame = type.size === sought.type.size && isSigned(type) === isSigned(sought.type);
   if (!isNarrowed || isSame || !(item.key ?? finder)) return ONE;
-  return compared("==", computed(type, extended(integerOf(sought), type.size * BYTE_BITS, isSigned(type))), sought);
+  return compared("==", converted(sought, type), sought);
 }
 
 /** Gives the search that has this result. */
@@ -76,9 +78,7 @@ export function lookedUp({ view, isNull }: Container<Items>, sought: Value): Val
     key ? reasons.noSuchKey : reasons.outOfRange,
   );
   const fits = key ? fitsKey(view, sought) : ONE;
-  return fits === ONE
-    ? found
-    : { ...found, place: placeProvided(fits, found.place, found.type.size, reasons.keyDoesNotFit) };
+  return fits === ONE ? found : valueProvided(fits, found, reasons.keyDoesNotFit);
 }
 
 /** The items of any container but a text, those of an array too. */
